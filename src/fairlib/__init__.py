@@ -1,0 +1,196 @@
+"""LLM agents with your own tools, on any model. Names load on first use."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from fairlib.agents.agent import Agent as Agent
+    from fairlib.agents.session import Session as Session
+    from fairlib.agents.simple_agent import SimpleAgent as SimpleAgent
+    from fairlib.core.base_agent import BaseAgent as BaseAgent
+    from fairlib.core.config import (
+        Config as Config,
+        configure_settings as configure_settings,
+        load_settings as load_settings,
+        settings as settings,
+    )
+    from fairlib.core.context import Context as Context
+    from fairlib.core.errors import (
+        ApprovalRequired as ApprovalRequired,
+        ConfigurationError as ConfigurationError,
+        DegradedResponse as DegradedResponse,
+        FairlibError as FairlibError,
+        InputError as InputError,
+        LoopGuardError as LoopGuardError,
+        MaxStepsExceeded as MaxStepsExceeded,
+        MissingExtraError as MissingExtraError,
+        PlannerParseError as PlannerParseError,
+        RunCancelledError as RunCancelledError,
+        SessionConflictError as SessionConflictError,
+        StoreError as StoreError,
+        ToolError as ToolError,
+        ToolInputValidationError as ToolInputValidationError,
+        ToolNotFoundError as ToolNotFoundError,
+        ValidatorRejectedError as ValidatorRejectedError,
+    )
+    from fairlib.core.event_bus import AgentEventBus as AgentEventBus
+    from fairlib.core.events import (
+        AgentEvent as AgentEvent,
+        AgentStepEvent as AgentStepEvent,
+        ApprovalRequestedEvent as ApprovalRequestedEvent,
+        InvocationOutcome as InvocationOutcome,
+        LoopGuardTrippedEvent as LoopGuardTrippedEvent,
+        LoopGuardType as LoopGuardType,
+        ModelInvocationEvent as ModelInvocationEvent,
+        ModelReasoningEvent as ModelReasoningEvent,
+        ModelStreamChunkEvent as ModelStreamChunkEvent,
+        ModelStreamEndEvent as ModelStreamEndEvent,
+        ModelStreamStartEvent as ModelStreamStartEvent,
+        PlannerParseErrorEvent as PlannerParseErrorEvent,
+        RunFailedEvent as RunFailedEvent,
+        RunFinishedEvent as RunFinishedEvent,
+        RunStartedEvent as RunStartedEvent,
+        ToolBatchScheduledEvent as ToolBatchScheduledEvent,
+        ToolCallPostEvent as ToolCallPostEvent,
+        ToolCallPreEvent as ToolCallPreEvent,
+    )
+    from fairlib.core.interfaces.executor import AbstractToolExecutor as AbstractToolExecutor
+    from fairlib.core.interfaces.llm import (
+        AbstractChatModel as AbstractChatModel,
+        ModelCapabilities as ModelCapabilities,
+        ModelDescription as ModelDescription,
+    )
+    from fairlib.core.interfaces.memory import AbstractMemory as AbstractMemory
+    from fairlib.core.interfaces.module import Module as Module
+    from fairlib.core.interfaces.planner import AbstractPlanner as AbstractPlanner
+    from fairlib.core.interfaces.store import AbstractStore as AbstractStore
+    from fairlib.core.interfaces.tools import (
+        AbstractTool as AbstractTool,
+        AbstractToolRegistry as AbstractToolRegistry,
+        StringInput as StringInput,
+        TextResult as TextResult,
+        ToolOutput as ToolOutput,
+    )
+    from fairlib.core.message import (
+        OBSERVATION_PREFIX as OBSERVATION_PREFIX,
+        Action as Action,
+        DoneReason as DoneReason,
+        FinalAnswer as FinalAnswer,
+        Image as Image,
+        Message as Message,
+        Observation as Observation,
+        Thought as Thought,
+        ToolCallBatch as ToolCallBatch,
+        Usage as Usage,
+    )
+    from fairlib.core.prompts import (
+        AgentCapability as AgentCapability,
+        Example as Example,
+        FormatInstruction as FormatInstruction,
+        History as History,
+        PromptBuilder as PromptBuilder,
+        RoleDefinition as RoleDefinition,
+        ToolInstruction as ToolInstruction,
+        WorkerInstruction as WorkerInstruction,
+    )
+    from fairlib.core.types import (
+        ApprovalRequest as ApprovalRequest,
+        Document as Document,
+        Result as Result,
+        SideEffect as SideEffect,
+        ToolCallResult as ToolCallResult,
+        ToolSpec as ToolSpec,
+        Verdict as Verdict,
+    )
+    from fairlib.memory.working import WorkingMemory as WorkingMemory
+    from fairlib.models.huggingface import HuggingFaceAdapter as HuggingFaceAdapter
+    from fairlib.models.ollama import OllamaAdapter as OllamaAdapter
+    from fairlib.models.openai import OpenAIAdapter as OpenAIAdapter
+    from fairlib.planners.auto import AutoPlanner as AutoPlanner
+    from fairlib.planners.native import NativePlanner as NativePlanner
+    from fairlib.planners.react import (
+        MultiActionReActPlanner as MultiActionReActPlanner,
+        ReActPlanner as ReActPlanner,
+        SimpleReActPlanner as SimpleReActPlanner,
+    )
+    from fairlib.planners.stream_filter import (
+        KVFinalAnswerStreamFilter as KVFinalAnswerStreamFilter,
+    )
+    from fairlib.storage.memory import InMemoryStore as InMemoryStore
+    from fairlib.toolkit.calculator import SafeCalculatorTool as SafeCalculatorTool
+    from fairlib.tools.executor import ToolExecutor as ToolExecutor
+    from fairlib.tools.function import tool as tool, tool_from_schema as tool_from_schema
+    from fairlib.tools.registry import (
+        CompositeToolRegistry as CompositeToolRegistry,
+        ToolRegistry as ToolRegistry,
+    )
+
+_NAMES_BY_MODULE = {
+    "agents.agent": ("Agent"),
+    "agents.session": ("Session"),
+    "agents.simple_agent": ("SimpleAgent"),
+    "core.base_agent": ("BaseAgent"),
+    "core.config": ("Config configure_settings load_settings settings"),
+    "core.context": ("Context"),
+    "core.errors": (
+        "ApprovalRequired ConfigurationError DegradedResponse FairlibError InputError "
+        "LoopGuardError MaxStepsExceeded MissingExtraError PlannerParseError RunCancelledError "
+        "SessionConflictError StoreError ToolError ToolInputValidationError ToolNotFoundError "
+        "ValidatorRejectedError"
+    ),
+    "core.event_bus": ("AgentEventBus"),
+    "core.events": (
+        "AgentEvent AgentStepEvent ApprovalRequestedEvent InvocationOutcome "
+        "LoopGuardTrippedEvent LoopGuardType ModelInvocationEvent ModelReasoningEvent "
+        "ModelStreamChunkEvent ModelStreamEndEvent ModelStreamStartEvent PlannerParseErrorEvent "
+        "RunFailedEvent RunFinishedEvent RunStartedEvent ToolBatchScheduledEvent "
+        "ToolCallPostEvent ToolCallPreEvent"
+    ),
+    "core.interfaces.executor": ("AbstractToolExecutor"),
+    "core.interfaces.llm": ("AbstractChatModel ModelCapabilities ModelDescription"),
+    "core.interfaces.memory": ("AbstractMemory"),
+    "core.interfaces.module": ("Module"),
+    "core.interfaces.planner": ("AbstractPlanner"),
+    "core.interfaces.store": ("AbstractStore"),
+    "core.interfaces.tools": (
+        "AbstractTool AbstractToolRegistry StringInput TextResult ToolOutput"
+    ),
+    "core.message": (
+        "OBSERVATION_PREFIX Action DoneReason FinalAnswer Image Message Observation Thought "
+        "ToolCallBatch Usage"
+    ),
+    "core.prompts": (
+        "AgentCapability Example FormatInstruction History PromptBuilder RoleDefinition "
+        "ToolInstruction WorkerInstruction"
+    ),
+    "core.types": ("ApprovalRequest Document Result SideEffect ToolCallResult ToolSpec Verdict"),
+    "memory.working": ("WorkingMemory"),
+    "models.huggingface": ("HuggingFaceAdapter"),
+    "models.ollama": ("OllamaAdapter"),
+    "models.openai": ("OpenAIAdapter"),
+    "planners.auto": ("AutoPlanner"),
+    "planners.native": ("NativePlanner"),
+    "planners.react": ("MultiActionReActPlanner ReActPlanner SimpleReActPlanner"),
+    "planners.stream_filter": ("KVFinalAnswerStreamFilter"),
+    "storage.memory": ("InMemoryStore"),
+    "toolkit.calculator": ("SafeCalculatorTool"),
+    "tools.executor": ("ToolExecutor"),
+    "tools.function": ("tool tool_from_schema"),
+    "tools.registry": ("CompositeToolRegistry ToolRegistry"),
+}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
+
+if not TYPE_CHECKING:  # hidden from type checkers, so that they still flag a misspelt name
+    __all__ = sorted(_MODULE_OF)
+
+    def __getattr__(name):
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'fairlib' has no attribute {name!r}")
+        value = getattr(importlib.import_module(f"fairlib.{_MODULE_OF[name]}"), name)
+        globals()[name] = value
+        return value
+
+    def __dir__():
+        return sorted({*globals(), *_MODULE_OF})

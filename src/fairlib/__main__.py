@@ -1,0 +1,3 @@
+from fairlib.apps.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The loop, and the two ways to hold it: `Agent` and `SimpleAgent`."""

@@ -1,0 +1,252 @@
+"""An agent's definition: model, tools, modules and instructions. Safe to share."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import secrets
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future
+from typing import Any, Self
+
+from fairlib.agents.dispatch import dispatch
+from fairlib.agents.log import SessionLog
+from fairlib.agents.question import question_from
+from fairlib.agents.run import Parent
+from fairlib.agents.session import Runner, Session
+from fairlib.agents.setup import Approver, Instructions, Setup, Validator
+from fairlib.agents.turn import take_turn
+from fairlib.core.config import Config, check_slots, current_settings
+from fairlib.core.errors import ApprovalRequired, ConfigurationError
+from fairlib.core.event_bus import AgentEventBus
+from fairlib.core.interfaces.llm import AbstractChatModel
+from fairlib.core.interfaces.module import Module
+from fairlib.core.interfaces.store import AbstractStore, SessionKey
+from fairlib.core.interfaces.tools import AbstractToolRegistry
+from fairlib.core.sync import resolved, run_sync
+from fairlib.models.resolve import resolve_model
+from fairlib.planners.auto import AutoPlanner
+from fairlib.storage.memory import InMemoryStore
+from fairlib.tools.executor import ToolExecutor
+from fairlib.tools.registry import ToolLike, ToolRegistry
+
+DEFAULT_SESSION = "default"
+
+
+class Agent(Runner):
+    """`run` remembers nothing, `chat` uses one default conversation, and `session` makes more.
+
+    `model` is `"provider:name"`, an alias, an adapter, a `Config`, or None to use what is at hand.
+    `options` are generation options. `validator` judges each answer, and `max_retries` is how often
+    a rejected one is asked for again. `max_tool_retries` applies to reads alone.
+    """
+
+    def __init__(
+        self,
+        model: str | AbstractChatModel | Config | None = None,
+        *,
+        tools: Iterable[ToolLike] | AbstractToolRegistry = (),
+        modules: Iterable[Module] = (),
+        instructions: Instructions | None = None,
+        base_url: str | None = None,
+        options: Mapping[str, Any] | None = None,
+        context_window: int | None = None,
+        max_steps: int = 25,
+        store: AbstractStore | None = None,
+        approver: Approver | None = None,
+        validator: Validator | None = None,
+        max_retries: int = 2,
+        max_tool_retries: int = 0,
+        events: AgentEventBus | None = None,
+        config: Config | None = None,
+    ) -> None:
+        if isinstance(model, Config):
+            model, config = None, model
+        if max_steps < 1 or min(max_retries, max_tool_retries) < 0:
+            raise ConfigurationError("max_steps must be at least 1, and retries at least 0.")
+        self.config = config or current_settings()
+        self.instructions = instructions
+        self.options = dict(options or {})
+        self.context_window = context_window
+        self.max_steps = max_steps
+        self.approver = approver
+        self.validator = validator
+        self.max_retries = max_retries
+        self.max_tool_retries = max_tool_retries
+        self.events = events or AgentEventBus()
+        self.store = _checked_store(store)
+        self.model = self._resolve(model, base_url)
+        self._owns_model = self.model is not model
+        given = tools.get_all_tools().values() if isinstance(tools, AbstractToolRegistry) else tools
+        self.tools = ToolRegistry(given)
+        self._executor = ToolExecutor(self.tools, config=self.config)
+        self._modules: list[Module] = []
+        self._started: dict[str, Future[None]] = {}
+        self._starting = threading.Lock()
+        self._default: Session | None = None
+        self._planner = AutoPlanner(self.model, self.tools)
+        for module in modules:
+            self.register_module(module)
+
+    def _resolve(self, model: object, base_url: str | None = None) -> AbstractChatModel:
+        if isinstance(model, str | None):
+            window = self.context_window
+            return resolve_model(model, self.config, base_url=base_url, context_window=window)
+        if not isinstance(model, AbstractChatModel):
+            raise ConfigurationError(
+                "model must be 'provider:name', an alias, an adapter or a Config."
+            )
+        if base_url:
+            raise ConfigurationError("base_url goes with a model's name: give it to the adapter.")
+        return model
+
+    def register_module(self, module: Module) -> None:
+        if not isinstance(module, Module):
+            raise ConfigurationError(f"{module!r} is not an instance of a Module subclass.")
+        if any(other.name == module.name for other in self._modules):
+            raise ConfigurationError(f"Two modules are named {module.name!r}: rename one.")
+        overrides = self.config.module_prompts.get(module.name, {})
+        check_slots(overrides, module.prompts, f"module_prompts.{module.name}")
+        for tool in module.tools():
+            self.tools.register_tool(tool)
+        self._modules.append(module)
+        self._planner = AutoPlanner(module.wrap_model(self._planner.llm), self.tools)
+
+    def session(
+        self, id: str | None = None, *, user: str | None = None, deps: Any = None
+    ) -> Session:
+        """A conversation. With the same `id` and `user`, it goes on from where it was."""
+        key = SessionKey(user, secrets.token_hex(8) if id is None else id)
+        return Session(self, SessionLog(self.store, key), deps)
+
+    def _session(self) -> Session:
+        # A store of its own, which is gone with the run. ApprovalRequired carries the session.
+        return Session(
+            self, SessionLog(InMemoryStore(), SessionKey(None, secrets.token_hex(8))), None
+        )
+
+    def _default_session(self) -> Session:
+        if self._default is None:
+            self._default = self.session(DEFAULT_SESSION)
+        return self._default
+
+    async def achat(self, text: str) -> str:
+        return await self._default_session().arun(text)
+
+    def chat(self, text: str) -> str:
+        return run_sync(self.achat(text))
+
+    async def adispatch(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Any:
+        """Make one call yourself: `{"value": ...}` or `{"error": {"code", "message"}}`."""
+        return await dispatch(await self._setup(), self._default_session()._log, name, arguments)
+
+    def dispatch(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Any:
+        return run_sync(self.adispatch(name, arguments))
+
+    @contextlib.contextmanager
+    def override(
+        self, *, model: str | AbstractChatModel | None = None, store: AbstractStore | None = None
+    ) -> Iterator[Self]:
+        """Swap the model or the store for a test. It holds for every user of this agent."""
+        before = (self.model, self.store, self._planner, self._default)
+        try:
+            if model is not None:
+                self.model = wrapped = self._resolve(model)
+                for module in self._modules:
+                    wrapped = module.wrap_model(wrapped)
+                self._planner = AutoPlanner(wrapped, self.tools)
+            if store is not None:
+                self.store, self._default = _checked_store(store), None
+            yield self
+        finally:
+            self.model, self.store, self._planner, self._default = before
+
+    async def _setup(self, output: Any = None, *, stream: bool = False) -> Setup:
+        for module in self._modules:
+            await self._start(module)
+        return Setup(
+            planner=self._planner,
+            executor=self._executor,
+            config=self.config,
+            bus=self.events,
+            model_name=self.model.describe_config().model_name,
+            max_steps=self.max_steps,
+            instructions=self.instructions,
+            modules=tuple(self._modules),
+            approver=self.approver,
+            options=self.options,
+            context_window=self.context_window,
+            stream=stream or self.config.streaming.enabled,
+            output=output,
+            validator=self.validator,
+            max_answer_retries=self.max_retries,
+            max_tool_retries=self.max_tool_retries,
+        )
+
+    async def _start(self, module: Module) -> None:
+        """Start a module once, however many runs begin together. A failed start is tried again."""
+        while True:
+            with self._starting:
+                earlier = self._started.get(module.name)
+                if earlier is None:
+                    attempt = self._started[module.name] = Future()
+                    attempt.set_running_or_notify_cancel()
+                    break
+            if earlier.done():
+                return
+            await asyncio.wrap_future(earlier)
+        try:
+            await resolved(module.start())
+        except BaseException:
+            del self._started[module.name]
+            raise
+        finally:
+            attempt.set_result(None)
+
+    async def _run_nested(self, parent: Parent, session_id: str, prompt: str, output: Any) -> Any:
+        above = parent.run
+        log = SessionLog(above.writer.log.store, SessionKey(above.user, session_id))
+        setup = await self._setup(output, stream=above.setup.stream)
+        question = question_from(prompt, (), self.config.limits)
+        result = await take_turn(setup, log, question, resume=True, deps=above.deps, parent=parent)
+        if result.pending:
+            raise ApprovalRequired(result.pending)
+        return result.output
+
+    async def aclose(self) -> None:
+        """Close the modules, last first, and the model unless it was handed in."""
+        started, self._started = self._started, {}
+        async with contextlib.AsyncExitStack() as closing:
+            if self._owns_model:
+                closing.push_async_callback(self.model.aclose)
+            for module in self._modules:
+                if module.name in started:
+                    closing.push_async_callback(_close, module)
+
+    def close(self) -> None:
+        run_sync(self.aclose())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.aclose()
+
+
+async def _close(module: Module) -> None:
+    await resolved(module.close())
+
+
+def _checked_store(store: object) -> AbstractStore:
+    if store is None:
+        return InMemoryStore()
+    if not isinstance(store, AbstractStore):
+        raise ConfigurationError("store must be an AbstractStore, such as InMemoryStore().")
+    return store

@@ -1,0 +1,89 @@
+"""A session's log in its store, and the state that follows from it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import contextvars
+import threading
+from collections.abc import AsyncIterator
+
+from fairlib.agents.state import SessionState
+from fairlib.core.errors import InputError, SessionConflictError, StoreError
+from fairlib.core.interfaces.store import AbstractStore, SessionKey
+from fairlib.core.records import Decision, Record
+
+_writers_above: contextvars.ContextVar[tuple[Writer, ...]] = contextvars.ContextVar(
+    "writers_above", default=()
+)
+
+
+class SessionLog:
+    def __init__(self, store: AbstractStore, key: SessionKey) -> None:
+        self.store = store
+        self.key = key
+        self.identity = (id(store), key)
+        self.state = SessionState()
+        self._position = 0
+        self._applying = threading.Lock()
+
+    async def refresh(self) -> SessionState:
+        """Catch up with whatever other writers have recorded."""
+        for position, record in await self.store.load(self.key, self._position):
+            self.apply(position, record)
+        return self.state
+
+    def apply(self, position: int, record: Record) -> None:
+        with self._applying:
+            if position > self._position:  # a reader may have loaded it already
+                self.state.apply(record)
+                self._position = position
+
+    async def decide(self, decision: Decision) -> None:
+        if not isinstance(decision.approved, bool):
+            raise InputError("approve must be True or False.")
+        async with self.writing() as writer:
+            waiting = [r.call_id for r in self.state.turn.pending] if self.state.turn else []
+            if decision.call_id not in waiting:
+                names = ", ".join(waiting) or "none"
+                raise InputError(f"Call {decision.call_id!r} is not pending. Pending: {names}.")
+            await writer.append(decision)
+
+    @contextlib.asynccontextmanager
+    async def writing(self) -> AsyncIterator[Writer]:
+        """Wait for the session, and hold it."""
+        above = _writers_above.get()
+        if any(w.is_open and w.log.identity == self.identity for w in above):
+            raise SessionConflictError(
+                f"Session {self.key.id!r} cannot be used from inside its own run: "
+                "use ctx.run, or another session."
+            )
+        writer = Writer(self, await self.store.acquire(self.key))
+        token = _writers_above.set((*above, writer))
+        try:
+            await self.refresh()
+            yield writer
+        finally:
+            writer.is_open = False
+            _writers_above.reset(token)
+            await self.store.release(self.key, writer.epoch)
+
+
+class Writer:
+    def __init__(self, log: SessionLog, epoch: int) -> None:
+        self.log = log
+        self.epoch = epoch
+        # False after an append of unknown fate: the state may then differ from the log.
+        self.is_open = True
+        self._appending = asyncio.Lock()
+
+    async def append(self, record: Record) -> None:
+        async with self._appending:
+            if not self.is_open:
+                raise StoreError(f"This run can no longer write to session {self.log.key.id!r}.")
+            try:
+                position = await self.log.store.append(self.log.key, self.epoch, record)
+            except BaseException:
+                self.is_open = False
+                raise
+            self.log.apply(position, record)

@@ -1,0 +1,108 @@
+"""The agent loop.
+
+Each pass settles the calls that have no result, or else asks the planner for the next step. It goes
+by the session's log alone, so a fresh start and a resume after an approval or a crash are the same.
+"""
+
+from __future__ import annotations
+
+import secrets
+from dataclasses import replace
+
+from fairlib.agents import guards
+from fairlib.agents.answers import Rejection, checked_answer
+from fairlib.agents.run import Run
+from fairlib.core.errors import MaxStepsExceeded, PlannerParseError, ValidatorRejectedError
+from fairlib.core.events import AgentStepEvent, PlannerParseErrorEvent
+from fairlib.core.message import Action, FinalAnswer, Message, ToolCallBatch
+from fairlib.core.records import End, Step
+from fairlib.core.sync import resolved
+
+# How much of an unusable reply the model is shown again.
+_QUOTED_CHARS = 2_000
+
+
+async def drive(run: Run) -> None:
+    """Go on until the run has its answer, or waits for a person."""
+    turn = run.turn
+    while turn.answer is None:
+        if turn.open_calls:
+            await run.setup.executor.asettle(turn.open_calls, run.calls)
+            if turn.open_calls:
+                return
+            continue
+        await guards.check(run)
+        if turn.steps >= run.setup.max_steps:
+            raise MaxStepsExceeded(
+                f"No answer after {turn.steps} steps: raise max_steps, or simplify the task.",
+                run.messages,
+            )
+        try:
+            step = await _next_step(run)
+        except PlannerParseError as error:
+            await _ask_again(run, error)
+            continue
+        if isinstance(step, FinalAnswer):
+            await _answer(run, step)
+        else:
+            await _record_calls(run, step)
+
+
+async def _next_step(run: Run) -> FinalAnswer | ToolCallBatch:
+    setup = run.setup
+    history = await setup.memory.history(run.state) if setup.memory else list(run.state.messages)
+    for module in setup.modules:
+        changed = await resolved(module.on_context(history, run.context))
+        history = history if changed is None else changed
+    step = run.turn.steps
+    run.emit(AgentStepEvent, step=step, max_steps=setup.max_steps, history_length=len(history))
+    return await setup.planner.anext_step(history, await run.step_request())
+
+
+async def _record_calls(run: Run, step: ToolCallBatch) -> None:
+    taken = run.state.provider_ids
+    calls: list[Action] = []
+    for action in step.actions:
+        theirs = action.call_id  # kept for the wire, unless the provider has used it before
+        fresh = theirs not in taken and all(theirs != call.provider_id for call in calls)
+        ours = f"call_{secrets.token_hex(12)}"
+        calls.append(replace(action, call_id=ours, provider_id=theirs if fresh else None))
+    if not calls:
+        await _ask_again(run, PlannerParseError("it holds no action"))
+        return
+    await run.record(Step(replace(_said(step, step.thought.text), tool_calls=calls)))
+
+
+async def _answer(run: Run, step: FinalAnswer) -> None:
+    text = step.text
+    for module in reversed(run.setup.modules):
+        changed = await resolved(module.on_output(text, run.context))
+        text = text if changed is None else changed
+    try:
+        await checked_answer(text, run.setup)
+    except Rejection as rejection:
+        if run.turn.rejected_answers >= run.setup.max_answer_retries:
+            raise ValidatorRejectedError(run.turn.rejected_answers + 1, str(rejection)) from None
+        await run.correct(rejection.cause, "answer_retry", _said(step, text), problem=rejection)
+    else:
+        await run.record(End("answered", _said(step, text)))
+
+
+async def _ask_again(run: Run, error: PlannerParseError) -> None:
+    attempt = run.turn.parse_failures + 1
+    again = attempt < run.setup.max_parse_attempts
+    run.emit(PlannerParseErrorEvent, attempt=attempt, raw_output=error.raw_output, will_retry=again)
+    if not again:
+        raise PlannerParseError(
+            f"The model gave no usable reply in {attempt} attempts ({error}): try a larger model.",
+            error.raw_output,
+        ) from error
+    quoted = error.raw_output[:_QUOTED_CHARS].strip() or "(nothing)"
+    reply = Message("assistant", quoted, metadata={"rejected": True}, usage=error.usage)
+    await run.correct("parse", "parse_retry", reply, problem=error)
+
+
+def _said(step: FinalAnswer | ToolCallBatch, text: str) -> Message:
+    """The model's turn as history keeps it: its reasoning stays, and its format does not."""
+    reasoning = step.reply.reasoning if step.reply else None
+    return Message("assistant", text, usage=step.usage, reasoning=reasoning)

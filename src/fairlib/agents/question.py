@@ -1,0 +1,49 @@
+"""Checks what the user asked, and attaches their files."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from fairlib.core.config import LimitSettings
+from fairlib.core.errors import InputError
+from fairlib.core.message import Image, Message
+
+Files = Sequence[str | Path] | str | Path
+
+
+def question_from(prompt: str | Message, files: Files, limits: LimitSettings) -> Message:
+    if not isinstance(prompt, str | Message):
+        raise InputError(f"The question must be text, not {type(prompt).__name__}.")
+    paths = [files] if isinstance(files, str | Path) else files
+    attached = [_read(Path(path).expanduser(), limits.max_file_bytes) for path in paths]
+    if isinstance(prompt, str):
+        text = "\n\n".join([*(part for part in attached if isinstance(part, str)), prompt])
+        prompt = Message(
+            "user", text, images=[part for part in attached if isinstance(part, Image)]
+        )
+    if not prompt.content.strip() and not prompt.images:
+        raise InputError("The question is empty: give some text to answer.")
+    if len(prompt.content) > limits.max_input_chars:
+        raise InputError(
+            f"The input is longer than {limits.max_input_chars:,} characters: shorten it, or raise "
+            "limits.max_input_chars."
+        )
+    return prompt
+
+
+def _read(path: Path, limit: int) -> str | Image:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if len(data) > limit:
+        raise InputError(f"{path} is larger than {limit:,} bytes: raise limits.max_file_bytes.")
+    with contextlib.suppress(InputError):
+        return Image.of(data)
+    with contextlib.suppress(UnicodeDecodeError):
+        if b"\0" not in data and not data.startswith(b"%PDF"):
+            return f"File {path.name}:\n{data.decode('utf-8-sig')}".replace("\r\n", "\n")
+    raise InputError(f"{path} is neither an image nor UTF-8 text: convert it to one of those.")

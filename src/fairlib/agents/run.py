@@ -1,0 +1,161 @@
+"""One run's hold on its session: recording, events, and the context that tools and modules get."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import itertools
+from collections.abc import Coroutine, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from fairlib.agents.answers import output_schema
+from fairlib.agents.calls import RunCalls
+from fairlib.agents.log import Writer
+from fairlib.agents.setup import Setup
+from fairlib.agents.state import Turn
+from fairlib.core.config import overridden
+from fairlib.core.context import Context
+from fairlib.core.errors import ConfigurationError, ToolError
+from fairlib.core.event_bus import AgentEventBus
+from fairlib.core.events import AgentEvent
+from fairlib.core.interfaces.planner import StepRequest
+from fairlib.core.message import Message
+from fairlib.core.records import Feedback, FeedbackCause, Record
+from fairlib.core.sync import resolved, run_sync
+
+MAX_NESTING = 8
+
+
+@dataclass(frozen=True)
+class Parent:
+    """The call that a nested run is part of."""
+
+    run: Run
+    read_only: bool
+    can_pause: bool
+
+
+class Nestable(Protocol):
+    async def _run_nested(
+        self, parent: Parent, session_id: str, prompt: str, output: Any
+    ) -> Any: ...
+
+
+class Run:
+    def __init__(
+        self,
+        setup: Setup,
+        writer: Writer,
+        run_id: str,
+        *,
+        deps: Any = None,
+        parent: Parent | None = None,
+        listener: AgentEventBus | None = None,
+    ) -> None:
+        self.setup = setup
+        self.writer = writer
+        self.state = writer.log.state
+        self.run_id = run_id
+        self.user, self.session_id = writer.log.key
+        self.deps = deps
+        self.parent = parent
+        self.depth: int = parent.run.depth + 1 if parent else 0
+        above = parent.run._buses if parent else ()
+        self._buses: tuple[AgentEventBus, ...] = tuple(
+            dict.fromkeys([setup.bus, *([listener] if listener else []), *above])
+        )
+        self._sequence: Iterator[int] = parent.run._sequence if parent else itertools.count(1)
+        self._loop = asyncio.get_running_loop()
+        self._from_threads: set[Future[Any]] = set()
+        self.context: Context[Any] = Context(deps, self.user, run=self)
+        self.calls = RunCalls(self)
+
+    @property
+    def turn(self) -> Turn:
+        assert self.state.turn is not None
+        return self.state.turn
+
+    @property
+    def messages(self) -> list[Message]:
+        return self.state.messages[self.turn.first_message :]
+
+    async def record(self, record: Record) -> None:
+        await self.writer.append(record)
+
+    async def correct(
+        self, cause: FeedbackCause, slot: str, reply: Message | None, **values: object
+    ) -> None:
+        """Record a word to the model about what it just did."""
+        text = self.setup.config.prompt(slot, self.setup.model_name, **values)
+        await self.record(
+            Feedback(cause, Message("user", text, metadata={"feedback": cause}), reply)
+        )
+
+    def emit(self, event_type: type[AgentEvent], /, **fields: Any) -> None:
+        listening = [bus for bus in self._buses if bus.wants(event_type)]
+        if listening:
+            where = {"run_id": self.run_id, "session_id": self.session_id}
+            event = event_type(sequence=next(self._sequence), **where, **fields)
+            for bus in listening:
+                bus.emit(event)
+
+    async def step_request(self) -> StepRequest:
+        setup, instructions = self.setup, self.setup.instructions
+        if callable(instructions):
+            instructions = await resolved(instructions(self.context))
+        return StepRequest(
+            instructions=instructions,
+            options=setup.options,
+            output_schema=output_schema(setup.output),
+            answer_only=self.turn.last_feedback == "output",
+            context_window=setup.context_window,
+            max_actions=setup.max_actions,
+            config=setup.config,
+            stream=setup.stream,
+            step=self.turn.steps,
+            bus=setup.bus,
+            emit=self.emit,
+        )
+
+    def module_state(self, module: str) -> Any:
+        return self.state.module_state.get(module)
+
+    def module_prompt(self, module: str, slot: str) -> str:
+        defaults = next((m.prompts for m in self.setup.modules if m.name == module), None)
+        if defaults is None or slot not in defaults:
+            raise ConfigurationError(f"No module named {module!r} has a prompt {slot!r}.")
+        override = self.setup.config.module_prompts.get(module, {}).get(slot)
+        return overridden(override, self.setup.model_name, defaults[slot])
+
+    async def nested(
+        self, agent: Any, prompt: str, *, key: str, output: Any, read_only: bool, can_pause: bool
+    ) -> Any:
+        if self.depth >= MAX_NESTING:
+            raise ToolError(f"Runs may be nested {MAX_NESTING} deep, and no deeper.")
+        if not hasattr(agent, "_run_nested"):
+            raise ConfigurationError("A nested run needs an Agent.")
+        child: Nestable = agent
+        above = self.parent or Parent(self, read_only=False, can_pause=True)
+        parent = Parent(self, read_only or above.read_only, can_pause and above.can_pause)
+        return await child._run_nested(parent, f"{self.session_id}/{key}", prompt, output)
+
+    def wait_for(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        """Run a coroutine for a sync tool, on this run's loop and no longer than this run."""
+        with contextlib.suppress(RuntimeError):
+            if asyncio.get_running_loop() is self._loop:
+                return run_sync(coroutine)
+        if not self.writer.is_open:
+            coroutine.close()
+            raise ToolError("The run that this call belonged to has ended.")
+        future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+        self._from_threads.add(future)
+        try:
+            return future.result()
+        finally:
+            self._from_threads.discard(future)
+
+    def cancel_leftovers(self) -> None:
+        for future in list(self._from_threads):
+            future.cancel()

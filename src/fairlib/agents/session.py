@@ -1,0 +1,187 @@
+"""One conversation with an agent."""
+
+from __future__ import annotations
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+from fairlib.agents.log import SessionLog
+from fairlib.agents.question import Files, question_from
+from fairlib.agents.streaming import events_of
+from fairlib.agents.turn import take_turn
+from fairlib.core.errors import ApprovalRequired, RunCancelledError
+from fairlib.core.event_bus import AgentEventBus
+from fairlib.core.events import AgentEvent
+from fairlib.core.message import Message
+from fairlib.core.records import Decision
+from fairlib.core.sync import iter_sync, run_sync
+from fairlib.core.types import ApprovalRequest, Result
+
+if TYPE_CHECKING:
+    from fairlib.agents.agent import Agent
+
+T = TypeVar("T")
+
+
+class Runner(ABC):
+    """The calls that an agent and a session have in common."""
+
+    @abstractmethod
+    def _session(self) -> Session:
+        """The session that the next run belongs to."""
+
+    @overload
+    async def arun(
+        self, prompt: str, /, *, files: Files = (), output: None = None, deps: Any = None
+    ) -> str: ...
+
+    @overload
+    async def arun(
+        self, prompt: str, /, *, files: Files = (), output: type[T], deps: Any = None
+    ) -> T: ...
+
+    async def arun(
+        self, prompt: str, /, *, files: Files = (), output: Any = None, deps: Any = None
+    ) -> Any:
+        """The answer, as text or as a validated `output`."""
+        session = self._session()
+        return session._output(await session._ask(prompt, files, output, deps))
+
+    @overload
+    def run(
+        self, prompt: str, /, *, files: Files = (), output: None = None, deps: Any = None
+    ) -> str: ...
+
+    @overload
+    def run(self, prompt: str, /, *, files: Files = (), output: type[T], deps: Any = None) -> T: ...
+
+    def run(
+        self, prompt: str, /, *, files: Files = (), output: Any = None, deps: Any = None
+    ) -> Any:
+        return run_sync(self.arun(prompt, files=files, output=output, deps=deps))
+
+    async def arun_result(
+        self, prompt: str, /, *, files: Files = (), output: Any = None, deps: Any = None
+    ) -> Result[Any]:
+        """The answer with its usage and messages. A pause is `pending` here, and no error."""
+        return await self._session()._ask(prompt, files, output, deps)
+
+    def run_result(
+        self, prompt: str, /, *, files: Files = (), output: Any = None, deps: Any = None
+    ) -> Result[Any]:
+        return run_sync(self.arun_result(prompt, files=files, output=output, deps=deps))
+
+    def astream(
+        self, prompt: str, /, *, files: Files = (), output: Any = None, deps: Any = None
+    ) -> AsyncIterator[AgentEvent]:
+        """The run's events. The last has the `result`. Closing the iterator cancels the run."""
+        session = self._session()
+        return events_of(lambda listener: session._ask(prompt, files, output, deps, listener))
+
+    def stream(
+        self, prompt: str, /, *, files: Files = (), output: Any = None, deps: Any = None
+    ) -> Iterator[AgentEvent]:
+        return iter_sync(self.astream(prompt, files=files, output=output, deps=deps))
+
+
+class Session(Runner):
+    """Made by `agent.session()`. Turns that arrive together take place one after the other."""
+
+    def __init__(self, agent: Agent, log: SessionLog, deps: Any) -> None:
+        self.user, self.id = log.key
+        self.deps = deps
+        self._agent = agent
+        self._log = log
+        self._output_type: Any = None
+        self._running: dict[asyncio.Task[Any], asyncio.AbstractEventLoop] = {}
+
+    def _session(self) -> Session:
+        return self
+
+    async def _ask(
+        self,
+        prompt: str,
+        files: Files,
+        output: Any,
+        deps: Any,
+        listener: AgentEventBus | None = None,
+    ) -> Result[Any]:
+        question = question_from(prompt, files, self._agent.config.limits)
+        self._output_type = output
+        return await self._take_turn(question, output, deps, listener)
+
+    async def _take_turn(
+        self,
+        question: Message | None,
+        output: Any,
+        deps: Any,
+        listener: AgentEventBus | None = None,
+    ) -> Result[Any]:
+        async def turn() -> Result[Any]:
+            return await take_turn(
+                await self._agent._setup(output, stream=listener is not None),
+                self._log,
+                question,
+                resume=question is None,
+                deps=self.deps if deps is None else deps,
+                listener=listener,
+            )
+
+        return await self._cancellable(turn)
+
+    async def _cancellable(self, work: Callable[[], Awaitable[T]]) -> T:
+        task = asyncio.ensure_future(work())
+        self._running[task] = asyncio.get_running_loop()
+        try:
+            return await task
+        except asyncio.CancelledError:
+            caller = asyncio.current_task()
+            if caller is None or caller.cancelling():
+                raise
+            raise RunCancelledError("The run was cancelled.") from None
+        finally:
+            del self._running[task]
+
+    def _output(self, result: Result[Any]) -> Any:
+        if result.pending:
+            raise ApprovalRequired(result.pending, self)
+        return result.output
+
+    def cancel(self) -> None:
+        """Stop this session's runs, from any thread. They raise `RunCancelledError`."""
+        for task, loop in list(self._running.items()):
+            loop.call_soon_threadsafe(task.cancel)
+
+    async def aresume(self, output: Any = None) -> Any:
+        """Go on with the latest run. One that has answered returns its answer again."""
+        return self._output(await self._take_turn(None, output or self._output_type, None))
+
+    def resume(self, output: Any = None) -> Any:
+        return run_sync(self.aresume(output))
+
+    async def apending(self) -> list[ApprovalRequest]:
+        turn = (await self._log.refresh()).turn
+        return turn.pending if turn else []
+
+    def pending(self) -> list[ApprovalRequest]:
+        return run_sync(self.apending())
+
+    async def adecide(
+        self, call_id: str, *, approve: bool, reason: str | None = None, by: str | None = None
+    ) -> None:
+        """Answer one pending request. The call runs, or is denied, on `resume`."""
+        await self._log.decide(Decision(call_id, approve, reason, by))
+
+    def decide(
+        self, call_id: str, *, approve: bool, reason: str | None = None, by: str | None = None
+    ) -> None:
+        run_sync(self.adecide(call_id, approve=approve, reason=reason, by=by))
+
+    async def ahistory(self) -> list[Message]:
+        """Every message of the conversation, calls and results included."""
+        return list((await self._log.refresh()).messages)
+
+    def history(self) -> list[Message]:
+        return run_sync(self.ahistory())

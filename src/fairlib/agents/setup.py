@@ -1,0 +1,47 @@
+"""The parts and limits that one run works with."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from fairlib.core.config import Config
+from fairlib.core.context import Context
+from fairlib.core.event_bus import AgentEventBus
+from fairlib.core.interfaces.executor import AbstractToolExecutor
+from fairlib.core.interfaces.module import Module
+from fairlib.core.interfaces.planner import AbstractPlanner
+from fairlib.core.types import ApprovalRequest, Verdict
+
+if TYPE_CHECKING:
+    from fairlib.agents.mirror import MemoryMirror
+
+Approver = Callable[[ApprovalRequest], bool | Awaitable[bool]]
+Validator = Callable[[Any], Verdict | Awaitable[Verdict]]
+Instructions = str | Callable[[Context[Any]], str | Awaitable[str]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    planner: AbstractPlanner
+    executor: AbstractToolExecutor
+    config: Config
+    bus: AgentEventBus
+    model_name: str
+    max_steps: int
+    instructions: Instructions | None = None
+    modules: Sequence[Module] = ()
+    memory: MemoryMirror | None = None
+    approver: Approver | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    context_window: int | None = None
+    stream: bool = False
+    output: Any = None
+    validator: Validator | None = None
+    max_answer_retries: int = 2
+    max_parse_attempts: int = 3
+    max_tool_retries: int = 0
+    max_actions: int | None = None
+    repeat_threshold: int = 3
+    error_threshold: int = 3

@@ -1,0 +1,130 @@
+"""One session of the loop, with its parts chosen by hand."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from fairlib.agents.log import SessionLog
+from fairlib.agents.mirror import MemoryMirror
+from fairlib.agents.question import question_from
+from fairlib.agents.setup import Approver, Setup, Validator
+from fairlib.agents.turn import take_turn
+from fairlib.core.base_agent import BaseAgent
+from fairlib.core.config import current_settings
+from fairlib.core.errors import ApprovalRequired, ConfigurationError
+from fairlib.core.event_bus import AgentEventBus
+from fairlib.core.interfaces.executor import AbstractToolExecutor
+from fairlib.core.interfaces.llm import AbstractChatModel
+from fairlib.core.interfaces.memory import AbstractMemory
+from fairlib.core.interfaces.planner import AbstractPlanner
+from fairlib.core.interfaces.store import SessionKey
+from fairlib.core.message import Message
+from fairlib.core.prompts import AgentCapability
+from fairlib.core.records import Decision
+from fairlib.core.sync import run_sync
+from fairlib.storage.memory import InMemoryStore
+
+
+class SimpleAgent(BaseAgent):
+    """The attributes may be assigned between runs. `stateless` empties the memory before each."""
+
+    def __init__(
+        self,
+        llm: AbstractChatModel,
+        planner: AbstractPlanner,
+        tool_executor: AbstractToolExecutor,
+        memory: AbstractMemory,
+        max_steps: int = 10,
+        stateless: bool = False,
+        capability: AgentCapability | None = None,
+        role_description: str | None = None,
+        *,
+        events: AgentEventBus | None = None,
+        repeat_signature_threshold: int = 3,
+        consecutive_error_threshold: int = 3,
+        max_actions_per_turn: int | None = None,
+        max_parse_attempts: int = 2,
+        max_tool_retries: int = 0,
+        stream: bool | None = None,
+        approver: Approver | None = None,
+    ) -> None:
+        if min(max_steps, max_parse_attempts, consecutive_error_threshold) < 1:
+            raise ConfigurationError("Steps, attempts and thresholds must be at least 1.")
+        if repeat_signature_threshold < 2 or max_tool_retries < 0:
+            raise ConfigurationError("A repeat takes at least 2 calls, and retries at least 0.")
+        self.llm = llm
+        self.planner = planner
+        self.tool_executor = tool_executor
+        self.memory = memory
+        self.max_steps = max_steps
+        self.stateless = stateless
+        self.capability = capability
+        self.role_description = role_description
+        self.events = events or AgentEventBus()
+        self.repeat_signature_threshold = repeat_signature_threshold
+        self.consecutive_error_threshold = consecutive_error_threshold
+        self.max_actions_per_turn = max_actions_per_turn
+        self.max_parse_attempts = max_parse_attempts
+        self.max_tool_retries = max_tool_retries
+        self.stream = stream
+        self.approver = approver
+        self._log = SessionLog(InMemoryStore(), SessionKey(None, secrets.token_hex(8)))
+        self._mirror = MemoryMirror(memory, planner, stateless)
+
+    async def arun(
+        self,
+        user_input: str | Message,
+        *,
+        resume: bool = False,
+        validator: Validator | None = None,
+        max_retries: int = 2,
+        generation_options: Mapping[str, Any] | None = None,
+    ) -> str:
+        """With `resume`, a paused run goes on, and a question in memory is not added again."""
+        config, mirror = current_settings(), self._mirror
+        question: Message | None = question_from(user_input, (), config.limits)
+        paused = bool(resume and self._log.state.turn and self._log.state.turn.open_calls)
+        if resume and question:
+            asked = [message for message in await self.memory.aget_history() if message.is_question]
+            question = None if asked and asked[-1].content == question.content else question
+        mirror.memory, mirror.planner = self.memory, self.planner
+        mirror.stateless = self.stateless and not resume
+        by_default = config.streaming.enabled or self.llm.streams_by_default
+        setup = Setup(
+            planner=self.planner,
+            executor=self.tool_executor,
+            config=config,
+            bus=self.events,
+            model_name=self.llm.describe_config().model_name,
+            max_steps=self.max_steps,
+            instructions=self.role_description
+            or (self.capability.to_detailed_description() if self.capability else None),
+            memory=mirror,
+            approver=self.approver,
+            options=generation_options or {},
+            stream=by_default if self.stream is None else self.stream,
+            validator=validator,
+            max_answer_retries=max_retries,
+            max_parse_attempts=self.max_parse_attempts,
+            max_tool_retries=self.max_tool_retries,
+            max_actions=self.max_actions_per_turn,
+            repeat_threshold=self.repeat_signature_threshold,
+            error_threshold=self.consecutive_error_threshold,
+        )
+        result = await take_turn(setup, self._log, question, resume=paused)
+        if result.pending:
+            raise ApprovalRequired(result.pending, self)
+        return str(result.output)
+
+    async def adecide(
+        self, call_id: str, *, approve: bool, reason: str | None = None, by: str | None = None
+    ) -> None:
+        """Answer one pending request, then call `arun(..., resume=True)`."""
+        await self._log.decide(Decision(call_id, approve, reason, by))
+
+    def decide(
+        self, call_id: str, *, approve: bool, reason: str | None = None, by: str | None = None
+    ) -> None:
+        run_sync(self.adecide(call_id, approve=approve, reason=reason, by=by))

@@ -1,0 +1,151 @@
+"""Everything that is known about a session, worked out from its records alone."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from fairlib.core import records
+from fairlib.core.message import Action, Message, Usage
+from fairlib.core.types import ApprovalRequest
+
+
+def signature(*parts: Any) -> str:
+    try:
+        text = json.dumps(parts, sort_keys=True, default=str)
+    except TypeError:  # keys of mixed types
+        text = repr(parts)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+@dataclass
+class Turn:
+    """The session's latest run."""
+
+    run_id: str
+    first_message: int
+    status: records.EndStatus | None = None
+    answer: Message | None = None
+    steps: int = 0
+    usage: Usage = field(default_factory=Usage)
+    # The newest step's calls, and what has become of them.
+    calls: dict[str, Action] = field(default_factory=dict)
+    results: dict[str, records.CallResult] = field(default_factory=dict)
+    started: dict[str, str] = field(default_factory=dict)
+    suspended: dict[str, tuple[ApprovalRequest, ...]] = field(default_factory=dict)
+    decisions: dict[str, records.Decision] = field(default_factory=dict)
+    # What the guards go by.
+    parse_failures: int = 0
+    rejected_answers: int = 0
+    last_feedback: records.FeedbackCause | None = None
+    repeats: int = 0
+    failed_steps: int = 0
+    seen: set[str] = field(default_factory=set)
+    seen_since_progress: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def open_calls(self) -> list[Action]:
+        return [call for call_id, call in self.calls.items() if call_id not in self.results]
+
+    @property
+    def pending(self) -> list[ApprovalRequest]:
+        return [
+            request
+            for call_id in self.calls
+            if call_id not in self.results
+            for request in self.suspended.get(call_id, ())
+            if request.call_id not in self.decisions
+        ]
+
+
+@dataclass
+class SessionState:
+    messages: list[Message] = field(default_factory=list)
+    module_state: dict[str, Any] = field(default_factory=dict)
+    # Signatures of calls that may or may not have taken effect.
+    unknown_calls: set[str] = field(default_factory=set)
+    provider_ids: set[str | None] = field(default_factory=set)
+    turn: Turn | None = None
+
+    def apply(self, record: records.Record) -> None:
+        match record:
+            case records.Snapshot():
+                self.messages, self.provider_ids, self.turn = [], set(), None
+                for message in record.messages:
+                    self._add(message)
+                self.module_state = dict(record.module_state)
+                self.unknown_calls = set(record.unknown_calls)
+            case records.Input():
+                self.turn = Turn(record.run_id, len(self.messages))
+                self._add(record.message)
+            case records.ModuleState():
+                self.module_state[record.module] = record.value
+            case _:
+                assert self.turn is not None, "a run's records follow its Input"
+                self._apply_to_turn(record, self.turn)
+
+    def _apply_to_turn(self, record: records.Record, turn: Turn) -> None:
+        match record:
+            case records.Step(message=message):
+                self._add(message, turn)
+                turn.steps += 1
+                turn.calls = {str(call.call_id): call for call in message.tool_calls or ()}
+                turn.results, turn.started, turn.suspended = {}, {}, {}
+                turn.status, turn.last_feedback, turn.parse_failures = None, None, 0
+            case records.Feedback():
+                self._add(record.reply, turn)
+                self._add(record.message)
+                turn.status, turn.last_feedback = None, record.cause
+                turn.parse_failures = turn.parse_failures + 1 if record.cause == "parse" else 0
+                turn.rejected_answers += record.cause in ("answer", "output")
+            case records.Suspended():
+                turn.suspended[record.call_id] = record.requests
+            case records.Decision():
+                turn.decisions[record.call_id] = record
+            case records.Started():
+                turn.started[record.call_id] = record.signature
+                self.unknown_calls.discard(record.signature)
+            case records.CallResult():
+                self._settle(record, turn)
+            case records.End():
+                self._add(record.answer, turn)
+                turn.steps += record.answer is not None
+                turn.status, turn.answer = record.status, record.answer
+                turn.parse_failures = turn.rejected_answers = 0
+
+    def _add(self, message: Message | None, turn: Turn | None = None) -> None:
+        if message is not None:
+            self.messages.append(message)
+            self.provider_ids.update(call.provider_id for call in message.tool_calls or ())
+            if turn and message.usage:
+                turn.usage += message.usage
+
+    def _settle(self, result: records.CallResult, turn: Turn) -> None:
+        order = list(turn.calls)
+        later = sum(call_id in turn.results for call_id in order[order.index(result.call_id) :])
+        call, failed = turn.calls[result.call_id], result.status != "done"
+        # Results stand in the order of their calls, however they finished.
+        self.messages.insert(
+            len(self.messages) - later, Message.result_of(call, result.text, failed=failed)
+        )
+        turn.results[result.call_id] = result
+        if result.status == "unknown" and result.call_id in turn.started:
+            self.unknown_calls.add(turn.started[result.call_id])
+        if len(turn.results) == len(turn.calls):
+            _count_progress(turn)
+
+
+def _count_progress(turn: Turn) -> None:
+    step = signature(
+        *((c.tool_name, c.tool_input, turn.results[i].text) for i, c in turn.calls.items())
+    )
+    if step not in turn.seen:  # anything new is progress, so that only true circles count
+        turn.seen.add(step)
+        turn.seen_since_progress.clear()
+    turn.seen_since_progress[step] += 1
+    turn.repeats = turn.seen_since_progress[step]
+    all_failed = all(result.status != "done" for result in turn.results.values())
+    turn.failed_steps = turn.failed_steps + 1 if all_failed else 0

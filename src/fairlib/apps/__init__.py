@@ -1,0 +1,1 @@
+"""The interfaces. They hold no agent logic, and only read events."""

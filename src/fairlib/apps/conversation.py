@@ -1,0 +1,130 @@
+"""`fair ask` and `fair chat`."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import sys
+from dataclasses import asdict
+from typing import Any
+
+from fairlib.agents.agent import Agent
+from fairlib.agents.question import question_from
+from fairlib.agents.session import Session
+from fairlib.apps.terminal import Progress, note
+from fairlib.core.config import Config, current_settings
+from fairlib.core.errors import FairlibError, InputError
+from fairlib.core.events import AgentEvent
+from fairlib.core.message import DoneReason
+from fairlib.core.types import Result
+from fairlib.toolkit.calculator import SafeCalculatorTool
+
+# A caller that gives a question may leave stdin open and never write to it.
+_PIPE_WAIT_SECONDS = 3
+
+
+def default_agent(model: str | None, base_url: str | None, *, stream: bool = False) -> Agent:
+    config = Config(streaming={"enabled": True}) if stream else current_settings()
+    return Agent(model, base_url=base_url, tools=[SafeCalculatorTool()], config=config)
+
+
+def ask(
+    words: list[str], model: str | None, base_url: str | None, as_json: bool, verbose: bool
+) -> None:
+    limits = current_settings().limits
+    wait = "-" in words[-1:] or not words
+    typed = " ".join(words[:-1] if wait else words)
+    text = "\n\n".join(part for part in (_piped(wait, limits.max_input_chars), typed) if part)
+    question_from(text, (), limits)  # before a model is looked for or loaded
+    with default_agent(model, base_url, stream=sys.stdout.isatty()) as agent:
+        progress = Progress(verbose=verbose, live=sys.stdout.isatty() and not as_json)
+        result = _turn(agent, agent.session(), text, progress)
+    if as_json:
+        print(json.dumps(_as_json(result)))
+    else:
+        progress.answer(str(result.output))
+
+
+def chat(first: str, model: str | None, base_url: str | None, verbose: bool) -> bool:
+    """Whether every turn was answered."""
+    interactive, all_answered = sys.stdin.isatty(), True
+    if interactive:
+        with contextlib.suppress(ImportError):
+            import readline  # noqa: F401 - gives input() editing and history
+    with default_agent(model, base_url, stream=sys.stdout.isatty()) as agent:
+        session = agent.session()
+        if interactive:
+            note("Ctrl-C stops an answer. /clear starts afresh, and /exit or Ctrl-D leaves.")
+        if first:
+            note(f"> {first}")
+        while (line := first or _next_line(interactive)) not in (None, "/exit", "/quit"):
+            first = ""
+            if line == "/clear":
+                session = agent.session()
+            elif line:
+                all_answered &= _chat_turn(agent, session, line, verbose, interactive)
+    return all_answered or interactive
+
+
+def _chat_turn(agent: Agent, session: Session, line: str, verbose: bool, interactive: bool) -> bool:
+    progress = Progress(verbose=verbose, live=sys.stdout.isatty())
+    try:
+        progress.answer(str(_turn(agent, session, line, progress).output))
+    except FairlibError as error:
+        note(f"Error: {error}")
+        return False
+    except KeyboardInterrupt:
+        if not interactive:
+            raise
+        note("Stopped.")
+    return True
+
+
+def _next_line(interactive: bool) -> str | None:
+    try:
+        return input("> " if interactive else "").strip()
+    except EOFError:
+        return None
+
+
+def _turn(agent: Agent, session: Session, text: str, progress: Progress) -> Result[Any]:
+    subscription = agent.events.subscribe(AgentEvent, progress.show)
+    try:
+        result = session.run_result(text)
+    finally:
+        agent.events.unsubscribe(subscription)
+        progress.end_line()
+    if result.usage.done_reason is DoneReason.LENGTH:
+        note("The answer was cut off at the model's limit of tokens.")
+    return result
+
+
+def _piped(wait: bool, limit: int) -> str:
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    if not wait and os.name == "posix":
+        with contextlib.suppress(OSError, ValueError):
+            if not select.select([sys.stdin], [], [], _PIPE_WAIT_SECONDS)[0]:
+                note(
+                    "Nothing has come on stdin, so the question goes alone. To wait, end it with -."
+                )
+                return ""
+    try:
+        return (
+            sys.stdin.buffer.read(4 * limit + 4).decode("utf-8-sig").replace("\r\n", "\n").strip()
+        )
+    except UnicodeDecodeError:
+        raise InputError("The piped input is not UTF-8 text: convert it first.") from None
+
+
+def _as_json(result: Result[Any]) -> dict[str, Any]:
+    results = {m.tool_call_id: m.content for m in result.messages if m.role == "tool"}
+    calls = [
+        {"name": call.tool_name, "arguments": call.tool_input, "result": results.get(call.call_id)}
+        for message in result.messages
+        for call in message.tool_calls or ()
+    ]
+    usage = asdict(result.usage)
+    return {"output": result.output, "tool_calls": calls, "steps": result.steps, "usage": usage}

@@ -1,0 +1,1 @@
+"""Data, errors, events, settings and interfaces. Imports nothing else of fairlib."""

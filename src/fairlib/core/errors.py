@@ -1,0 +1,217 @@
+"""Every error that fairlib raises on purpose. Each message names the cause and the cure."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Sequence
+from enum import StrEnum, auto
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fairlib.core.message import Message, Usage
+    from fairlib.core.types import ApprovalRequest
+
+
+class FairlibError(Exception):
+    """The root of every fairlib error."""
+
+
+class ConfigurationError(FairlibError):
+    """A setting, argument or definition that cannot work."""
+
+
+class MissingExtraError(ConfigurationError, ImportError):
+    """A feature whose optional packages are not installed."""
+
+
+class InputError(FairlibError, ValueError):
+    """A question, file or decision that cannot be accepted. Nothing was recorded."""
+
+
+class SessionConflictError(FairlibError):
+    """A session was written by someone who does not hold it, or re-entered from its own run."""
+
+
+class StoreError(FairlibError):
+    """A session's log cannot be read or written."""
+
+
+class RunCancelledError(FairlibError):
+    """The run was stopped by `session.cancel()`."""
+
+
+class DegradedResponse(FairlibError):
+    """A model or its provider failed. `kind` says how."""
+
+    class Kind(StrEnum):
+        RATE_LIMIT = auto()
+        TIMEOUT = auto()
+        CONNECTION = auto()
+        SERVER_ERROR = auto()
+        AUTH = auto()
+        CONTEXT_LENGTH = auto()
+        RESOURCE_EXHAUSTED = auto()
+        CIRCUIT_OPEN = auto()
+        CONTENT_FILTER = auto()
+        NOT_FOUND = auto()
+        UNSUPPORTED = auto()
+        UNKNOWN = auto()
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        kind: Kind = Kind.UNKNOWN,
+        provider: str | None = None,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.provider = provider
+        self.retry_after = retry_after
+
+    @property
+    def retryable(self) -> bool:
+        kinds = self.Kind
+        return self.kind in (kinds.RATE_LIMIT, kinds.TIMEOUT, kinds.CONNECTION, kinds.SERVER_ERROR)
+
+    @property
+    def should_compress(self) -> bool:
+        return self.kind is self.Kind.CONTEXT_LENGTH
+
+    @classmethod
+    def for_kind(cls, kind: Kind, message: str, *, provider: str | None = None) -> DegradedResponse:
+        return cls(message, kind=kind, provider=provider)
+
+    @classmethod
+    def classify(cls, exc: BaseException, *, provider: str | None = None) -> DegradedResponse:
+        """Sort any client's exception by its HTTP status, its type and its words."""
+        if isinstance(exc, DegradedResponse):
+            return exc
+        status = getattr(exc, "status_code", None) or getattr(
+            getattr(exc, "response", None), "status_code", None
+        )
+        ancestry = " ".join(base.__name__ for base in type(exc).__mro__)
+        if "Timeout" in ancestry:
+            kind = cls.Kind.TIMEOUT
+        elif "Connect" in ancestry or "TransportError" in ancestry:
+            kind = cls.Kind.CONNECTION
+        else:
+            kind = cls.kind_of(status if isinstance(status, int) else None, str(exc))
+        return cls(describe(exc), kind=kind, provider=provider)
+
+    @classmethod
+    def kind_of(cls, status: int | None, text: str) -> Kind:
+        """The kind of failure that a status and an error body stand for."""
+        text = text.lower()
+        if "insufficient_quota" in text or status == 402:
+            return cls.Kind.RESOURCE_EXHAUSTED
+        if status == 429 or "rate limit" in text or "rate_limit" in text:
+            return cls.Kind.RATE_LIMIT
+        if any(phrase in text for phrase in _OVERFLOW_PHRASES):
+            return cls.Kind.CONTEXT_LENGTH
+        if status in (401, 403):
+            return cls.Kind.AUTH
+        if status == 404:
+            return cls.Kind.NOT_FOUND
+        if status in (408, 504):
+            return cls.Kind.TIMEOUT
+        return cls.Kind.SERVER_ERROR if status and status >= 500 else cls.Kind.UNKNOWN
+
+
+_OVERFLOW_PHRASES = (
+    "context length",
+    "context_length",
+    "context window",
+    "context size",
+    "prompt is too long",
+    "prompt too long",
+    "maximum number of tokens allowed",
+)
+
+
+class PlannerParseError(FairlibError):
+    """A reply that is neither a usable call nor an answer."""
+
+    def __init__(self, message: str, raw_output: str = "") -> None:
+        super().__init__(message)
+        self.raw_output = raw_output
+        self.usage: Usage | None = None
+
+
+class MaxStepsExceeded(FairlibError):
+    """The run ended without an answer. `messages` holds the work done so far."""
+
+    def __init__(self, message: str, messages: Sequence[Message] = ()) -> None:
+        super().__init__(message)
+        self.messages = list(messages)
+
+
+class LoopGuardError(MaxStepsExceeded):
+    """The model kept repeating the same calls for the same results, after a warning."""
+
+
+class ValidatorRejectedError(FairlibError):
+    """No answer passed the validator, or fitted the output type."""
+
+    def __init__(self, attempt_count: int, last_feedback: str) -> None:
+        super().__init__(f"No acceptable answer in {attempt_count} attempts: {last_feedback}")
+        self.attempt_count = attempt_count
+        self.last_feedback = last_feedback
+
+
+class ApprovalRequired(FairlibError):
+    """The run is paused. Call `session.decide()` for each request, then `session.resume()`."""
+
+    def __init__(self, requests: Sequence[ApprovalRequest], session: Any = None) -> None:
+        names = ", ".join(request.tool_name for request in requests)
+        super().__init__(
+            f"Waiting for approval of {names}: decide and resume the session, or pass an approver."
+        )
+        self.requests = list(requests)
+        self.session = session
+
+
+class ToolError(FairlibError):
+    """A call that did not give a result. `code` is stable, for programs to branch on."""
+
+    code = "tool_failed"
+
+    def __init__(self, message: str, *, code: str | None = None) -> None:
+        super().__init__(message)
+        self.code = code or self.code
+
+
+class ToolNotFoundError(ToolError, LookupError):
+    code = "unknown_tool"
+
+
+class ToolInputValidationError(ToolError):
+    code = "invalid_arguments"
+
+    def __init__(self, message: str, schema_hint: str = "") -> None:
+        super().__init__(message)
+        self.schema_hint = schema_hint
+
+
+def describe(exc: BaseException) -> str:
+    """Words for any exception, never empty."""
+    if isinstance(exc, FairlibError):
+        return str(exc)
+    return f"{type(exc).__name__}: {exc}" if str(exc) else type(exc).__name__
+
+
+def suggestion(wrong: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists them all."""
+    names = sorted(known)
+    nearest = difflib.get_close_matches(wrong.lower(), names, n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Known: {', '.join(names) or 'none'}."
+
+
+def require_extra(extra: str, feature: str, *packages: str) -> None:
+    if any(find_spec(package) is None for package in packages):
+        raise MissingExtraError(
+            f"{feature} needs the {extra!r} extra: run `pip install '.[{extra}]'` in the checkout, "
+            f"or `pip install 'fair-agents[{extra}] @ git+<repository URL>'`."
+        )

@@ -1,0 +1,1 @@
+"""The seams: subclass one of these to supply a part of your own."""

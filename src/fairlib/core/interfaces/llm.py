@@ -1,0 +1,152 @@
+"""The model seam: messages and tool definitions in, deltas out."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from fairlib.core.errors import ConfigurationError
+from fairlib.core.event_bus import AgentEventBus
+from fairlib.core.events import InvocationOutcome, ModelInvocationEvent
+from fairlib.core.message import Message, join_deltas
+from fairlib.core.sync import call_off_loop, close_iterator, iter_sync, run_sync
+from fairlib.core.tokens import estimate_tokens
+
+NEUTRAL_OPTIONS = frozenset(
+    {
+        "temperature",
+        "max_tokens",
+        "top_p",
+        "top_k",
+        "stop",
+        "seed",
+        "presence_penalty",
+        "frequency_penalty",
+    }
+)
+
+
+@dataclass(frozen=True)
+class ModelCapabilities:
+    """What a model can do. Planners send nothing that is not listed here.
+
+    Besides the neutral ones, `generation_options` may hold `response_schema` (the reply is JSON
+    of this schema), `grammar` (the reply follows this Lark grammar) and `logprobs` (the reply's
+    metadata has `first_tokens`, the likeliest with their probabilities, and `token_logprobs`).
+
+    `constrained_calls` asks text planners to decode calls under the tools' schemas.
+    `call_threshold` is how sure of a call's first token the model must be; see docs/models.md.
+    """
+
+    streaming: bool = False
+    tool_calling: bool = False
+    vision: bool = False
+    max_context_window: int | None = None
+    generation_options: Collection[str] = NEUTRAL_OPTIONS
+    constrained_calls: bool = False
+    call_threshold: float | None = None
+
+
+@dataclass(frozen=True)
+class ModelDescription:
+    """How a model was set up. It never holds a key."""
+
+    adapter: str
+    model_name: str
+    provider: str
+    adapter_kwargs: dict[str, Any] = field(default_factory=dict)
+
+
+class AbstractChatModel:
+    """Define `ainvoke` or `astream`; the rest follows from it.
+
+    A model with `tool_calling` gets `tools=[ToolSpec, ...]`, and puts whole calls in a delta's
+    `tool_calls`. The last delta carries `usage`. Subclasses need not call `__init__`.
+    """
+
+    event_bus: AgentEventBus | None = None
+    streams_by_default = False
+
+    async def ainvoke(self, messages: Sequence[Message], **kwargs: Any) -> Message:
+        if self._defines("astream"):
+            return join_deltas([delta async for delta in self.astream(messages, **kwargs)])
+        if self._defines("invoke"):
+            reply: Message = await call_off_loop(lambda: self.invoke(messages, **kwargs))
+            return reply
+        raise ConfigurationError(f"{type(self).__name__} must define ainvoke or astream.")
+
+    async def astream(self, messages: Sequence[Message], **kwargs: Any) -> AsyncIterator[Message]:
+        yield await self.ainvoke(messages, **kwargs)
+
+    def invoke(self, messages: Sequence[Message], **kwargs: Any) -> Message:
+        return run_sync(self.ainvoke(messages, **kwargs))
+
+    def stream(self, messages: Sequence[Message], **kwargs: Any) -> Iterator[Message]:
+        return iter_sync(self.astream(messages, **kwargs))
+
+    def chat(self, messages: Sequence[Message], temperature: float = 0.7) -> str:
+        return self.invoke(messages, temperature=temperature).content
+
+    def get_model_capabilities(self) -> ModelCapabilities:
+        return ModelCapabilities(streaming=self._defines("astream"))
+
+    async def aget_model_capabilities(self) -> ModelCapabilities:
+        """The same, after asking the server or loading the model if that tells more."""
+        return self.get_model_capabilities()
+
+    def describe_config(self) -> ModelDescription:
+        name = type(self).__name__
+        return ModelDescription(name, getattr(self, "model_name", name), "custom")
+
+    def estimate_token_count(self, text: str) -> int:
+        return estimate_tokens(text)
+
+    def bind_event_bus(self, bus: AgentEventBus | None) -> None:
+        """Report this model's requests on `bus`, outside agents too."""
+        self.event_bus = bus
+
+    async def aclose(self) -> None:
+        """Release connections and memory. The model opens them again if it is used."""
+
+    def close(self) -> None:
+        run_sync(self.aclose())
+
+    def _defines(self, method: str) -> bool:
+        return getattr(type(self), method) is not getattr(AbstractChatModel, method)
+
+
+async def reported(
+    deltas: AsyncIterator[Message],
+    model: AbstractChatModel,
+    message_count: int,
+    emit: Callable[..., None],
+) -> AsyncGenerator[Message, None]:
+    """Pass one request's deltas on, and emit a `ModelInvocationEvent` however it ends."""
+    began = time.perf_counter()
+    outcome, error_type, usage = InvocationOutcome.SUCCESS, None, None
+    try:
+        async for delta in deltas:
+            usage = delta.usage or usage
+            yield delta
+    except (GeneratorExit, asyncio.CancelledError):
+        outcome = InvocationOutcome.CANCELLED
+        raise
+    except Exception as error:
+        outcome, error_type = InvocationOutcome.ERROR, type(error).__name__
+        raise
+    finally:
+        await close_iterator(deltas)
+        description = model.describe_config()
+        emit(
+            ModelInvocationEvent,
+            model_name=description.model_name,
+            provider=description.provider,
+            duration_ms=(time.perf_counter() - began) * 1000,
+            outcome=outcome,
+            message_count=message_count,
+            usage=usage,
+            error_type=error_type,
+        )

@@ -1,0 +1,59 @@
+"""The module seam: the wiring for one capability."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+from fairlib.core.context import Context
+from fairlib.core.interfaces.llm import AbstractChatModel
+from fairlib.core.interfaces.tools import AbstractTool
+from fairlib.core.message import Message
+
+
+class Module:
+    """Override what you need. The `on_` hooks, `start` and `close` may be sync or async.
+
+    One module serves all of an agent's sessions, so keep per-session data in `ctx.save_state`.
+    `prompts` holds the default text of each slot that `module_prompts` may override.
+    """
+
+    name: str = ""
+    prompts: Mapping[str, str] = MappingProxyType({})
+
+    def __init_subclass__(cls) -> None:
+        if not cls.__dict__.get("name"):
+            cls.name = cls.__name__.removesuffix("Module").lower() or "module"
+
+    def tools(self) -> Sequence[AbstractTool | Callable[..., Any]]:
+        return ()
+
+    def wrap_model(self, model: AbstractChatModel) -> AbstractChatModel:
+        return model
+
+    def start(self) -> Awaitable[None] | None:
+        """Before the agent's first run."""
+        return None
+
+    def close(self) -> Awaitable[None] | None:
+        """When the agent is closed."""
+        return None
+
+    def around_run(self, ctx: Context[Any]) -> contextlib.AbstractAsyncContextManager[Any]:
+        return contextlib.nullcontext()
+
+    def on_input(self, text: str, ctx: Context[Any]) -> Awaitable[str | None] | str | None:
+        """The user's text, before it is recorded. Return None to leave it as it is."""
+        return None
+
+    def on_context(
+        self, messages: list[Message], ctx: Context[Any]
+    ) -> Awaitable[list[Message] | None] | list[Message] | None:
+        """The history, before each step. Return a new list; the record does not change."""
+        return None
+
+    def on_output(self, text: str, ctx: Context[Any]) -> Awaitable[str | None] | str | None:
+        """The answer, before it is checked and recorded. Modules run in reverse order."""
+        return None

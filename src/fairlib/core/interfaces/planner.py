@@ -1,0 +1,99 @@
+"""The planner seam: show the history to the model, and read back one step."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from fairlib.core.config import Config
+from fairlib.core.event_bus import AgentEventBus
+from fairlib.core.jsontext import dumps
+from fairlib.core.message import (
+    OBSERVATION_PREFIX,
+    FinalAnswer,
+    Message,
+    Thought,
+    ToolCallBatch,
+)
+from fairlib.core.schema import Schema
+from fairlib.core.sync import run_sync
+
+PlannedStep = FinalAnswer | ToolCallBatch
+# Marks a message whose content is already in a planner's format.
+RENDERED = "rendered"
+
+
+def _unheard(event_type: type, /, **fields: Any) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class StepRequest:
+    """What a run tells its planner, beside the history.
+
+    `answer_only` is set after an answer that did not fit `output_schema`.
+    """
+
+    instructions: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    output_schema: Schema | None = None
+    answer_only: bool = False
+    context_window: int | None = None
+    max_actions: int | None = None
+    config: Config | None = None
+    stream: bool = False
+    step: int = 0
+    bus: AgentEventBus | None = None
+    emit: Callable[..., None] = _unheard
+
+
+class AbstractPlanner(ABC):
+    @abstractmethod
+    async def aplan(
+        self, messages: Sequence[Message], user_input: str | None = None, **kwargs: Any
+    ) -> PlannedStep:
+        """The next step. Raises `PlannerParseError` for a reply that should be asked for again."""
+
+    def plan(
+        self, messages: Sequence[Message], user_input: str | None = None, **kwargs: Any
+    ) -> PlannedStep:
+        return run_sync(self.aplan(messages, user_input, **kwargs))
+
+    async def anext_step(self, messages: Sequence[Message], request: StepRequest) -> PlannedStep:
+        """What the loop calls."""
+        role = [Message("system", request.instructions)] if request.instructions else []
+        return await self.aplan([*role, *map(self.as_text, messages)], None, **request.options)
+
+    def format_turn_for_memory(self, step: PlannedStep) -> Message:
+        """A step, as the model would have written it."""
+        if isinstance(step, FinalAnswer):
+            return Message("assistant", step.text)
+        calls = [f"{call.tool_name}({dumps(call.tool_input)})" for call in step.actions]
+        return Message("assistant", "\n".join([step.thought.text, *calls]).strip())
+
+    def format_result(self, result: Message) -> str:
+        return OBSERVATION_PREFIX + result.content
+
+    def for_memory(self, message: Message) -> Message:
+        """A call or a result in this planner's words, still paired by id."""
+        if RENDERED in message.metadata:
+            return message
+        if message.role == "tool":
+            content = self.format_result(message)
+        elif message.tool_calls:
+            step = ToolCallBatch(Thought(message.content), message.tool_calls)
+            content = self.format_turn_for_memory(step).content
+        else:
+            return message
+        return replace(message, content=content, metadata={**message.metadata, RENDERED: True})
+
+    def as_text(self, message: Message) -> Message:
+        """The same for a model that knows no tools. Results never take the system role."""
+        if message.role == "tool":
+            content = self.for_memory(message).content
+            return Message("user", content, images=message.images, metadata={"feedback": "result"})
+        if message.tool_calls:
+            return Message("assistant", self.for_memory(message).content)
+        return message

@@ -1,0 +1,118 @@
+"""What a tool is, and where tools are looked up."""
+
+from __future__ import annotations
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from fairlib.core.context import Context
+from fairlib.core.errors import ToolInputValidationError, ToolNotFoundError, suggestion
+from fairlib.core.schema import Schema, tidy
+from fairlib.core.types import SideEffect, ToolSpec
+
+__all__ = [
+    "AbstractTool",
+    "AbstractToolRegistry",
+    "SideEffect",
+    "StringInput",
+    "TextResult",
+    "ToolOutput",
+]
+
+FINAL_ANSWER = "final_answer"
+Approval = bool | Callable[[Context[Any], dict[str, Any]], Any]
+
+
+class ToolOutput(BaseModel):
+    def render(self) -> str:
+        """What the model reads."""
+        return self.model_dump_json()
+
+
+class StringInput(BaseModel):
+    input: str
+
+
+class TextResult(ToolOutput):
+    result: str
+
+    def render(self) -> str:
+        return self.result
+
+
+class AbstractTool(ABC):
+    """A tool as a class. Set these on the class or the instance; `__init__` need not be called.
+
+    `idempotent` lets a write run again after a crash. `approval` is True, or a function of the
+    context and the arguments. `timeout` is in seconds, and None takes the executor's.
+    """
+
+    name: str
+    description: str
+    input_schema: type[BaseModel]
+    output_schema: type[ToolOutput] | None = None
+    side_effect: SideEffect = SideEffect.EXTERNAL
+    idempotent: bool = False
+    approval: Approval = False
+    timeout: float | None = None
+
+    @abstractmethod
+    async def acall(self, tool_input: Any) -> Any:
+        """Do the work, on an instance of `input_schema`."""
+
+    async def invoke(self, tool_input: Any) -> Any:
+        """Call the tool directly, as a test would."""
+        if isinstance(tool_input, Mapping):
+            tool_input = self.validate_arguments(dict(tool_input))
+        return await self.acall(tool_input)
+
+    def bind(self, tool_input: Any, context: Context[Any]) -> Callable[[], Any]:
+        """The call, ready to make. The executor gives it a thread unless it is async."""
+        return functools.partial(self.acall, tool_input)
+
+    def parameters_schema(self) -> Schema:
+        return tidy(self.input_schema.model_json_schema())
+
+    def validate_arguments(self, arguments: dict[str, Any]) -> Any:
+        try:
+            return self.input_schema.model_validate(arguments)
+        except ValidationError as error:
+            raise ToolInputValidationError(explain_invalid(error)) from None
+
+    def arguments_of(self, tool_input: Any) -> dict[str, Any]:
+        """A validated input by field name, defaults included, as an approval rule sees it."""
+        if not isinstance(tool_input, BaseModel):
+            return dict(tool_input)
+        fields = type(tool_input).model_fields
+        return {field.alias or name: getattr(tool_input, name) for name, field in fields.items()}
+
+    @functools.cached_property
+    def tool_spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, self.parameters_schema())
+
+
+def explain_invalid(error: ValidationError) -> str:
+    """Pydantic's findings in one line, without the values."""
+    return "; ".join(
+        f"{'.'.join(map(str, problem['loc'])) or 'value'}: {problem['msg']}"
+        for problem in error.errors(include_url=False)[:10]
+    )
+
+
+class AbstractToolRegistry(ABC):
+    @abstractmethod
+    def get_all_tools(self) -> Mapping[str, AbstractTool]:
+        """Every tool that can be called, by name."""
+
+    def get_by_name(self, name: str) -> AbstractTool:
+        tools = self.get_all_tools()
+        if name not in tools:
+            hint = suggestion(name, tools)
+            if not hint.startswith("Known"):
+                hint += f" Known: {', '.join(tools)}."
+            raise ToolNotFoundError(f"There is no tool named {name!r}. {hint}")
+        return tools[name]

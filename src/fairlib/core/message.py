@@ -1,0 +1,222 @@
+"""Provider-neutral messages, and the steps that a planner reads out of a reply."""
+
+from __future__ import annotations
+
+import base64
+import functools
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_args
+
+from pydantic import TypeAdapter
+
+from fairlib.core.errors import InputError
+
+T = TypeVar("T")
+Role = Literal["system", "user", "assistant", "tool"]
+OBSERVATION_PREFIX = "Observation: "
+
+_ROLES = get_args(Role)
+_IMAGE_SIGNATURES = {
+    b"\x89PNG": "image/png",
+    b"\xff\xd8\xff": "image/jpeg",
+    b"GIF8": "image/gif",
+    b"RIFF": "image/webp",
+}
+
+
+class DoneReason(StrEnum):
+    STOP = auto()
+    LENGTH = auto()
+    TOOL_CALLS = auto()
+    CONTENT_FILTER = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What one model call used. None means that the provider did not say."""
+
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    total_duration_ms: float | None = None
+    model: str | None = None
+    done_reason: DoneReason | None = None
+    raw_done_reason: str | None = None
+
+    def __add__(self, later: Usage) -> Usage:
+        def total(first: Any, second: Any) -> Any:
+            return first if second is None else second + (first or 0)
+
+        return Usage(
+            total(self.prompt_tokens, later.prompt_tokens),
+            total(self.completion_tokens, later.completion_tokens),
+            total(self.total_duration_ms, later.total_duration_ms),
+            later.model or self.model,
+            later.done_reason or self.done_reason,
+            later.raw_done_reason or self.raw_done_reason,
+        )
+
+
+@dataclass(frozen=True)
+class Image:
+    """An image, as base64 text."""
+
+    data: str = field(repr=False)
+    media_type: str
+
+    @classmethod
+    def of(cls, source: Image | bytes | Path | str) -> Image:
+        """An image from its bytes, its path, or base64 text."""
+        if isinstance(source, Image):
+            return source
+        if isinstance(source, Path):
+            source = source.read_bytes()
+        elif isinstance(source, str):
+            try:
+                source = base64.b64decode(source.rpartition("base64,")[2], validate=True)
+            except ValueError:
+                raise InputError("An image must be bytes, a pathlib.Path or base64 text.") from None
+        for signature, media_type in _IMAGE_SIGNATURES.items():
+            if source.startswith(signature):
+                return cls(base64.b64encode(source).decode(), media_type)
+        raise InputError("An image must be PNG, JPEG, GIF or WebP.")
+
+
+@dataclass(frozen=True)
+class Action:
+    """One tool call.
+
+    `call_id` is ours and unique; `provider_id` is what the provider called it. A call with a
+    `problem` never runs: the problem is its result.
+    """
+
+    tool_name: str
+    tool_input: Any
+    call_id: str | None = None
+    provider_id: str | None = None
+    problem: str | None = None
+
+    @classmethod
+    def of(cls, call: Action | Mapping[str, Any]) -> Action:
+        """An action from itself, or from a call in OpenAI's shape."""
+        if isinstance(call, Action):
+            return call
+        if "tool_name" in call:
+            return cls(**call)
+        function = call.get("function", call)
+        return cls(function["name"], function.get("arguments"), call.get("id"))
+
+
+@dataclass
+class Message:
+    """One turn of a conversation, or one piece of a streamed reply."""
+
+    role: Role
+    content: str
+    tool_calls: Sequence[Action] | None = None
+    name: str | None = None
+    tool_call_id: str | None = None
+    images: Sequence[Image] = ()
+    metadata: dict[str, Any] = field(default_factory=dict)
+    importance: Literal["normal", "pinned"] = "normal"
+    usage: Usage | None = None
+    reasoning: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.role not in _ROLES:
+            raise InputError(f"Unknown role {self.role!r}. Use one of: {', '.join(_ROLES)}.")
+        self.content = self.content or ""
+        if self.tool_calls:
+            self.tool_calls = [Action.of(call) for call in self.tool_calls]
+        self.images = tuple(Image.of(image) for image in self.images) if self.images else ()
+        self._derived: dict[Hashable, Any] = {}
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self.__dict__[name] = value
+        if self.__dict__.get("_derived"):
+            self._derived.clear()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_derived": {}}
+
+    def derived(self, key: Hashable, build: Callable[[Message], T]) -> T:
+        """`build(self)`, kept until a field is assigned, so that history converts only once."""
+        value: T | None = self._derived.get(key)
+        if value is None:
+            value = self._derived[key] = build(self)
+        return value
+
+    @classmethod
+    def result_of(cls, call: Action, text: str, *, failed: bool = True) -> Message:
+        metadata: dict[str, Any] = {"provider_id": call.provider_id} if call.provider_id else {}
+        if failed:
+            metadata["failed"] = True
+        return cls("tool", text, name=call.tool_name, tool_call_id=call.call_id, metadata=metadata)
+
+    @property
+    def is_question(self) -> bool:
+        """True for what the user said, and false for the loop's own corrections."""
+        return self.role == "user" and "feedback" not in self.metadata
+
+    def to_dict(self) -> dict[str, Any]:
+        data: dict[str, Any] = _codec().dump_python(self, mode="json", exclude_defaults=True)
+        return data
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Message:
+        fields = {**data, "content": data.get("content") or ""}
+        if data.get("tool_calls"):
+            fields["tool_calls"] = [Action.of(call) for call in data["tool_calls"]]
+        return _codec().validate_python(fields)
+
+
+@functools.cache
+def _codec() -> TypeAdapter[Message]:
+    return TypeAdapter(Message)
+
+
+def join_deltas(deltas: Sequence[Message]) -> Message:
+    """The whole reply that the pieces of a stream add up to."""
+    if len(deltas) == 1:
+        return deltas[0]
+    return Message(
+        "assistant",
+        "".join(delta.content for delta in deltas),
+        [call for delta in deltas for call in delta.tool_calls or ()] or None,
+        metadata={key: value for delta in deltas for key, value in delta.metadata.items()},
+        usage=next((delta.usage for delta in reversed(deltas) if delta.usage), None),
+        reasoning="".join(delta.reasoning or "" for delta in deltas) or None,
+    )
+
+
+@dataclass(frozen=True)
+class Thought:
+    text: str
+
+
+@dataclass(frozen=True)
+class Observation:
+    tool_name: str
+    tool_output: Any
+
+
+@dataclass(frozen=True)
+class FinalAnswer:
+    """A step that ends the run. `reply` is the model's message, with its reasoning."""
+
+    text: str
+    usage: Usage | None = None
+    reply: Message | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class ToolCallBatch:
+    """A step that calls tools. `reply` is the model's message, with its reasoning."""
+
+    thought: Thought
+    actions: Sequence[Action]
+    usage: Usage | None = None
+    reply: Message | None = field(default=None, compare=False, repr=False)

@@ -1,0 +1,75 @@
+"""Assembles blocks into a system prompt."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from fairlib.core.jsontext import dumps
+from fairlib.core.message import Message
+from fairlib.core.prompts.blocks import (
+    Example,
+    FormatInstruction,
+    RoleDefinition,
+    ToolInstruction,
+    WorkerInstruction,
+)
+from fairlib.core.types import ToolSpec
+
+if TYPE_CHECKING:
+    from fairlib.core.interfaces.tools import AbstractToolRegistry
+
+
+class PromptBuilder:
+    """The application's part of a prompt. A planner adds its format rules and live catalogue."""
+
+    def __init__(self) -> None:
+        self.role_definition: RoleDefinition | None = None
+        self.format_instructions: list[FormatInstruction] = []
+        self.examples: list[Example] = []
+        self.tool_instructions: list[ToolInstruction] = []
+        self.worker_instructions: list[WorkerInstruction] = []
+
+    def add_tool_registry(self, tool_registry: AbstractToolRegistry) -> None:
+        """List a registry's tools, other than those already described."""
+        described = {instruction.name for instruction in self.tool_instructions}
+        self.tool_instructions += [
+            ToolInstruction(name, _describe(tool.tool_spec))
+            for name, tool in tool_registry.get_all_tools().items()
+            if name not in described
+        ]
+
+    def render_tool_catalog(self) -> str:
+        return _section("Tools:", self.tool_instructions, "\n")
+
+    def build_system_prompt_string(self) -> str:
+        sections = (
+            _section("", [self.role_definition] if self.role_definition else [], ""),
+            self.render_tool_catalog(),
+            _section("Workers:", self.worker_instructions, "\n"),
+            _section("", self.format_instructions, "\n\n"),
+            _section("Examples:", self.examples, "\n\n"),
+        )
+        return "\n\n".join(section for section in sections if section)
+
+    def build_message_list(
+        self, history: Sequence[Message], user_input: str | None
+    ) -> list[Message]:
+        question = [Message("user", user_input)] if user_input else []
+        return [Message("system", self.build_system_prompt_string()), *history, *question]
+
+    def clone(self) -> PromptBuilder:
+        return copy.deepcopy(self)
+
+
+def _section(title: str, blocks: Sequence[Any], separator: str) -> str:
+    body = separator.join(block if isinstance(block, str) else block.render() for block in blocks)
+    return f"{title}\n{body}".strip() if body else ""
+
+
+@functools.lru_cache(maxsize=1024)
+def _describe(spec: ToolSpec) -> str:
+    schema = {k: v for k, v in spec.parameters.items() if k not in ("type", "additionalProperties")}
+    return f"{spec.description}\n  Input: {dumps(schema)}"

@@ -1,0 +1,144 @@
+"""The records of a session's log, and their stored form."""
+
+from __future__ import annotations
+
+import functools
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+from pydantic import TypeAdapter
+
+from fairlib.core.errors import StoreError
+from fairlib.core.message import Message
+from fairlib.core.types import ApprovalRequest
+
+FORMAT_VERSION = 1
+
+CallStatus = Literal["done", "failed", "unknown"]
+FeedbackCause = Literal["parse", "output", "answer", "guard"]
+EndStatus = Literal["answered", "failed", "cancelled"]
+
+
+@dataclass(frozen=True)
+class Input:
+    """A run begins. Without a message, it goes on from the history as it is."""
+
+    run_id: str
+    message: Message | None
+
+
+@dataclass(frozen=True)
+class Step:
+    """The model asked for calls."""
+
+    message: Message
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """The loop corrected the model. `reply` is what it rejected, if anything."""
+
+    cause: FeedbackCause
+    message: Message
+    reply: Message | None = None
+
+
+@dataclass(frozen=True)
+class Suspended:
+    """A call waits for these approvals: its own, or those of its nested runs."""
+
+    call_id: str
+    requests: tuple[ApprovalRequest, ...]
+
+
+@dataclass(frozen=True)
+class Decision:
+    call_id: str
+    approved: bool
+    reason: str | None = None
+    by: str | None = None
+
+
+@dataclass(frozen=True)
+class Started:
+    """A call with effects is about to run. Equal calls have equal signatures."""
+
+    call_id: str
+    signature: str
+
+
+@dataclass(frozen=True)
+class CallResult:
+    call_id: str
+    status: CallStatus
+    text: str
+
+
+@dataclass(frozen=True)
+class ModuleState:
+    module: str
+    value: Any
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """All that a session holds between runs. Loading starts from the last one."""
+
+    messages: tuple[Message, ...]
+    module_state: dict[str, Any] = field(default_factory=dict)
+    unknown_calls: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class End:
+    """The run stopped. One that did not answer can be resumed."""
+
+    status: EndStatus
+    answer: Message | None = None
+    error: str | None = None
+
+
+Record = (
+    Input
+    | Step
+    | Feedback
+    | Suspended
+    | Decision
+    | Started
+    | CallResult
+    | ModuleState
+    | Snapshot
+    | End
+)
+
+_KINDS: dict[str, type[Any]] = {kind.__name__: kind for kind in get_args(Record)}
+
+
+@functools.cache
+def _codec(kind: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_KINDS[kind])
+
+
+def encode_record(record: Record) -> str:
+    """One line of JSON, for a store that keeps text."""
+    kind = type(record).__name__
+    try:
+        data = _codec(kind).dump_python(record, mode="json", exclude_defaults=True)
+    except ValueError as error:
+        raise StoreError(f"A {kind} record holds a value that cannot be saved: {error}") from None
+    return json.dumps({"version": FORMAT_VERSION, "kind": kind, "data": data})
+
+
+def decode_record(line: str) -> Record:
+    try:
+        envelope = json.loads(line)
+        if envelope["version"] > FORMAT_VERSION:
+            raise StoreError(
+                f"This session was saved in format {envelope['version']}, and this fairlib reads "
+                f"up to {FORMAT_VERSION}: upgrade fairlib."
+            )
+        record: Record = _codec(envelope["kind"]).validate_python(envelope["data"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise StoreError(f"A session record is damaged ({type(error).__name__}).") from error
+    return record

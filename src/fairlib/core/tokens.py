@@ -1,0 +1,40 @@
+"""Token counts without a tokenizer. They err on the high side."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from fairlib.core.jsontext import dumps
+from fairlib.core.message import Message
+from fairlib.core.types import ToolSpec
+
+_TOKENS_A_MESSAGE = 6
+_TOKENS_AN_IMAGE = 1_000
+
+
+def estimate_tokens(text: str) -> int:
+    data = text.encode(errors="replace")
+    digits = len(data) - len(data.translate(None, b"0123456789"))  # often a token each
+    return max((len(data) - digits + 2) // 3, data.count(b" ")) + digits
+
+
+def token_size(message: Message) -> int:
+    return message.derived("tokens", _count_tokens)
+
+
+def _count_tokens(message: Message) -> int:
+    calls = [f"{call.tool_name} {dumps(call.tool_input)}" for call in message.tool_calls or ()]
+    framing = _TOKENS_A_MESSAGE * (1 + len(calls)) + _TOKENS_AN_IMAGE * len(message.images)
+    return estimate_tokens(message.content + "".join(calls)) + framing
+
+
+@functools.lru_cache(maxsize=1024)
+def _tool_size(tool: ToolSpec) -> int:
+    return (
+        estimate_tokens(dumps([tool.name, tool.description, tool.parameters])) + _TOKENS_A_MESSAGE
+    )
+
+
+def prompt_size(messages: Sequence[Message], tools: Sequence[ToolSpec] = ()) -> int:
+    return sum(map(token_size, messages)) + sum(map(_tool_size, tools))

@@ -1,0 +1,97 @@
+"""Plain values that cross the seams."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from typing import Any, Generic, TypeVar
+
+from fairlib.core.message import Message, Usage
+
+T = TypeVar("T")
+
+
+@dataclass(init=False)
+class Document:
+    page_content: str
+    metadata: dict[str, Any]
+
+    def __init__(self, page_content: str, metadata: dict[str, Any] | None = None) -> None:
+        self.page_content = page_content
+        self.metadata = {} if metadata is None else metadata
+
+
+class SideEffect(StrEnum):
+    """What a tool does to the world. Only the two kinds of read overlap or are retried."""
+
+    READ_ONLY = auto()
+    EXTERNAL_READ = auto()
+    MUTATING = auto()
+    EXTERNAL = auto()
+
+    @property
+    def is_read(self) -> bool:
+        return self in (SideEffect.READ_ONLY, SideEffect.EXTERNAL_READ)
+
+
+@dataclass(frozen=True, eq=False)
+class ToolSpec:
+    """A tool as a model sees it. Compared by identity, so forms built from it can be cached."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolCallResult:
+    """How one call ended. `observation` is what the model reads; `value` what the tool returned."""
+
+    tool_name: str
+    observation: str
+    succeeded: bool
+    side_effect: SideEffect | None = None
+    error: Exception | None = None
+    call_id: str | None = None
+    value: Any = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class ApprovalRequest:
+    """A call that waits for a person. `session_id` differs from yours if a nested run made it."""
+
+    call_id: str
+    tool_name: str
+    arguments: dict[str, Any]
+    reason: str
+    session_id: str | None = None
+    user: str | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A validator's opinion of an answer."""
+
+    approved: bool
+    feedback: str = ""
+
+    @classmethod
+    def approve(cls) -> Verdict:
+        return cls(True)
+
+    @classmethod
+    def reject(cls, feedback: str) -> Verdict:
+        return cls(False, feedback)
+
+
+@dataclass(frozen=True)
+class Result(Generic[T]):
+    """One run: its answer, or the approvals it waits for. `messages` are this run's alone."""
+
+    output: T | None
+    usage: Usage
+    messages: list[Message]
+    pending: list[ApprovalRequest]
+    steps: int
+    run_id: str
+    session_id: str

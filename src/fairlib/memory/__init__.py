@@ -1,0 +1,1 @@
+"""What part of a history the model gets to see."""

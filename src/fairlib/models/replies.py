@@ -1,0 +1,135 @@
+"""Cleans a model's reply, whoever made it: reasoning apart, arguments whole, stop strings cut."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Sequence
+from dataclasses import replace
+
+from fairlib.core.jsontext import BrokenJSON, UnfinishedJSON, read_whole, unfenced
+from fairlib.core.message import Action, DoneReason, Message
+from fairlib.core.sync import close_iterator
+
+_OPEN, _CLOSE = "<think>", "</think>"
+CUT_OFF = (
+    "The call was cut off before its arguments were complete, so it did not run. "
+    "Send it again, shorter if you can."
+)
+
+
+def unsettled(text: str, markers: Iterable[str]) -> int:
+    """How many characters at the end of `text` could be the start of a marker."""
+    return max(
+        (n for marker in markers for n in range(1, len(marker)) if text.endswith(marker[:n])),
+        default=0,
+    )
+
+
+class _ThinkSplitter:
+    """Separates a leading think block from the answer, however the text is chunked."""
+
+    def __init__(self) -> None:
+        self._held = ""
+        self._phase = "start"
+
+    def feed(self, text: str, *, last: bool) -> tuple[str, str]:
+        """The answer and the reasoning that are now certain."""
+        if self._phase == "answer":
+            return text, ""
+        self._held += text
+        reasoning = ""
+        if self._phase == "start":
+            opening = self._held.lstrip()
+            if opening.startswith(_OPEN):
+                self._held, self._phase = opening.removeprefix(_OPEN), "thinking"
+            elif _OPEN.startswith(opening) and not last:
+                return "", ""
+            else:
+                self._phase = "answer"
+                return self._held, ""
+        if self._phase == "thinking":
+            reasoning, closed, rest = self._held.partition(_CLOSE)
+            if not closed:
+                sure = len(reasoning) - (0 if last else unsettled(reasoning, [_CLOSE]))
+                self._held = reasoning[sure:]
+                return "", reasoning[:sure]
+            self._held, self._phase = rest, "gap"
+        answer, self._held = self._held.lstrip(), ""
+        if answer:
+            self._phase = "answer"
+        return answer, reasoning
+
+
+def without_unopened_think(reply: Message) -> Message:
+    """Some templates open the think block in the prompt, so that only its end is in the reply."""
+    before, closed, after = reply.content.partition(_CLOSE)
+    if not closed or reply.reasoning or _OPEN in before or before.endswith("`"):
+        return reply
+    if "{" in before and len(re.findall(r'(?<!\\)"', before[before.index("{") :])) % 2:
+        return reply  # the tag is inside a JSON string
+    return replace(reply, content=after.lstrip(), reasoning=before.strip() or None)
+
+
+def with_checked_calls(reply: Message) -> Message:
+    """Arguments as mappings. A call whose arguments broke off or cannot be read gets a problem."""
+    if not reply.tool_calls:
+        return reply
+    cut = reply.usage is not None and reply.usage.done_reason is DoneReason.LENGTH
+    last = reply.tool_calls[-1]
+    return replace(reply, tool_calls=[_checked(c, cut and c is last) for c in reply.tool_calls])
+
+
+def _checked(call: Action, cut_short: bool) -> Action:
+    raw = call.tool_input
+    if raw is None or (isinstance(raw, str) and raw.strip() in ("", "null")):
+        return replace(call, tool_input={}, problem=CUT_OFF if cut_short else call.problem)
+    if not isinstance(raw, str):
+        return call
+    if raw.lstrip().startswith('"'):  # encoded twice
+        with contextlib.suppress(ValueError):
+            raw = json.loads(raw)
+    try:
+        return replace(call, tool_input=read_whole(unfenced(raw)))
+    except UnfinishedJSON:
+        return replace(call, tool_input={}, problem=CUT_OFF)
+    except BrokenJSON as error:
+        return replace(call, tool_input={}, problem=f"The arguments cannot be read: {error}.")
+
+
+async def cleaned(deltas: AsyncIterator[Message]) -> AsyncGenerator[Message, None]:
+    splitter = _ThinkSplitter()
+    try:
+        async for delta in deltas:
+            answer, reasoning = splitter.feed(delta.content, last=delta.usage is not None)
+            if answer != delta.content or reasoning:
+                joined = (delta.reasoning or "") + reasoning
+                delta = replace(delta, content=answer, reasoning=joined or None)
+            yield with_checked_calls(delta)
+        answer, reasoning = splitter.feed("", last=True)
+        if answer or reasoning:
+            yield Message("assistant", answer, reasoning=reasoning or None)
+    finally:
+        await close_iterator(deltas)
+
+
+class StopCutter:
+    """Passes text on up to the first stop string, for a model that cannot stop by itself."""
+
+    def __init__(self, stops: Sequence[str]) -> None:
+        self._stops = stops
+        self._held = ""
+        self.stopped = False
+
+    def feed(self, text: str, *, last: bool = False) -> str:
+        if self.stopped:
+            return ""
+        text = self._held + text
+        found = [position for stop in self._stops if (position := text.find(stop)) >= 0]
+        if found:
+            self.stopped = True
+            return text[: min(found)]
+        sure = len(text) - (0 if last else unsettled(text, self._stops))
+        self._held = text[sure:]
+        return text[:sure]

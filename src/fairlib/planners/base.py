@@ -1,0 +1,121 @@
+"""What every built-in planner does around its own format."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from fairlib.core.config import current_settings
+from fairlib.core.errors import DegradedResponse, PlannerParseError
+from fairlib.core.interfaces.llm import AbstractChatModel
+from fairlib.core.interfaces.planner import AbstractPlanner, PlannedStep, StepRequest
+from fairlib.core.interfaces.tools import AbstractToolRegistry
+from fairlib.core.message import DoneReason, FinalAnswer, Message, ToolCallBatch
+from fairlib.core.prompts import PromptBuilder
+from fairlib.core.types import ToolSpec
+from fairlib.memory.trimming import paired
+from fairlib.planners.exchange import Exchange
+
+# Each try follows a refused feature or an overflow, and sends less than the one before.
+_MAX_TRIES = 8
+
+
+class ModelPlanner(AbstractPlanner):
+    """`stream` overrides the run's choice of whether replies are streamed."""
+
+    def __init__(
+        self,
+        llm: AbstractChatModel,
+        tool_registry: AbstractToolRegistry,
+        prompt_builder: PromptBuilder | None = None,
+        stream: bool | None = None,
+        max_actions_per_turn: int | None = None,
+    ) -> None:
+        self.llm = llm
+        self.tool_registry = tool_registry
+        self.prompt_builder = prompt_builder or PromptBuilder()
+        self.stream = stream
+        self.max_actions_per_turn = max_actions_per_turn
+
+    @abstractmethod
+    async def _decide(self, exchange: Exchange) -> PlannedStep:
+        """Ask the model and read its step."""
+
+    @abstractmethod
+    def _system(self, exchange: Exchange) -> Sequence[str | None]:
+        """The paragraphs of the system prompt."""
+
+    async def anext_step(self, messages: Sequence[Message], request: StepRequest) -> PlannedStep:
+        return await self.aplan(messages, None, request=request)
+
+    async def aplan(
+        self, messages: Sequence[Message], user_input: str | None = None, **kwargs: Any
+    ) -> PlannedStep:
+        """Keywords are generation options."""
+        request: StepRequest = kwargs.pop("request", None) or StepRequest()
+        if kwargs:
+            request = replace(request, options={**request.options, **kwargs})
+        if self.stream is not None:
+            request = replace(request, stream=self.stream)
+        history = paired([*messages, Message("user", user_input)] if user_input else messages)
+        capabilities = await self.llm.aget_model_capabilities()
+        exchange = Exchange(self.llm, capabilities, request, history, type(self).__name__)
+        try:
+            step = await self._decide_adaptively(exchange)
+            self._check(step, exchange)
+        except PlannerParseError as error:
+            error.usage = exchange.usage
+            raise
+        finally:
+            exchange.end_stream()
+        return replace(step, usage=exchange.usage)
+
+    async def _decide_adaptively(self, exchange: Exchange) -> PlannedStep:
+        for _ in range(_MAX_TRIES - 1):
+            try:
+                return await self._decide(exchange)
+            except DegradedResponse as error:
+                learned = await self.llm.aget_model_capabilities()
+                if learned == exchange.capabilities:
+                    if not (error.should_compress and exchange.shrink()):
+                        raise
+                elif not (error.should_compress or error.kind is error.Kind.UNSUPPORTED):
+                    raise
+                exchange.capabilities = learned
+        return await self._decide(exchange)
+
+    def _check(self, step: PlannedStep, exchange: Exchange) -> None:
+        raw = step.reply.content if step.reply else ""
+        if isinstance(step, ToolCallBatch):
+            settings = (exchange.request.config or current_settings()).tool_dispatch
+            own = (exchange.request.max_actions, self.max_actions_per_turn)
+            most = min((n for n in own if n), default=settings.max_actions_per_turn)
+            if len(step.actions) > most:
+                raise PlannerParseError(f"it makes more than {most} calls at once", raw)
+        elif not step.text.strip():
+            cut = was_cut_off(step.reply)
+            raise PlannerParseError(
+                "it was cut off before any answer" if cut else "it is empty", raw
+            )
+
+    def render_system_prompt(self) -> str:
+        exchange = Exchange(self.llm, self.llm.get_model_capabilities(), StepRequest(), (), "")
+        return "\n\n".join(part for part in self._system(exchange) if part)
+
+    def _tools(self) -> tuple[ToolSpec, ...]:
+        return tuple(tool.tool_spec for tool in self.tool_registry.get_all_tools().values())
+
+    def _application_prompt(self, exchange: Exchange) -> list[str | None]:
+        return [exchange.request.instructions, self.prompt_builder.build_system_prompt_string()]
+
+
+def was_cut_off(reply: Message | None) -> bool:
+    return bool(reply and reply.usage and reply.usage.done_reason is DoneReason.LENGTH)
+
+
+def answer_of(reply: Message, exchange: Exchange) -> FinalAnswer:
+    text = reply.content.strip()
+    exchange.show_rest(text)
+    return FinalAnswer(text, reply=reply)

@@ -1,0 +1,39 @@
+"""Planning by the provider's own tool calls."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from fairlib.core.errors import DegradedResponse
+from fairlib.core.interfaces.planner import PlannedStep
+from fairlib.core.message import Message, Thought, ToolCallBatch
+from fairlib.planners.base import ModelPlanner, answer_of
+from fairlib.planners.exchange import Exchange, TextWatcher
+from fairlib.planners.written_calls import CallWatcher, calls_in_whole
+
+
+class NativePlanner(ModelPlanner):
+    def _system(self, exchange: Exchange) -> Sequence[str | None]:
+        return [*self._application_prompt(exchange), exchange.output_rule()]
+
+    async def _decide(self, exchange: Exchange) -> PlannedStep:
+        constraint = exchange.output_constraint()
+        tools = () if constraint and exchange.request.answer_only else self._tools()
+        if tools and not exchange.capabilities.tool_calling:
+            raise DegradedResponse.for_kind(
+                DegradedResponse.Kind.UNSUPPORTED,
+                "This model has no native tool calls: use AutoPlanner or a ReAct planner.",
+            )
+        messages = exchange.messages(self._system(exchange), tools=tools)
+        if tools:
+            reply = await exchange.ask(messages, CallWatcher(), tools=tools)
+        else:
+            reply = await exchange.ask(messages, TextWatcher(), must_stream=False, **constraint)
+        if reply.tool_calls:
+            return ToolCallBatch(Thought(reply.content), reply.tool_calls, reply=reply)
+        if written := calls_in_whole(reply.content, {tool.name for tool in tools}):
+            return ToolCallBatch(Thought(""), written, reply=reply)
+        return answer_of(reply, exchange)
+
+    def for_memory(self, message: Message) -> Message:
+        return message

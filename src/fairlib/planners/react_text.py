@@ -1,0 +1,140 @@
+"""Reads a ReAct reply, in its JSON form or its key-value form."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from fairlib.core.errors import PlannerParseError
+from fairlib.core.interfaces.tools import FINAL_ANSWER
+from fairlib.core.jsontext import BrokenJSON, UnfinishedJSON, read_value, unfenced
+from fairlib.core.message import Action
+from fairlib.planners.written_calls import call_from
+
+_MAX_CANDIDATES = 64
+_LABEL_END = r"[*_`]{0,3}[ \t]{0,4}:(?:[*_]{2})?[ \t]*"
+_LINE_LABELS = r"thought|action[ _]input|action|observation|final[ _]answer"
+_TOOL_LABELS = r"tool[ _]name|tool[ _]input"
+_LINE_START = r"^[ \t>#*_`-]{0,12}"
+ANCHORED_LABEL = re.compile(
+    rf"{_LINE_START}({_LINE_LABELS}|{_TOOL_LABELS}){_LABEL_END}", re.I | re.M
+)
+# Small models run the tool's two labels into the line before.
+LABEL = re.compile(
+    rf"(?:{_LINE_START}|(?<=\s)[*_]{{0,2}}(?=tool_))({_LINE_LABELS}|{_TOOL_LABELS}){_LABEL_END}",
+    re.I | re.M,
+)
+_OBJECT_START = re.compile(r"""\{\s*(?:["']|\w+\s*:)""")
+_JSON_INPUT = re.compile(r"\s*(?:```\w*\s*)?(?=\{\s*(?:[\"'}]|\w+\s*:|\Z)|\[)")
+
+
+@dataclass(frozen=True)
+class ReadStep:
+    """`closed` says that the last input ended by its own syntax, and not just with the reply."""
+
+    thought: str
+    actions: list[Action]
+    closed: bool = True
+
+
+def label_name(label: re.Match[str]) -> str:
+    return label[1].lower().replace(" ", "_")
+
+
+def read_step(text: str) -> ReadStep:
+    """The first step in a reply. Anything that the model invented after it is dropped."""
+    try:
+        deciding = next((m for m in LABEL.finditer(text) if label_name(m) != "thought"), None)
+        step = _from_json(text, deciding.start() if deciding else len(text))
+        step = step or _from_labels(unfenced(text))
+    except UnfinishedJSON:
+        raise PlannerParseError("it was cut off inside its JSON, so nothing ran", text) from None
+    except BrokenJSON as error:
+        raise PlannerParseError(str(error), text) from None
+    if step is None:
+        raise PlannerParseError("it holds no action with a tool_name and a tool_input", text)
+    return step
+
+
+def _from_json(text: str, before: int) -> ReadStep | None:
+    position = 0
+    for _ in range(_MAX_CANDIDATES):
+        start = _OBJECT_START.search(text, position, before)
+        if start is None:
+            break
+        try:
+            value, position = read_value(text, start.start())
+        except BrokenJSON:
+            if re.match(r"(?i)\W*(thought|action|tool_name|name)", text[start.start() :][:40]):
+                raise
+            position = start.end()  # braces in the prose before the step
+            continue
+        if step := _step_of(value):
+            return step
+    return None
+
+
+def _step_of(value: dict[str, Any]) -> ReadStep | None:
+    fields = {str(key).lower(): item for key, item in value.items()}
+    thought = str(fields.pop("thought", None) or "")
+    listed = fields.get("actions", fields.get("action"))
+    if isinstance(listed, str):
+        tool_input = fields.get("action_input", fields.get("tool_input"))
+        return ReadStep(thought, [Action(listed, tool_input)])
+    if listed is None and FINAL_ANSWER in fields:
+        return ReadStep(thought, [Action(FINAL_ANSWER, fields[FINAL_ANSWER])])
+    if listed is None and fields.keys() == {"name"}:
+        return None
+    items = listed if isinstance(listed, list) else [fields if listed is None else listed]
+    calls = [call_from(_lowered(item)) for item in items]
+    return ReadStep(thought, list(filter(None, calls))) if calls and None not in calls else None
+
+
+def _lowered(item: Any) -> Any:
+    if not isinstance(item, dict):
+        return item
+    return {key.lower(): value for key, value in item.items() if key.lower() != "thought"}
+
+
+def _from_labels(text: str) -> ReadStep | None:
+    labels = list(LABEL.finditer(text))
+    ends = [label.start() for label in labels[1:]] + [len(text)]
+    thought, name = "", None
+    for label, end in zip(labels, ends, strict=False):
+        kind, value = label_name(label), text[label.end() : end].strip()
+        if kind in ("tool_input", "action_input") and name:
+            return _with_input(thought, name, text, label.end())
+        if name and kind != "tool_name":
+            break
+        if kind == "thought":
+            thought = value
+        elif kind == FINAL_ANSWER:
+            return ReadStep(thought, [Action(FINAL_ANSWER, text[label.end() :].strip())])
+        elif kind == "action" and _JSON_INPUT.match(value):
+            step = _from_json(text[label.end() :], len(value) + 1)
+            return step and ReadStep(thought, step.actions)
+        elif kind in ("tool_name", "action") and value:
+            name = value.splitlines()[0].strip("`*\"', ")
+    return ReadStep(thought, [Action(name, {})], closed=False) if name and " " not in name else None
+
+
+def _with_input(thought: str, name: str, text: str, start: int) -> ReadStep:
+    if name.lower().replace(" ", "_") == FINAL_ANSWER:
+        return ReadStep(thought, [Action(FINAL_ANSWER, text[start:].strip())])
+    if opening := _JSON_INPUT.match(text, start):
+        try:
+            return ReadStep(thought, [Action(name, read_value(text, opening.end())[0])])
+        except BrokenJSON:
+            if text[opening.end()] == "{":
+                raise
+    tail = ANCHORED_LABEL.search(text, start)
+    value = text[start : tail.start() if tail else None].strip()
+    if (
+        len(value) > 1
+        and value[0] == value[-1]
+        and value[0] in "\"'`"
+        and value.count(value[0]) == 2
+    ):
+        value = value[1:-1]
+    return ReadStep(thought, [Action(name, value)], closed=tail is not None)

@@ -1,0 +1,1 @@
+"""Defining tools, finding them and running them."""

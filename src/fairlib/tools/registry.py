@@ -1,0 +1,100 @@
+"""Named collections of tools."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+from fairlib.core.errors import ConfigurationError, ToolNotFoundError, suggestion
+from fairlib.core.interfaces.tools import FINAL_ANSWER, AbstractTool, AbstractToolRegistry
+from fairlib.core.message import Action
+from fairlib.core.sync import run_sync
+from fairlib.tools.executor import ToolExecutor
+from fairlib.tools.function import as_tool, side_effect_named
+from fairlib.tools.results import dispatch_reply
+
+T = TypeVar("T", bound=AbstractTool)
+ToolLike = AbstractTool | Callable[..., Any]
+
+
+class _Registry(AbstractToolRegistry):
+    _executor: ToolExecutor | None = None
+
+    def try_get(self, tool_type: type[T]) -> T | None:
+        return next((t for t in self.get_all_tools().values() if isinstance(t, tool_type)), None)
+
+    def get(self, tool_type: type[T]) -> T:
+        found = self.try_get(tool_type)
+        if found is None:
+            raise ToolNotFoundError(f"No {tool_type.__name__} is registered.")
+        return found
+
+    async def adispatch(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Any:
+        """One call for a loop of your own: `{"value": ...}` or `{"error": {"code", "message"}}`."""
+        self._executor = self._executor or ToolExecutor(self)
+        (result,) = await self._executor.aexecute_batch([Action(name, arguments)])
+        return dispatch_reply(result)
+
+    def dispatch(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Any:
+        return run_sync(self.adispatch(name, arguments))
+
+
+class ToolRegistry(_Registry):
+    def __init__(self, tools: Iterable[ToolLike] = ()) -> None:
+        self._tools: dict[str, AbstractTool] = {}
+        self._groups: dict[str, ToolRegistry] = {}
+        for tool in tools:
+            self.register_tool(tool)
+
+    def register_tool(self, tool: ToolLike) -> None:
+        made = as_tool(tool)
+        try:
+            name = made.tool_spec.name
+        except AttributeError as error:
+            raise ConfigurationError(
+                f"{type(made).__name__} must set name, description and input_schema ({error})."
+            ) from None
+        if name == FINAL_ANSWER:
+            raise ConfigurationError(f"The tool name {name!r} is reserved: choose another.")
+        if name in self._tools:
+            raise ConfigurationError(f"Two tools are named {name!r}: rename one.")
+        if type(made.side_effect) is str:
+            made.side_effect = side_effect_named(made.side_effect)
+        self._tools[name] = made
+
+    def get_all_tools(self) -> dict[str, AbstractTool]:
+        return dict(self._tools)
+
+    def register_group(self, name: str, tools: Iterable[ToolLike]) -> None:
+        """Name a set of tools, and register those that are new."""
+        if name in self._groups:
+            raise ConfigurationError(f"Two groups are named {name!r}: rename one.")
+        group = ToolRegistry(tools)
+        for tool in group._tools.values():
+            if self._tools.get(tool.name) is not tool:
+                self.register_tool(tool)
+        self._groups[name] = group
+
+    def get_group(self, name: str) -> ToolRegistry:
+        if name not in self._groups:
+            raise ConfigurationError(
+                f"There is no group {name!r}. {suggestion(name, self._groups)}"
+            )
+        return self._groups[name]
+
+
+class CompositeToolRegistry(_Registry):
+    """A live view of several registries. Where two have a tool of one name, the first wins."""
+
+    def __init__(self, registries: Iterable[AbstractToolRegistry] | None = None) -> None:
+        self._registries = list(registries or ())
+
+    def add_registry(self, registry: AbstractToolRegistry) -> None:
+        self._registries.append(registry)
+
+    def get_all_tools(self) -> dict[str, AbstractTool]:
+        tools: dict[str, AbstractTool] = {}
+        for registry in self._registries:
+            for name, tool in registry.get_all_tools().items():
+                tools.setdefault(name, tool)
+        return tools

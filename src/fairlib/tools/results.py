@@ -1,0 +1,50 @@
+"""What a tool returned, as a model reads it and as a program receives it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_core import to_json
+
+from fairlib.core.errors import ToolError, ToolInputValidationError, describe
+from fairlib.core.interfaces.tools import TextResult, ToolOutput
+from fairlib.core.jsontext import dumps
+from fairlib.core.types import ToolCallResult
+
+
+def json_ready(value: Any) -> Any:
+    """Dates, paths and decimals become text, bytes base64, and anything else unknown its `str`."""
+    if isinstance(value, Iterator):
+        value = list(value)
+    return json.loads(to_json(value, bytes_mode="base64", inf_nan_mode="strings", fallback=str))
+
+
+def render(value: Any) -> str:
+    if isinstance(value, ToolOutput):
+        return value.render()
+    ready = value if isinstance(value, str) else json_ready(value)
+    return ready if isinstance(ready, str) else dumps(ready)
+
+
+def render_error(error: Exception) -> str:
+    text = f"Error: {describe(error)}"
+    if isinstance(error, ToolInputValidationError) and error.schema_hint:
+        return f"{text} Expected input: {error.schema_hint}"
+    return text
+
+
+def capped(text: str, limit: int) -> str:
+    """The head of a long text, with a note that says how much is missing."""
+    if len(text) <= limit:
+        return text
+    return f"{text[:limit]}\n[truncated: {len(text) - limit} more characters]"
+
+
+def dispatch_reply(result: ToolCallResult) -> dict[str, Any]:
+    if result.error is not None:
+        code = result.error.code if isinstance(result.error, ToolError) else ToolError.code
+        return {"error": {"code": code, "message": result.observation.removeprefix("Error: ")}}
+    value = result.value
+    return {"value": value.result if type(value) is TextResult else json_ready(value)}

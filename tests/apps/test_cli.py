@@ -1,0 +1,109 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from fairlib import Agent, AgentEvent, tool
+from fairlib.apps.terminal import Progress
+from fairlib.testing import ScriptedModel, call
+from tests.conftest import TINY_MODEL
+from tests.servers import calls, error, wire_call
+
+FAIR = [sys.executable, "-m", "fairlib"]
+SUM = calls(wire_call("safe_calculator", '{"expression": "2+2"}'))
+
+
+def fair(*arguments, stdin=""):
+    return subprocess.run(
+        [*FAIR, *arguments], input=stdin, capture_output=True, text=True, timeout=600
+    )
+
+
+def on(server):
+    return "--model", "vllm:m", "--base-url", server.url
+
+
+def test_the_answer_is_on_stdout_and_progress_on_stderr(chat_server):
+    run = fair("ask", "2+2?", "--verbose", *on(chat_server(SUM, "It is 4.")))
+    assert (run.returncode, run.stdout) == (0, "It is 4.\n")
+    assert (
+        "-> safe_calculator" in run.stderr
+        and "is 4" in run.stderr
+        and "10 + 3 tokens" in run.stderr
+    )
+
+
+def test_json_and_piped_text(chat_server):
+    server = chat_server(SUM, "4")
+    report = json.loads(
+        fair("ask", "Sum", "it", "--format", "json", *on(server), stdin="\ufeff2\r\n2").stdout
+    )
+    assert server.requests[0]["messages"][-1]["content"] == "2\n2\n\nSum it"
+    assert (report["output"], report["steps"], report["usage"]["prompt_tokens"]) == ("4", 2, 20)
+    assert report["tool_calls"][0]["result"] == "The result of '2+2' is 4"
+
+
+def test_chat_remembers_survives_an_error_and_clears(chat_server):
+    server = chat_server("a", error(500, "oops"), "b", "c")
+    run = fair("chat", *on(server), stdin="one\n\ntwo\nthree\n/clear\nfour\n/exit\nfive\n")
+    assert (run.returncode, run.stdout) == (1, "a\nb\nc\n") and "oops" in run.stderr
+    assert [len(request["messages"]) for request in server.requests] == [1, 3, 3, 1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "words"),
+    [
+        (["hi", "--model", "openai:gpt-4o"], "", "set OPENAI_API_KEY"),
+        (["hi", "--model", "ollama:qwen3"], "", "ollama serve"),
+        (["hi", "--model", "nope:x"], "", "Unknown provider"),
+        (["hi"], "llm: [", "broken YAML"),
+        ([" "], "", "question is empty"),
+        ([], "", "question is empty"),
+    ],
+)
+def test_bad_input_gets_one_line(arguments, settings, words):
+    Path("fair.yaml").write_text(settings)
+    run = fair("ask", *arguments)
+    assert (run.returncode, run.stdout) == (1, "")
+    assert words in run.stderr and run.stderr.count("\n") == 1
+
+
+def test_v5_markup_and_escapes_stay_text(chat_server, capsys):
+    text = "[/build/out] failed [bold] \x1b[2J"
+    shown = "[/build/out] failed [bold] \\x1b[2J"
+    assert fair("ask", "go", *on(chat_server(text))).stdout == f"{shown}\n"
+    agent = Agent(ScriptedModel([call("build"), text]), tools=[tool(lambda: text, name="build")])
+    agent.events.subscribe(AgentEvent, Progress(verbose=False, live=True).show)
+    list(agent.stream("go"))
+    printed = capsys.readouterr()
+    assert printed.out == f"{shown}\n" and shown in printed.err
+
+
+@pytest.mark.real_model
+def test_ctrl_c_stops_the_embedded_model(tiny_model):
+    endless = {"provider": "hf", "model_name": TINY_MODEL, "max_tokens": 7000}
+    endless["kwargs"] = {"repetition_penalty": 0.1, "profile": {"call_threshold": None}}
+    Path("fair.yaml").write_text(json.dumps({"models": {"endless": endless}}))
+    reader, terminal = os.openpty()
+    command = [*FAIR, "ask", "Tell a story.", "--model", "endless"]
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=terminal, stderr=subprocess.PIPE
+    ) as run:
+        os.close(terminal)
+        assert os.read(reader, 1)
+        run.send_signal(signal.SIGINT)
+        assert run.wait(60) == 130
+        assert b"Traceback" not in run.stderr.read()
+    os.close(reader)
+
+
+@pytest.mark.real_model
+def test_with_no_key_and_no_server_the_embedded_model_uses_the_calculator(tiny_model):
+    run = fair("ask", "What is 6143 * 2879?")
+    assert run.returncode == 0, run.stderr
+    assert "17685697" in run.stdout
+    assert "SmolLM2-1.7B" in run.stderr and "-> safe_calculator" in run.stderr

@@ -1,0 +1,140 @@
+import os
+import shutil
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import httpx2
+import pytest
+from hypothesis import settings
+
+from fairlib import tool
+from fairlib.core.config import reset_settings
+from tests.servers import OWN_PORTS, ChatServer, OllamaServer
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=150
+)
+settings.load_profile("seeded")
+
+TINY_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MODELFILE = '''FROM .
+TEMPLATE """{{ range .Messages }}<|im_start|>{{ .Role }}
+{{ .Content }}<|im_end|>
+{{ end }}<|im_start|>assistant
+"""
+PARAMETER stop <|im_end|>
+'''
+
+
+def missing(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
+@pytest.fixture(scope="session")
+def dead_host():
+    """An address of our own that refuses connections."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        OWN_PORTS.add(held.getsockname()[1])
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path, dead_host):
+    """No keys, no settings files, and no server but those that the tests started."""
+    for name in list(os.environ):
+        if name.endswith(("_API_KEY", "_BASE_URL")) or name in ("MODEL_NAME", "FAIR_LLM_SETTINGS"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("OLLAMA_HOST", dead_host)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.chdir(tmp_path)
+    connect = socket.socket.connect
+
+    def guarded(self, address):
+        assert address[0] == "127.0.0.1" and address[1] in OWN_PORTS, f"a test reached {address}"
+        return connect(self, address)
+
+    monkeypatch.setattr(socket.socket, "connect", guarded)
+    reset_settings()
+
+
+def _starter(kind):
+    started = []
+
+    def start(*replies, routes=None):
+        started.append(kind(replies, routes))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.close()
+
+
+@pytest.fixture
+def chat_server():
+    yield from _starter(ChatServer)
+
+
+@pytest.fixture
+def ollama_server():
+    yield from _starter(OllamaServer)
+
+
+@pytest.fixture
+def stock():
+    """The design's first tool. `stock.asked` lists its calls."""
+    asked = []
+
+    @tool(effect="read_only")
+    def stock(sku: str) -> int:
+        """Units of one product in the warehouse."""
+        asked.append(sku)
+        return {"K2": 41}.get(sku, 0)
+
+    stock.asked = asked
+    return stock
+
+
+@pytest.fixture(scope="session")
+def tiny_model():
+    """The folder of a real model, small enough for any machine."""
+    try:
+        from huggingface_hub import snapshot_download
+
+        return snapshot_download(TINY_MODEL, local_files_only=True, allow_patterns=["config.json"])
+    except (ImportError, OSError):
+        missing(f"{TINY_MODEL} (run `make test`)")
+
+
+@pytest.fixture(scope="session")
+def real_ollama(tiny_model, tmp_path_factory):
+    """The address of a real Ollama that serves the tiny model as `smollm2-135m` and `tiny`."""
+    program = shutil.which("ollama") or missing("ollama")
+    home = tmp_path_factory.mktemp("ollama")
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    OWN_PORTS.add(port)
+    host = f"http://127.0.0.1:{port}"
+    environment = {"PATH": os.environ["PATH"], "HOME": str(home), "OLLAMA_HOST": host}
+    quiet = {"env": {**environment, "OLLAMA_NO_CLOUD": "1"}, "stdout": subprocess.DEVNULL}
+    server = subprocess.Popen([program, "serve"], stderr=subprocess.DEVNULL, **quiet)
+    try:
+        for _ in range(300):
+            try:
+                httpx2.get(host, trust_env=False)
+                break
+            except httpx2.TransportError:
+                time.sleep(0.1)
+        source = Path(shutil.copytree(tiny_model, home / "source"))
+        (source / "Modelfile").write_text(MODELFILE)
+        for command in (["create", "smollm2-135m", "-q", "q8_0"], ["cp", "smollm2-135m", "tiny"]):
+            subprocess.run(
+                [program, *command], cwd=source, check=True, stderr=subprocess.PIPE, **quiet
+            )
+        yield host
+    finally:
+        server.terminate()
+        server.wait()

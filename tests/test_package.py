@@ -1,0 +1,43 @@
+import ast
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+
+import fairlib
+
+
+def loaded_by(code):
+    script = f"import sys; {code}; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+
+def test_import_is_lazy():
+    assert not {"pydantic", "httpx2", "fairlib.core"} & loaded_by("import fairlib")
+
+
+def test_no_public_name_loads_an_sdk_or_torch():
+    heavy = {"openai", "anthropic", "google.genai", "torch", "transformers"}
+    assert not heavy & loaded_by("from fairlib import *")
+
+
+def test_type_checkers_see_the_names_that_load():
+    tree = ast.parse(Path(fairlib.__file__).read_text())
+    imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+    declared = {alias.asname for node in imports for alias in node.names if alias.asname}
+    assert declared == set(fairlib.__all__)
+
+
+def test_version_and_unknown_names():
+    assert fairlib.__version__ == version("fair-agents")
+    with pytest.raises(AttributeError):
+        fairlib.Agnet  # noqa: B018
+
+
+def test_every_error_is_a_fairlib_error():
+    public = [getattr(fairlib, name) for name in fairlib.__all__ if name != "settings"]
+    errors = [item for item in public if isinstance(item, type) and issubclass(item, Exception)]
+    assert len(errors) > 10
+    assert all(issubclass(error, fairlib.FairlibError) for error in errors)

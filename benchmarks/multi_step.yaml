@@ -17,7 +17,7 @@
 - {id: both-2, input: "Give me the price of a chair and how many chairs are in stock.", text: ["146", "68"]}
 - {id: both-3, input: "Who manages sales, and who manages design?", text: ["Ines", "Priya"]}
 - {id: both-4, input: "What are the phone extensions of Tomas and Wen?", text: ["2093", "7758"]}
-- {id: both-5, input: "Which products are orders A17 and E55 for?", text: ["lamp", "clock"]}
+- {id: both-5, input: "Which products are orders A17 and E55 for?", pattern: "lamp.*clock"}
 - {id: both-6, input: "How many desks and how many kettles are in stock?", text: ["17", "120"]}
 # One look-up feeds another.
 - {id: chain-1, input: "What is the phone extension of the manager of sales?", text: "4417"}

@@ -75,5 +75,5 @@ TOOLS = [
 ]
 
 
-def agent(model):
-    return Agent(model, tools=TOOLS, max_steps=6)
+def agent():
+    return Agent("hf:HuggingFaceTB/SmolLM2-1.7B-Instruct", tools=TOOLS, max_steps=8)

@@ -104,6 +104,9 @@ if TYPE_CHECKING:
         ToolSpec as ToolSpec,
         Verdict as Verdict,
     )
+    from fairlib.evaluation.cases import EvalCase as EvalCase
+    from fairlib.evaluation.report import EvalReport as EvalReport
+    from fairlib.evaluation.runner import aevaluate as aevaluate, evaluate as evaluate
     from fairlib.memory.working import WorkingMemory as WorkingMemory
     from fairlib.models.huggingface import HuggingFaceAdapter as HuggingFaceAdapter
     from fairlib.models.ollama import OllamaAdapter as OllamaAdapter
@@ -166,6 +169,9 @@ _NAMES_BY_MODULE = {
         "ToolInstruction WorkerInstruction"
     ),
     "core.types": ("ApprovalRequest Document Result SideEffect ToolCallResult ToolSpec Verdict"),
+    "evaluation.cases": ("EvalCase"),
+    "evaluation.report": ("EvalReport"),
+    "evaluation.runner": ("aevaluate evaluate"),
     "memory.working": ("WorkingMemory"),
     "models.huggingface": ("HuggingFaceAdapter"),
     "models.ollama": ("OllamaAdapter"),

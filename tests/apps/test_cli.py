@@ -107,3 +107,26 @@ def test_with_no_key_and_no_server_the_embedded_model_uses_the_calculator(tiny_m
     assert run.returncode == 0, run.stderr
     assert "17685697" in run.stdout
     assert "SmolLM2-1.7B" in run.stderr and "-> safe_calculator" in run.stderr
+
+
+def test_eval_scores_resumes_and_opens_a_failure(chat_server):
+    Path("cases.yaml").write_text("- {input: 2+2, text: 4}\n- {id: hard, input: 3+3, text: 6}")
+    Path("mine.py").write_text(
+        "from fairlib import Agent\nagent = Agent('vllm:x', instructions='Mine.')"
+    )
+    server = chat_server("4", "seven", "4", "6")
+    command = "eval", "cases.yaml", "--agent", "mine:agent", *on(server)
+    first = fair(*command, "--fail-under", "50%")
+    assert first.returncode == 0 and "| 1/2" in first.stdout and "[2/2]" in first.stderr
+    assert server.requests[0]["messages"][0]["content"] == "Mine."
+    again = fair(*command, "--format", "json", "--fail-under", "0.6")
+    assert (again.returncode, json.loads(again.stdout)["models"][0]["accuracy"]) == (1, 0.5)
+    assert len(server.requests) == 2
+    assert "assistant: seven" in fair("eval", "cases.yaml", "--show", "hard").stdout
+    assert fair(*command, "--fresh", "--fail-under", "100").returncode == 0
+
+
+def test_eval_fails_when_no_case_could_run():
+    Path("cases.yaml").write_text("- {input: hi, calls: []}")
+    run = fair("eval", "cases.yaml", "--model", "ollama:qwen3")
+    assert run.returncode == 1 and "ollama serve" in run.stderr

@@ -53,7 +53,8 @@ def test_a_message_survives_its_stored_form():
 
 
 def test_format_1_records_open_and_newer_ones_are_refused():
-    line = '{"version": 1, "kind": "CallResult", "data": {"call_id": "c", "status": "done", "text": "4"}}'
+    data = '{"call_id": "c", "status": "done", "text": "4"}'
+    line = f'{{"version": 1, "kind": "CallResult", "data": {data}}}'
     assert records.decode_record(line) == records.CallResult("c", "done", "4")
     with pytest.raises(StoreError, match="upgrade"):
         records.decode_record(line.replace('"version": 1', '"version": 2'))

@@ -1,5 +1,4 @@
 import json
-import math
 
 import pytest
 from hypothesis import given
@@ -125,29 +124,6 @@ def test_p12_on_ollama(ollama_server, stock):
         Agent("ollama:m", base_url=server.host, tools=[stock]).run("go", output=Count).units == 41
     )
     assert stock.asked == ["K2"] and not any("format" in request for request in server.requests)
-
-
-def with_odds(text, *chances):
-    tokens = [{"token": text[:1], "logprob": math.log(chance)} for chance in chances]
-    return {"content": text, "logprobs": {"content": tokens}}
-
-
-@pytest.mark.parametrize(
-    ("first", "words", "called"),
-    [(0.9, 1.0, False), (0.996, 0.99, True), (0.996, 0.2, False), (0.9999, 0.01, True)],
-)
-def test_a_model_that_always_calls_must_be_sure(chat_server, stock, first, words, called):
-    def reply(body):
-        if body.get("max_tokens") == 1:
-            return with_odds("<", 0.01 if stock.asked else first)
-        if "response_format" in body:
-            return with_odds(f"[{CALL}]", 0.001, words)
-        assert "<tools>" not in json.dumps(body)
-        return "words"
-
-    server = chat_server(*[reply] * 5)
-    assert Agent("llamacpp:smollm2", base_url=server.url, tools=[stock]).run("go") == "words"
-    assert bool(stock.asked) is called
 
 
 def test_n8_the_constraint_is_loosened_and_the_original_still_checked(chat_server):

@@ -153,10 +153,10 @@ def test_x1_all_lines_arrive():
 @pytest.mark.parametrize(
     "reply",
     [
-        'Sure {friend}! {"thought": "t", "action": {"tool_name": "final_answer", "tool_input": "a\\nb"}}',
+        'Sure {friend}! {"action": {"tool_name": "final_answer", "tool_input": "a\\nb"}}',
         '{"thought": "t", "action": {"tool_name": "final_answer", "tool_input": "a\\nb",},}',
         "{'thought': \"it's\", 'action': {'tool_name': 'final_answer', 'tool_input': 'a\\nb'}}",
-        '```json\n{"Thought": "t", "Action": {"tool_name": "final_answer", "tool_input": "a\nb"}}\n```',
+        '```json\n{"Action": {"tool_name": "final_answer", "tool_input": "a\nb"}}\n```',
         "**Thought:** t\n**Action:**\n**tool_name:** final_answer\n**tool_input**: a\nb",
         "THOUGHT: t\r\nACTION: Tool_Name: final_answer Tool_Input: a\nb",
         'Thought: t\nAction: {"tool_name": "final_answer", "tool_input": {"answer": "a\\nb"}}',

@@ -3,6 +3,7 @@
 import sys
 import warnings
 from enum import StrEnum, auto
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -75,6 +76,53 @@ def chat(
     from fairlib.apps import conversation
 
     if not conversation.chat(" ".join(question or ()), model, base_url, verbose):
+        raise typer.Exit(1)
+
+
+def _share(text: str) -> float:
+    """0.8, 80 and 80% all mean four in five."""
+    try:
+        number = float(text.strip().removesuffix("%"))
+    except ValueError:
+        number = -1
+    if not 0 <= number <= 100:
+        raise typer.BadParameter("write a share such as 0.8 or 80%.")
+    return number / 100 if number > 1 or "%" in text else number
+
+
+@app.command("eval")
+def evaluate(
+    cases: Annotated[Path, typer.Argument(help="A YAML or JSONL file of cases.")],
+    model: Annotated[
+        list[str] | None, typer.Option("--model", "-m", help="A model to score. May be repeated.")
+    ] = None,
+    agent: Annotated[
+        str | None, typer.Option(help="package.module:name. Default: one with the calculator.")
+    ] = None,
+    base_url: BaseUrlOption = None,
+    judge: Annotated[str | None, typer.Option(help="The model that judges rubrics.")] = None,
+    output_format: FormatOption = Format.TEXT,
+    fail_under: Annotated[
+        float | None,
+        typer.Option(parser=_share, metavar="SHARE", help="Exit with 1 if a model scores less."),
+    ] = None,
+    results: Annotated[
+        Path | None, typer.Option(help="Where outcomes are kept. Default: under .fair/eval.")
+    ] = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Discard earlier outcomes.")] = False,
+    show: Annotated[
+        str | None, typer.Option(metavar="ID", help="Print a case's last transcript, and run none.")
+    ] = None,
+) -> None:
+    """Score models on your cases. An interrupted run goes on from where it stopped."""
+    from fairlib.apps import evaluating
+
+    results, as_json = results or evaluating.results_path(cases), output_format is Format.JSON
+    if show is not None:
+        evaluating.show(show, results, as_json)
+        return
+    report = evaluating.run(cases, model or [], base_url, agent, judge, results, fresh)
+    if not evaluating.print_report(report, as_json, fail_under):
         raise typer.Exit(1)
 
 

@@ -17,6 +17,7 @@ from fairlib.apps.terminal import Progress, note
 from fairlib.core.config import Config, current_settings
 from fairlib.core.errors import FairlibError, InputError
 from fairlib.core.events import AgentEvent
+from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.message import DoneReason
 from fairlib.core.types import Result
 from fairlib.toolkit.calculator import SafeCalculatorTool
@@ -25,7 +26,9 @@ from fairlib.toolkit.calculator import SafeCalculatorTool
 _PIPE_WAIT_SECONDS = 3
 
 
-def default_agent(model: str | None, base_url: str | None, *, stream: bool = False) -> Agent:
+def default_agent(
+    model: str | AbstractChatModel | None, base_url: str | None, *, stream: bool = False
+) -> Agent:
     config = Config(streaming={"enabled": True}) if stream else current_settings()
     return Agent(model, base_url=base_url, tools=[SafeCalculatorTool()], config=config)
 

@@ -88,7 +88,7 @@ MODEL_FAMILIES: list[tuple[str, dict[str, Any]]] = [
             "native_tools": False,
             "vision": False,
             "context_window": 8192,
-            "call_threshold": 0.985,
+            "call_threshold": 0.975,
             "default_options": {"temperature": 0},
         },
     ),

@@ -8,6 +8,7 @@ from fairlib.core.interfaces.planner import PlannedStep
 from fairlib.core.message import Message
 from fairlib.planners.base import ModelPlanner
 from fairlib.planners.exchange import Exchange
+from fairlib.planners.guided import GuidedPlanner
 from fairlib.planners.native import NativePlanner
 from fairlib.planners.tagged import TaggedPlanner
 
@@ -16,7 +17,10 @@ class AutoPlanner(ModelPlanner):
     """Native calls where the model has them, and tags where it has not or its server refuses."""
 
     def _chosen(self, exchange: Exchange) -> ModelPlanner:
-        kind = NativePlanner if exchange.capabilities.tool_calling else TaggedPlanner
+        able = exchange.capabilities
+        kind: type[ModelPlanner] = NativePlanner if able.tool_calling else TaggedPlanner
+        if kind is TaggedPlanner and able.constrained_calls and able.call_threshold is not None:
+            kind = GuidedPlanner
         return kind(self.llm, self.tool_registry, self.prompt_builder)
 
     def _system(self, exchange: Exchange) -> Sequence[str | None]:

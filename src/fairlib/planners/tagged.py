@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 import re
 from collections.abc import Sequence
 
@@ -25,9 +24,6 @@ from fairlib.planners.written_calls import (
     read_calls,
 )
 
-# How far hesitation over a call's words can lower its odds. Bounded, since free text is
-# hesitant by nature.
-_MOST_DOUBT = 2.0
 _NO_CALLS = re.compile(rf"{OPENING}\s*\[\s*\]")
 
 
@@ -36,7 +32,7 @@ class TaggedPlanner(ModelPlanner):
 
     def _system(self, exchange: Exchange) -> Sequence[str | None]:
         tools = self._tools()
-        rules = exchange.prompt("tagged_format", tools=_catalogue(tools)) if tools else None
+        rules = exchange.prompt("tagged_format", tools=catalogue(tools)) if tools else None
         return [*self._application_prompt(exchange), rules, exchange.output_rule()]
 
     async def _decide(self, exchange: Exchange) -> PlannedStep:
@@ -44,9 +40,6 @@ class TaggedPlanner(ModelPlanner):
             return await self._answer(exchange)
         messages = exchange.messages(self._system(exchange), self._shown)
         constrained = exchange.capabilities.constrained_calls
-        threshold = exchange.capabilities.call_threshold
-        if constrained and threshold is not None:
-            return await self._call_if_sure(exchange, messages, threshold)
         watcher = CallWatcher(stop_at_call=constrained)
         reply = await exchange.ask(messages, watcher, must_stream=constrained)
         begun = opening_at(reply.content)
@@ -57,32 +50,19 @@ class TaggedPlanner(ModelPlanner):
             return answer_of(reply, exchange)
         thought = reply.content[:begun].strip()
         if watcher.seen_enough:
-            return _batch(await self._write_calls(exchange, messages), 0, thought)
+            return batch_in(await self._write_calls(exchange, messages, self._tools()), 0, thought)
         if _NO_CALLS.match(reply.content, begun):
             return await self._answer(exchange)
-        return _batch(reply, begun, thought)
-
-    async def _call_if_sure(
-        self, exchange: Exchange, messages: list[Message], threshold: float
-    ) -> PlannedStep:
-        """For a model that calls whether or not a tool fits, and cannot answer beside tools."""
-        odds = {"logprobs": True} if exchange.supports("logprobs") else {}
-        first = await exchange.ask(messages, None, must_stream=False, max_tokens=1, **odds)
-        chances = first.metadata.get("first_tokens") or {first.content: 1.0}
-        opens = sum(chance for token, chance in chances.items() if _opens_call(token))
-        margin = _log_odds(opens) - _log_odds(threshold)
-        if margin >= 0:
-            reply = await self._write_calls(exchange, messages, **odds)
-            batch = _batch(reply, 0, "")
-            doubt = -sum(reply.metadata.get("token_logprobs", ())[1:]) / len(batch.actions)
-            if margin >= min(2 * doubt, _MOST_DOUBT):
-                return batch
-        return await self._answer(exchange)
+        return batch_in(reply, begun, thought)
 
     async def _write_calls(
-        self, exchange: Exchange, messages: list[Message], **options: bool
+        self,
+        exchange: Exchange,
+        messages: list[Message],
+        tools: tuple[ToolSpec, ...],
+        **options: bool,
     ) -> Message:
-        schema = _calls_schema(self._tools())
+        schema = _calls_schema(tools)
         return await exchange.ask(
             messages, None, must_stream=False, response_schema=schema, **options
         )
@@ -90,9 +70,12 @@ class TaggedPlanner(ModelPlanner):
     async def _answer(self, exchange: Exchange) -> FinalAnswer:
         """Ask without the tools."""
         system = [*self._application_prompt(exchange), exchange.output_rule()]
-        messages = exchange.messages(system, self._shown)
+        messages = self._answer_prompt(exchange, system)
         reply = await exchange.ask(messages, TextWatcher(), **exchange.output_constraint())
         return answer_of(reply, exchange)
+
+    def _answer_prompt(self, exchange: Exchange, system: list[str | None]) -> list[Message]:
+        return exchange.messages(system, self._shown)
 
     def _shown(self, message: Message) -> Message:
         return message.derived(type(self), self.as_text)
@@ -109,7 +92,7 @@ class TaggedPlanner(ModelPlanner):
         return f"Result of {result.name}: {result.content}"
 
 
-def _batch(reply: Message, start: int, thought: str) -> ToolCallBatch:
+def batch_in(reply: Message, start: int, thought: str) -> ToolCallBatch:
     try:
         calls, _invented = read_calls(reply.content[start:])
     except UnfinishedJSON:
@@ -121,17 +104,8 @@ def _batch(reply: Message, start: int, thought: str) -> ToolCallBatch:
     return ToolCallBatch(Thought(thought), calls, reply=reply)
 
 
-def _opens_call(token: str) -> bool:
-    return bool(token) and (OPENING.startswith(token) or token.startswith(OPENING))
-
-
-def _log_odds(chance: float) -> float:
-    chance = min(max(chance, 1e-9), 1 - 1e-9)
-    return math.log(chance / (1 - chance))
-
-
 @functools.lru_cache(maxsize=64)
-def _catalogue(tools: tuple[ToolSpec, ...]) -> str:
+def catalogue(tools: tuple[ToolSpec, ...]) -> str:
     def entry(tool: ToolSpec) -> dict[str, object]:
         parameters = {"type": "object", **tool.parameters}
         if parameters.get("additionalProperties") is False:

@@ -10,7 +10,7 @@ from fairlib.toolkit.arithmetic import calculate
 
 
 class CalculatorInput(BaseModel):
-    expression: str = Field(description="Such as (2 + 3) * 4, sqrt(2) ** 3 or 15% * 80.")
+    expression: str = Field(description="Numbers with + - * / ** and functions like sqrt.")
 
 
 class SafeCalculatorTool(AbstractTool):

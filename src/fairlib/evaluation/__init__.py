@@ -1,0 +1,1 @@
+"""Scores agents and models on cases of your own."""

@@ -1,0 +1,179 @@
+"""Cases, and the YAML and JSONL files that hold them."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from fairlib.core.errors import ConfigurationError, InputError, suggestion
+from fairlib.core.files import read_text, read_yaml
+from fairlib.core.jsontext import BrokenJSON, value_end
+
+MAX_FILE_BYTES = 100_000_000
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        lowered = {str(key).strip().lower(): value for key, value in data.items()}
+        for key in lowered.keys() - cls.model_fields.keys():
+            raise ValueError(f"unknown key {key!r}. {suggestion(key, cls.model_fields)}")
+        return {key: value for key, value in lowered.items() if value is not None}
+
+
+class ExpectedCall(_Strict):
+    """Arguments that are not listed may be anything."""
+
+    name: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+
+
+class EvalCase(_Strict):
+    """An input, and what must hold of the run. All that is given must hold.
+
+    `calls` are all the calls, in any order; `[]` means none. Each `text` stands in the answer as
+    whole words. `pattern` is searched for in it. `rubric` is for a judge model.
+    """
+
+    id: str = ""
+    input: str
+    calls: list[ExpectedCall] | None = None
+    text: list[str] = Field(default_factory=list)
+    pattern: str | None = None
+    rubric: str | None = None
+    group: str = ""
+    metadata: dict[str, Any] = Field(default_factory=dict)
+
+    @field_validator("text", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return value if isinstance(value, list) else [value]
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if not all(text.strip() for text in (self.input, *self.text)):
+            raise ValueError("input and text must not be empty")
+        try:
+            re.compile(self.pattern or "")
+        except re.error as error:
+            raise ValueError(f"pattern is not a regular expression ({error})") from None
+        return self
+
+    @property
+    def expects_something(self) -> bool:
+        return self.calls is not None or bool(self.text or self.pattern or self.rubric)
+
+
+class _AsTyped(yaml.SafeLoader):
+    """Keeps `no`, `12:30`, `007` and dates as the text that was typed, and notes each line."""
+
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        if isinstance(node, yaml.MappingNode) and [k.value for k, _ in node.value] == ["cases"]:
+            node = node.value[0][1]
+        if not isinstance(node, yaml.SequenceNode):
+            return None
+        return [(_line_of(item), self._case(item)) for item in node.value]
+
+    def _case(self, node: yaml.Node) -> Any:
+        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+            if str(key.value).lower() in ("id", "input", "text"):  # 1.50 is not 1.5 here
+                for scalar in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    if isinstance(scalar, yaml.ScalarNode) and scalar.value:
+                        scalar.tag = "tag:yaml.org,2002:str"
+        return self.construct_object(node, deep=True)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        keys = [str(key.value) for key, _ in node.value]
+        if len(set(keys)) < len(keys):  # a forgotten dash would silently swallow a case
+            raise yaml.MarkedYAMLError(problem="a key stands twice", problem_mark=node.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def _line_of(case: yaml.Node) -> int:
+    """The line of a case's first unknown key, or else its first line."""
+
+    def unknown_keys(node: yaml.Node, model: type[BaseModel]) -> Iterator[yaml.Node]:
+        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+            name = str(key.value).strip().lower()
+            if name not in (*model.model_fields, "<<"):
+                yield key
+            elif name == "calls" and isinstance(value, yaml.SequenceNode):
+                for call in value.value:
+                    yield from unknown_keys(call, ExpectedCall)
+
+    return int(next(unknown_keys(case, EvalCase), case).start_mark.line) + 1
+
+
+for _tag, _pattern in {
+    "null": r"(?:null|~|)$",
+    "bool": r"(?:[Tt]rue|[Ff]alse|TRUE|FALSE)$",
+    "int": r"-?(?:0|[1-9]\d*)$",
+    "float": r"-?\d+\.\d+(?:[eE][-+]?\d+)?$",
+    "merge": r"<<$",
+}.items():
+    _AsTyped.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(_pattern), None)
+
+
+def load_cases(path: str | Path) -> list[EvalCase]:
+    """Every case in a file, or an error that gives the first bad line."""
+    path = Path(path)
+    if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes: split it.")
+    try:
+        is_jsonl = path.suffix.lower() in (".jsonl", ".ndjson")
+        entries = list(_jsonl(path)) if is_jsonl else read_yaml(path, _AsTyped)
+    except ConfigurationError as error:
+        raise InputError(str(error)) from None
+    if not entries:
+        raise InputError(
+            f"{path} holds no cases: write a YAML list, or JSON lines in a .jsonl file."
+        )
+    cases: dict[str, EvalCase] = {}
+    for number, (line, data) in enumerate(entries, 1):
+        case = _case(data, f"{path}, line {line}")
+        case_id = case.id or str(number)
+        if case_id in cases:
+            raise InputError(f"{path}, line {line}: the id {case_id!r} is taken.")
+        cases[case_id] = case.model_copy(update={"id": case_id})
+    return list(cases.values())
+
+
+def _jsonl(path: Path) -> Iterator[tuple[int, Any]]:
+    for line, text in enumerate(read_text(path).split("\n"), 1):
+        if text.strip():
+            try:
+                value_end(text)
+                yield line, json.loads(text)
+            except (BrokenJSON, ValueError) as error:
+                cause = getattr(error, "msg", error)
+                raise InputError(f"{path}, line {line}: not one JSON object ({cause}).") from None
+
+
+def _case(data: Any, where: str) -> EvalCase:
+    if not isinstance(data, dict):
+        raise InputError(f"{where}: a case needs keys, such as input and text.")
+    try:
+        case = EvalCase.model_validate(data)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key, cause = (
+            ".".join(map(str, problem["loc"])),
+            problem["msg"].removeprefix("Value error, "),
+        )
+        raise InputError(f"{where}: {f'{key}: ' if key else ''}{cause}") from None
+    if not case.expects_something:
+        raise InputError(f"{where}: nothing is expected. Give calls, text, pattern or rubric.")
+    return case

@@ -1,0 +1,118 @@
+"""Outcomes of cases, and their summary for each model."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+_Z_95 = 1.959964
+
+
+class Outcome(BaseModel):
+    """One case on one model. `errored` means that the run broke, and not that it was wrong."""
+
+    model: str
+    case_id: str
+    group: str
+    passed: bool
+    reason: str
+    errored: bool
+    output: str | None
+    steps: int
+    tokens: int | None
+    seconds: float
+    transcript: list[dict[str, Any]]
+
+
+class Summary(BaseModel):
+    """`low` and `high` bound the accuracy at 95%. Steps, tokens and seconds are means."""
+
+    model: str
+    group: str
+    cases: int
+    passed: int
+    errors: int
+    accuracy: float
+    low: float
+    high: float
+    steps: float
+    tokens: float | None
+    seconds: float
+
+
+def wilson_interval(passed: int, cases: int) -> tuple[float, float]:
+    centre = passed + _Z_95**2 / 2
+    spread = _Z_95 * math.sqrt(passed * (cases - passed) / cases + _Z_95**2 / 4)
+    total = cases + _Z_95**2
+    return max(0.0, (centre - spread) / total), min(1.0, (centre + spread) / total)
+
+
+@dataclass(frozen=True)
+class EvalReport:
+    outcomes: list[Outcome]
+
+    @property
+    def failures(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if not outcome.passed]
+
+    def summaries(self, *, by_group: bool = False) -> list[Summary]:
+        rows: dict[tuple[str, str], list[Outcome]] = {}
+        for outcome in self.outcomes:
+            rows.setdefault((outcome.model, outcome.group if by_group else ""), []).append(outcome)
+        return [_summary(model, group, outcomes) for (model, group), outcomes in rows.items()]
+
+    def to_dict(self) -> dict[str, Any]:
+        grouped = any(outcome.group for outcome in self.outcomes)
+        return {
+            "version": 1,
+            "models": [row.model_dump(exclude={"group"}) for row in self.summaries()],
+            "groups": [row.model_dump() for row in self.summaries(by_group=True) if grouped],
+            "outcomes": [outcome.model_dump() for outcome in self.outcomes],
+        }
+
+    def table(self) -> str:
+        """A Markdown table with a row for each model, and for each group if cases have groups."""
+        groups = [row for row in self.summaries(by_group=True) if row.group]
+        rows = [["Model", "Group", "Passed", "Accuracy", "95% interval", "Steps", "Tokens", "Time"]]
+        for total in self.summaries():
+            rows += [_cells(row) for row in (*(g for g in groups if g.model == total.model), total)]
+        rows = rows if groups else [[row[0], *row[2:]] for row in rows]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        rows.insert(1, ["-" * width for width in widths])
+        return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+
+
+def _summary(model: str, group: str, outcomes: list[Outcome]) -> Summary:
+    passed = sum(outcome.passed for outcome in outcomes)
+    low, high = wilson_interval(passed, len(outcomes))
+    counted = [outcome.tokens for outcome in outcomes if outcome.tokens is not None]
+    return Summary(
+        model=model,
+        group=group,
+        cases=len(outcomes),
+        passed=passed,
+        errors=sum(outcome.errored for outcome in outcomes),
+        accuracy=passed / len(outcomes),
+        low=low,
+        high=high,
+        steps=statistics.fmean(outcome.steps for outcome in outcomes),
+        tokens=statistics.fmean(counted) if counted else None,
+        seconds=statistics.fmean(outcome.seconds for outcome in outcomes),
+    )
+
+
+def _cells(row: Summary) -> list[str]:
+    return [
+        row.model,
+        row.group or "all",
+        f"{row.passed}/{row.cases}",
+        f"{row.accuracy:.0%}",
+        f"{row.low:.0%} to {row.high:.0%}",
+        f"{row.steps:.1f}",
+        "unknown" if row.tokens is None else f"{row.tokens:.0f}",
+        f"{row.seconds:.1f} s",
+    ]

@@ -1,0 +1,139 @@
+"""Planning for a model that was trained on one question and one list of calls, and no more.
+
+Beside tools, such a model never answers: it calls something whether or not it fits, and after a
+result it repeats the call. So each request here asks only what the model can do. It proposes calls
+for one question; it names the next simple question, given the facts; it answers without tools.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fairlib.core.interfaces.planner import PlannedStep
+from fairlib.core.jsontext import dumps
+from fairlib.core.message import Action, Message, ToolCallBatch
+from fairlib.core.types import ToolSpec
+from fairlib.models.wire import replayed_arguments
+from fairlib.planners import confidence
+from fairlib.planners.exchange import Exchange
+from fairlib.planners.tagged import TaggedPlanner, batch_in, catalogue
+from fairlib.planners.written_calls import OPENING
+
+_NEXT, _ANSWER = "Next:", "Answer"
+_NEXT_QUESTION_TOKENS = 60
+
+
+class GuidedPlanner(TaggedPlanner):
+    async def _decide(self, exchange: Exchange) -> PlannedStep:
+        tools, turn = self._tools(), _current_turn(exchange.history)
+        batch = None
+        if tools and not (turn and turn[-1].metadata.get("feedback") in ("answer", "output")):
+            if any(message.tool_calls for message in turn):
+                batch = await self._follow_up(exchange, turn, tools)
+            else:
+                messages = exchange.messages(self._rules(exchange, tools), self._shown)
+                batch = await self._propose(exchange, messages, tools)
+        return batch or await self._answer(exchange)
+
+    def _system(self, exchange: Exchange) -> Sequence[str | None]:
+        return self._rules(exchange, self._tools())
+
+    def _rules(self, exchange: Exchange, tools: tuple[ToolSpec, ...]) -> list[str | None]:
+        rules = exchange.prompt("guided_format", tools=catalogue(tools))
+        return [*self._application_prompt(exchange), rules]
+
+    async def _propose(
+        self, exchange: Exchange, messages: list[Message], tools: tuple[ToolSpec, ...]
+    ) -> ToolCallBatch | None:
+        """The calls that the model would make, if it is sure enough of them."""
+        odds = {"logprobs": True} if exchange.supports("logprobs") else {}
+        first = await exchange.ask(messages, None, must_stream=False, max_tokens=1, **odds)
+        threshold = exchange.capabilities.call_threshold or 0
+        if any(m.role == "assistant" and OPENING not in m.content for m in messages):
+            threshold = min(threshold, 0.5)  # once it has seen an answer in words, it chooses well
+        margin = confidence.opening_margin(first, threshold)
+        if margin < 0:
+            return None
+        reply = await self._write_calls(exchange, messages, tools, **odds)
+        batch = batch_in(reply, 0, "")
+        sources = [*(m.content for m in exchange.history), *self._application_prompt(exchange)]
+        return batch if margin >= confidence.doubt(reply, batch.actions, sources) else None
+
+    async def _follow_up(
+        self, exchange: Exchange, turn: list[Message], tools: tuple[ToolSpec, ...]
+    ) -> ToolCallBatch | None:
+        question = await self._next_question(exchange)
+        if question is None:
+            return None
+        made = [_written(call) for message in turn for call in message.tool_calls or ()]
+        failed = {m.name for m in turn if m.role == "tool" and m.metadata.get("failed")}
+        # Left with the tool that failed, it would call it the same way again. Only reads are
+        # offered in its place: nobody asked for another kind of write.
+        known = self.tool_registry.get_all_tools()
+        others = tuple(
+            t for t in tools if t.name not in failed and known[t.name].side_effect.is_read
+        )
+        for offered in (tools, others) if others and turn[-1].metadata.get("failed") else (tools,):
+            system = "\n\n".join(filter(None, self._rules(exchange, offered)))
+            messages = [Message("system", system), Message("user", question)]
+            batch = await self._propose(exchange, messages, offered)
+            if batch and (new := [call for call in batch.actions if _written(call) not in made]):
+                return replace(batch, actions=new)
+        return None
+
+    async def _next_question(self, exchange: Exchange) -> str | None:
+        rules, *examples = exchange.prompt("guided_next").split("\n\n")
+        shots: list[Message] = []
+        for example in examples:
+            given, _, wanted = example.strip().rpartition("\n")
+            shots += [Message("user", given), Message("assistant", wanted)]
+        turn = _current_turn(exchange.messages([rules, *examples]))
+        question = next((message.content for message in turn if message.is_question), "")
+        asked = Message("user", f"Question: {question}\nFacts:\n{_facts(turn)}")
+        reply = await exchange.ask(
+            [Message("system", rules), *shots, asked],
+            max_tokens=_NEXT_QUESTION_TOKENS,
+            stop=[_ANSWER, "\n"],
+        )
+        text = reply.content.strip()
+        return text.removeprefix(_NEXT).strip() or None if text.startswith(_NEXT) else None
+
+    def _answer_prompt(self, exchange: Exchange, system: list[str | None]) -> list[Message]:
+        """Each question with its facts. Calls are left out, or the model would write more."""
+        prompt: list[Message] = []
+        turn: list[Message] = []
+        for message in [*exchange.messages(system), None]:
+            if message and turn and not message.is_question:
+                turn.append(message)
+                continue
+            if turn and (facts := _facts(turn)):
+                text = exchange.prompt("guided_answer", question=turn[0].content, facts=facts)
+                turn[0] = replace(turn[0], content=text)
+            prompt += [m for m in turn if m.role != "tool" and not m.tool_calls]
+            turn = [message] if message else []
+        return prompt
+
+
+def _current_turn(history: Sequence[Message]) -> list[Message]:
+    start = max((i for i, message in enumerate(history) if message.is_question), default=0)
+    return list(history[start:])
+
+
+def _written(call: Action) -> str:
+    arguments = ", ".join(f"{k}={dumps(v)}" for k, v in replayed_arguments(call).items())
+    return f"{call.tool_name}({arguments})"
+
+
+def _facts(turn: Sequence[Message]) -> str:
+    """A line for each result. A failure is dropped once its tool has worked in a later step."""
+    calls = {c.call_id: (i, c) for i, m in enumerate(turn) for c in m.tool_calls or ()}
+    results = [(*calls[m.tool_call_id], m) for m in turn if m.role == "tool"]
+    worked = {call.tool_name: step for step, call, m in results if not m.metadata.get("failed")}
+    lines = []
+    for step, call, result in results:
+        if not result.metadata.get("failed"):
+            lines.append(f"{_written(call)} = {result.content}")
+        elif worked.get(call.tool_name, -1) <= step:
+            lines.append(f"{_written(call)} failed: {result.content.removeprefix('Error: ')}")
+    return "\n".join(lines)

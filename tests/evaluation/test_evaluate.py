@@ -1,0 +1,132 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from fairlib import Agent, ConfigurationError, EvalCase, InputError, StoreError, evaluate
+from fairlib.evaluation.cases import load_cases
+from fairlib.evaluation.report import wilson_interval
+from fairlib.evaluation.scoring import contains, pair_off
+from fairlib.testing import ScriptedModel, call
+
+CASES = [EvalCase(input=f"say {word}", text=word) for word in ("a", "b", "c")]
+
+
+def written(name, text):
+    Path(name).write_bytes(text.encode())
+    return name
+
+
+def test_yaml_and_jsonl_read_alike_however_they_were_saved():
+    yaml_text = (
+        "\ufeffcases:\r\n\r\n- Input: Open?\r\n  text: [no, 12:30, 007, 1.50, 2026-01-02]\r\n"
+        "  calls:\r\n  - {name: f, arguments: {a: 1, b: true, c: no}}\r\n"
+    )
+    entry = {"input": "Open?", "text": ["no", "12:30", "007", "1.50", "2026-01-02"]}
+    entry["calls"] = [{"name": "f", "arguments": {"a": 1, "b": True, "c": "no"}}]
+    jsonl_text = f"\ufeff\r\n{json.dumps(entry)}\r\n\r\n"
+    assert load_cases(written("a.yaml", yaml_text)) == load_cases(written("a.JSONL", jsonl_text))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("c.yaml", "- {input: a, text: b}\n- {input: a, txet: b}", "line 2.*Did you mean 'text'"),
+        ("c.yaml", "- input: a\n  text: b\n  txet: c", "line 3.*Did you mean 'text'"),
+        ("c.yaml", "- input: a\n  calls: [{name: f, argumnts: {}}]", "line 2.*'arguments'"),
+        ("c.yaml", "- {input: a, text: b}\n- {input: a", "line 2: broken YAML"),
+        ("c.yaml", "- input: a\n  text: b\n  input: c", "twice"),
+        ("c.yaml", "- {input: a}", "line 1: nothing is expected"),
+        ("c.yaml", "- {input: a, pattern: '('}", "line 1: pattern"),
+        ("c.yaml", "- {id: x, input: a, text: b}\n- {id: x, input: a, text: b}", "line 2.*taken"),
+        ("c.yaml", "", "no cases"),
+        ("c.jsonl", '{"input": "a", "text": "b"}\n\n{"input": "a"', "line 3: not one JSON"),
+        ("c.jsonl", "[" * 10_000, "line 1"),
+        ("c.jsonl", '["a"]', "line 1: a case needs keys"),
+    ],
+)
+def test_a_bad_file_is_refused_before_any_model_is_called(name, text, message):
+    model = ScriptedModel([])
+    with pytest.raises(InputError, match=message):
+        evaluate(written(name, text), Agent(model))
+    assert model.requests == []
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected", "found"),
+    [
+        ("It costs $1,200.00.", "1200", True),
+        ("  PARIS,  France", "paris, france", True),
+        ("pages 3-12", "12", True),
+        ("It is 1200.", "12", False),
+        ("It is 12.5", "12", False),
+        ("It is 0.12", "12", False),
+        ("It is -12", "12", False),
+        ("nothing", "no", False),
+    ],
+)
+def test_text_matches_as_whole_words(answer, expected, found):
+    assert contains(answer, expected) is found
+
+
+def test_pairing_finds_a_match_that_greed_would_miss():
+    assert pair_off([{1, 2}, {1}], [1, 2], lambda allowed, n: n in allowed)
+    assert not pair_off([{1}, {1}], [1, 2], lambda allowed, n: n in allowed)
+
+
+def test_the_interval_is_wilsons():
+    assert wilson_interval(8, 10) == pytest.approx((0.4902, 0.9433), abs=1e-4)
+
+
+def test_calls_text_and_model_errors(stock):
+    asks = [{"name": "stock", "arguments": {"sku": "k2"}}]
+    cases = [EvalCase(input="go", calls=asks, text="41")] * 4 + [EvalCase(input="hi", calls=[])]
+    right, wrong = call("stock", sku="K2"), call("stock", sku="Z")
+    model = ScriptedModel([right, "41", wrong, "41", right, "4", OSError("down"), "hello"])
+    report = evaluate(cases, Agent(model, tools=[stock]))
+    assert [outcome.passed for outcome in report.outcomes] == [True, False, False, False, True]
+    assert [f.reason[:14] for f in report.failures] == [
+        "the calls were",
+        "the answer lac",
+        "OSError: down",
+    ]
+    assert report.failures[0].transcript[1]["tool_calls"][0]["tool_input"] == {"sku": "Z"}
+    (row,) = report.summaries()
+    assert (row.accuracy, row.errors, row.steps) == (0.4, 1, 1.4)
+    assert "| 2/5" in report.table()
+
+
+def test_models_stand_in_and_the_agent_is_left_as_it_was():
+    own = ScriptedModel([])
+    agent = Agent(own)
+    report = evaluate(CASES, agent, models=[ScriptedModel("abc"), ScriptedModel("axx")])
+    assert [row.passed for row in report.summaries()] == [3, 1]
+    assert agent.model is own and agent.store._logs == {}
+
+
+def test_a_judge_reads_the_rubric():
+    cases = [EvalCase(input="joke", rubric="It is funny.")] * 2
+    with pytest.raises(ConfigurationError, match="judge"):
+        evaluate(cases, Agent(ScriptedModel([])))
+    judge = ScriptedModel(['{"reason": "", "passed": true}', '{"reason": "dull", "passed": false}'])
+    report = evaluate(cases, Agent(ScriptedModel("ab")), judge=judge)
+    assert [outcome.reason for outcome in report.outcomes] == ["", "judge: dull"]
+    assert json.loads(judge.requests[1].messages[-1].content)["answer"] == "b"
+
+
+def test_it_resumes_and_reruns_only_what_broke_or_changed():
+    evaluate(CASES[:2], Agent(ScriptedModel(["x", OSError()])), results="r.jsonl")
+    with Path("r.jsonl").open("a") as file:
+        file.write('{"version": 1, "key": "half')
+    for replies in ("bc", ""):
+        report = evaluate(CASES, Agent(ScriptedModel(replies)), results="r.jsonl")
+        assert [outcome.output for outcome in report.outcomes] == ["x", "b", "c"]
+    changed = Agent(ScriptedModel("abc"), instructions="New.")
+    assert not evaluate(CASES, changed, results="r.jsonl").failures
+
+
+@pytest.mark.parametrize("text", ["my notes", '{"version": 2, "key": "k"}'])
+def test_a_file_that_is_not_ours_is_left_alone(text):
+    with pytest.raises(StoreError):
+        evaluate(CASES, Agent(ScriptedModel("abc")), results=written("r.jsonl", text))
+    assert Path("r.jsonl").read_text() == text

@@ -1,0 +1,84 @@
+import json
+import math
+
+import pytest
+
+from fairlib import Agent, Verdict, tool
+
+
+def with_odds(text, *chances):
+    tokens = [{"token": text[:1], "logprob": math.log(chance)} for chance in chances]
+    return {"content": text, "logprobs": {"content": tokens}}
+
+
+def proposal(name, first=0.999, words=1.0, **arguments):
+    written = json.dumps([{"name": name, "arguments": arguments}])
+    return with_odds("<", first), with_odds(written, 0.001, words)
+
+
+def guided(server, *tools, **options):
+    return Agent("llamacpp:smollm2-1.7b", base_url=server.url, tools=tools, **options)
+
+
+def sent(request):
+    return "\n".join(message["content"] for message in request["messages"])
+
+
+def test_an_unsure_opening_gets_an_answer_without_tools(chat_server, stock):
+    server = chat_server(with_odds("<", 0.9), "Hello!")
+    assert guided(server, stock, instructions="Be kind.").run("Hi") == "Hello!"
+    assert sent(server.requests[1]) == "Be kind.\nHi"
+
+
+@pytest.mark.parametrize(
+    ("sku", "words", "called"), [("K2", 0.01, True), ("B7", 0.01, False), ("B7", 0.99, True)]
+)
+def test_hesitation_counts_only_against_a_made_up_value(chat_server, stock, sku, words, called):
+    server = chat_server(*proposal("stock", words=words, sku=sku), "words", "words")
+    assert guided(server, stock).run("Any K2?") == "words"
+    assert bool(stock.asked) is called
+    assert "response_format" in server.requests[1] and "tools" not in server.requests[1]
+
+
+def test_later_turns_take_the_models_own_choice(chat_server, stock):
+    server = chat_server(with_odds("<", 0.9), "Hello!", *proposal("stock", 0.9, sku="K2"), "", "41")
+    agent = guided(server, stock)
+    assert [agent.chat("Hi"), agent.chat("Any K2?")] == ["Hello!", "41"]
+    assert stock.asked == ["K2"]
+
+
+def test_a_result_leads_to_the_next_question_and_then_the_answer(chat_server, stock):
+    best = tool(lambda: "K2", name="best_seller")
+    first, second = proposal("best_seller"), proposal("stock", sku="K2")
+    server = chat_server(*first, "Next: Stock of K2?", *second, "", "41 are left.")
+    assert guided(server, best, stock).run("How many of the best seller?") == "41 are left."
+    assert server.requests[3]["messages"][1:] == [{"role": "user", "content": "Stock of K2?"}]
+    assert 'best_seller() = K2\nstock(sku="K2") = 41' in sent(server.requests[-1])
+    assert "tool_call" not in sent(server.requests[-1])
+
+
+def test_a_call_is_not_made_twice_in_a_turn(chat_server, stock):
+    again = proposal("stock", sku="K2")
+    server = chat_server(*again, "Next: Any K2?", *again, "41")
+    assert guided(server, stock).run("Any K2?") == "41"
+    assert stock.asked == ["K2"]
+
+
+def test_only_reads_are_offered_in_place_of_a_tool_that_failed(chat_server, stock):
+    broken, wipe = tool(lambda: 1 / 0, name="broken"), tool(lambda: None, name="wipe")
+    failing = proposal("broken")
+    server = chat_server(
+        *failing, "Next: Any K2?", *failing, *proposal("stock", sku="K2"), "", "41"
+    )
+    assert guided(server, broken, wipe, stock).run("Any K2?") == "41"
+    assert stock.asked == ["K2"]
+    assert '"wipe"' not in json.dumps(server.requests[6]["response_format"])
+    assert "broken() failed: ZeroDivisionError" in sent(server.requests[-1])
+
+
+def test_a_rejected_answer_is_asked_for_again_with_the_feedback(chat_server, stock):
+    server = chat_server(*proposal("stock", sku="K2"), "", "lots", "41")
+    agent = guided(server, stock, validator=lambda text: Verdict(text == "41", "Give the number."))
+    assert agent.run("Any K2?") == "41"
+    assert [m["role"] for m in server.requests[-1]["messages"]] == ["user", "assistant", "user"]
+    assert "Give the number." in sent(server.requests[-1])

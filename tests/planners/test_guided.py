@@ -25,23 +25,40 @@ def sent(request):
 
 
 def test_an_unsure_opening_gets_an_answer_without_tools(chat_server, stock):
-    server = chat_server(with_odds("<", 0.9), "Hello!")
+    server = chat_server(with_odds("<", 0.6), "Hello!")
     assert guided(server, stock, instructions="Be kind.").run("Hi") == "Hello!"
     assert sent(server.requests[1]) == "Be kind.\nHi"
 
 
 @pytest.mark.parametrize(
-    ("sku", "words", "called"), [("K2", 0.01, True), ("B7", 0.01, False), ("B7", 0.99, True)]
+    ("sku", "first", "words", "called"),
+    [
+        ("K2", 0.999, 0.01, True),
+        ("B7", 0.999, 0.01, False),
+        ("B7", 0.999, 0.99, True),
+        ("K2", 0.9, 0.9, True),
+        ("K2", 0.9, 0.01, False),
+        ("B7", 0.9, 0.99, False),
+    ],
 )
-def test_hesitation_counts_only_against_a_made_up_value(chat_server, stock, sku, words, called):
-    server = chat_server(*proposal("stock", words=words, sku=sku), "words", "words")
+def test_copied_values_need_less_certainty_than_made_up(
+    chat_server, stock, sku, first, words, called
+):
+    server = chat_server(*proposal("stock", first, words, sku=sku), "words", "words")
     assert guided(server, stock).run("Any K2?") == "words"
     assert bool(stock.asked) is called
     assert "response_format" in server.requests[1] and "tools" not in server.requests[1]
 
 
+@pytest.mark.parametrize(("question", "called"), [("What time is it?", True), ("Hello!", False)])
+def test_a_call_without_values_goes_by_the_tools_topic(chat_server, question, called):
+    server = chat_server(*proposal("now", 0.95), "words", "words")
+    now = tool(lambda: "noon", name="now", description="The current time.")
+    assert guided(server, now).run_result(question).steps == 1 + called
+
+
 def test_later_turns_take_the_models_own_choice(chat_server, stock):
-    server = chat_server(with_odds("<", 0.9), "Hello!", *proposal("stock", 0.9, sku="K2"), "", "41")
+    server = chat_server(with_odds("<", 0.6), "Hello!", *proposal("stock", 0.6, sku="K2"), "", "41")
     agent = guided(server, stock)
     assert [agent.chat("Hi"), agent.chat("Any K2?")] == ["Hello!", "41"]
     assert stock.asked == ["K2"]

@@ -8,9 +8,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from fairlib.core.message import Action, Message
+from fairlib.core.types import ToolSpec
 from fairlib.planners.written_calls import OPENING
 
+# How far below the threshold a call may be, if its values are copied without hesitation.
+LEEWAY = 2.5
 _WEIGHT_OF_HESITATION = 2.0
+_SHORTEST_TOPIC = 4
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 
 
@@ -27,20 +31,29 @@ def opening_margin(first_token: Message, threshold: float) -> float:
     return _log_odds(opens) - _log_odds(threshold)
 
 
-def doubt(reply: Message, calls: Sequence[Action], sources: Iterable[str | None]) -> float:
-    """The margin that these calls need.
+def margin_needed(
+    reply: Message,
+    calls: Sequence[Action],
+    tools: Sequence[ToolSpec],
+    sources: Iterable[str | None],
+) -> float:
+    """The opening margin that these calls need, from `-LEEWAY` up.
 
     A model hesitates over values that it makes up for a tool that does not fit. It also hesitates
-    over free text and over the order of a sum, so hesitation counts only if some value shares no
-    word with the conversation.
+    over free text and over the order of a sum, so hesitation raises the bar above the threshold
+    only if some value shares no word with the conversation.
     """
     known = {word for text in sources for word in _words(text or "")}
-    values = (_words(str(value)) for call in calls for value in _leaves(call.tool_input))
-    if all(known & words for words in values if words):
-        return 0.0
     # The first token is left out: the constraint forces it in place of the opening tag.
-    hesitation: float = -sum(reply.metadata.get("token_logprobs", ())[1:])
-    return _WEIGHT_OF_HESITATION * hesitation / len(calls)
+    hesitation: float = -sum(reply.metadata.get("token_logprobs", ())[1:]) / len(calls)
+    values = [w for call in calls for v in _leaves(call.tool_input) if (w := _words(str(v)))]
+    if not values:  # with nothing to copy, the tool itself must have been spoken of
+        called = {call.tool_name for call in calls}
+        about = _words(" ".join(f"{t.name} {t.description}" for t in tools if t.name in called))
+        values = [{word for word in about if len(word) >= _SHORTEST_TOPIC}]
+    if all(known & words for words in values):
+        return min(0.0, hesitation - LEEWAY)
+    return _WEIGHT_OF_HESITATION * hesitation
 
 
 def _words(text: str) -> set[str]:

@@ -22,6 +22,8 @@ from fairlib.planners.written_calls import OPENING
 
 _NEXT, _ANSWER = "Next:", "Answer"
 _NEXT_QUESTION_TOKENS = 60
+# Once the model has seen an answer in words, it no longer calls by reflex.
+_THRESHOLD_AFTER_WORDS = 0.9
 
 
 class GuidedPlanner(TaggedPlanner):
@@ -51,14 +53,15 @@ class GuidedPlanner(TaggedPlanner):
         first = await exchange.ask(messages, None, must_stream=False, max_tokens=1, **odds)
         threshold = exchange.capabilities.call_threshold or 0
         if any(m.role == "assistant" and OPENING not in m.content for m in messages):
-            threshold = min(threshold, 0.5)  # once it has seen an answer in words, it chooses well
+            threshold = min(threshold, _THRESHOLD_AFTER_WORDS)
         margin = confidence.opening_margin(first, threshold)
-        if margin < 0:
+        if margin < -confidence.LEEWAY:
             return None
         reply = await self._write_calls(exchange, messages, tools, **odds)
         batch = batch_in(reply, 0, "")
         sources = [*(m.content for m in exchange.history), *self._application_prompt(exchange)]
-        return batch if margin >= confidence.doubt(reply, batch.actions, sources) else None
+        needed = confidence.margin_needed(reply, batch.actions, tools, sources)
+        return batch if margin >= needed else None
 
     async def _follow_up(
         self, exchange: Exchange, turn: list[Message], tools: tuple[ToolSpec, ...]

@@ -1,0 +1,15 @@
+# For the agent of `fair ask`. Written and model-labelled for this project.
+- {input: "What is 6143 * 2879?", text: "17685697", calls: &once [{name: safe_calculator}]}
+- {input: "What is 98765 - 43219?", text: "55546", calls: *once}
+- {input: "Multiply 738 by 4092.", text: "3019896", calls: *once}
+- {input: "What is 1048576 / 256?", text: "4096", calls: *once}
+- {input: "What is 18% of 2450?", text: "441", calls: *once}
+- {input: "What is the square root of 99856?", text: "316", calls: *once}
+- {input: "Calculate 13 to the power of 7.", text: "62748517", calls: *once}
+- {input: "What is (417 + 283) * 19?", text: "13300", calls: *once}
+- {input: "A ticket costs 37.45. What do 26 tickets cost?", text: "973.7", calls: *once}
+- {input: "How many seconds are there in 17 hours?", text: "61200", calls: *once}
+- {input: "0.1 + 0.2", text: "0.3", calls: *once}
+- {id: greeting, input: "Hello!", pattern: "hello|hi\\b", calls: []}
+- {id: chat, input: "Good morning, how are you?", pattern: "\\w", calls: []}
+- {id: knowledge, input: "What is the capital of France?", text: Paris, calls: []}

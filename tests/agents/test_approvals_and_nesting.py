@@ -179,3 +179,22 @@ def test_nesting_is_limited():
 
     agent = Agent(ScriptedModel([reply] * 30), tools=[again])
     assert "nested 8 deep" in agent.run("go")
+
+
+def test_a_paused_result_resumes_with_its_deps():
+    @tool(approval=True)
+    def use(ctx: Context):
+        ctx.deps.append("used")
+
+    deps = []
+    result = Agent(ScriptedModel([call("use"), "ok"]), tools=[use]).run_result("go", deps=deps)
+    result.session.decide(result.pending[0].call_id, approve=True)
+    assert result.session.resume() == "ok" and deps == ["used"]
+
+
+def test_a_childs_approver_can_refuse(tools, done):
+    parent = parent_of(
+        Agent(ScriptedModel([call("pay"), "no"]), tools=tools, approver=lambda r: False)
+    )
+    parent.approver = lambda request: True
+    assert parent.run("go") == "parent done" and done == []

@@ -14,6 +14,7 @@ from fairlib import (
     Config,
     ConfigurationError,
     Context,
+    DoneReason,
     InMemoryStore,
     InputError,
     LoopGuardError,
@@ -28,6 +29,7 @@ from fairlib import (
     ToolCallPostEvent,
     ToolExecutor,
     ToolRegistry,
+    Usage,
     ValidatorRejectedError,
     Verdict,
     WorkingMemory,
@@ -351,3 +353,62 @@ def test_a_model_with_only_ainvoke_and_a_wrapper():
     with agent.override(model=ScriptedModel(["other"]), store=InMemoryStore()):
         assert agent.chat("go") == "(other)"
     assert agent.session("default").history() == [] and agent.run("go") == "((hi))"
+
+
+@pytest.mark.parametrize(
+    "doubtful",
+    [
+        "By [1], they are [2, 3]",
+        "See [1]: [2, 3",
+        Message("assistant", "[2]", usage=Usage(done_reason=DoneReason.LENGTH)),
+    ],
+)
+def test_a_doubtful_typed_answer_is_asked_for_again(doubtful):
+    agent = Agent(ScriptedModel([doubtful, "Here [as asked]: [2, 3]"]))
+    assert agent.run("go", output=list[int]) == [2, 3]
+
+
+def test_an_image_that_failed_a_turn_does_not_fail_the_next():
+    Path("a.png").write_bytes(b"\x89PNG....")
+    model = ScriptedModel([OSError("bad image"), "ok"])
+    session = Agent(model).session()
+    with pytest.raises(OSError):
+        session.run("look", files=["a.png"])
+    session.run("hi")
+    assert [bool(request.messages[0].images) for request in model.requests] == [True, False]
+
+
+async def test_any_handle_of_a_session_cancels_its_run():
+    async def stop():
+        agent.session("other").cancel()
+        await asyncio.sleep(0.01)
+        agent.session("s").cancel()
+        await asyncio.sleep(60)
+
+    agent = Agent(ScriptedModel([call("stop")]), tools=[stop])
+    with pytest.raises(RunCancelledError):
+        await agent.session("s").arun("go")
+
+
+def test_a_module_cannot_edit_the_record(stock):
+    class Shouting(Module):
+        def on_context(self, messages, ctx):
+            messages[0].content += "!"
+
+    model = ScriptedModel([call("stock", sku="K2"), "41"])
+    assert (
+        Agent(model, tools=[stock], modules=[Shouting()]).run_result("q").messages[0].content == "q"
+    )
+    assert said(model.requests[1])[0] == "q!"
+
+
+def test_a_tool_that_cancels_itself_or_yields():
+    async def quits():
+        raise asyncio.CancelledError
+
+    async def counts():
+        yield 1
+
+    model = ScriptedModel([[call("quits"), call("counts")], "write </think> there"])
+    assert Agent(model, tools=[quits, counts]).run("go") == "write </think> there"
+    assert said(model.requests[1])[2:] == ["Error: quits was cancelled from within.", "[1]"]

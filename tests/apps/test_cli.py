@@ -72,6 +72,11 @@ def test_bad_input_gets_one_line(arguments, settings, words):
     assert words in run.stderr and run.stderr.count("\n") == 1
 
 
+def test_an_answer_prints_in_any_encoding(chat_server, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert fair("ask", "go", *on(chat_server("café"))).stdout == "caf\\xe9\n"
+
+
 def test_v5_markup_and_escapes_stay_text(chat_server, capsys):
     text = "[/build/out] failed [bold] \x1b[2J"
     shown = "[/build/out] failed [bold] \\x1b[2J"

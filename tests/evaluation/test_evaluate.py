@@ -62,6 +62,8 @@ def test_a_bad_file_is_refused_before_any_model_is_called(name, text, message):
         ("It is 12.5", "12", False),
         ("It is 0.12", "12", False),
         ("It is -12", "12", False),
+        ("−5", "5", False),
+        ("答案是42。", "42", True),
         ("nothing", "no", False),
     ],
 )
@@ -123,6 +125,9 @@ def test_it_resumes_and_reruns_only_what_broke_or_changed():
         assert [outcome.output for outcome in report.outcomes] == ["x", "b", "c"]
     changed = Agent(ScriptedModel("abc"), instructions="New.")
     assert not evaluate(CASES, changed, results="r.jsonl").failures
+    first = Agent(ScriptedModel("abc"), instructions=lambda ctx: "A")
+    second = Agent(ScriptedModel("xxx"), instructions=lambda ctx: "B")
+    assert [len(evaluate(CASES, a, results="r.jsonl").failures) for a in (first, second)] == [0, 3]
 
 
 @pytest.mark.parametrize("text", ["my notes", '{"version": 2, "key": "k"}'])

@@ -61,3 +61,19 @@ def test_a_missing_extra(monkeypatch):
     monkeypatch.setattr("fairlib.core.errors.find_spec", lambda name: None)
     with pytest.raises(MissingExtraError, match=r"pip install '\.\[local\]'"):
         Agent()
+
+
+@pytest.mark.parametrize(
+    "kwargs",
+    [
+        {"timeout": "30s"},
+        {"options": 5},
+        {"profile": {"context_window": "8k"}},
+        {"hots": 1},
+        {"host": "http://[::1"},
+    ],
+)
+def test_bad_kwargs_of_an_alias(kwargs):
+    config = Config(models={"a": {"provider": "ollama", "model_name": "m", "kwargs": kwargs}})
+    with pytest.raises(ConfigurationError):
+        Agent("a", config=config)

@@ -271,3 +271,53 @@ def test_a_custom_planner():
             return Message("assistant", "mine|")
 
     assert agent_of(Twice).run("go") == "mine|Observation: x"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        'Thought: it says {"name":"echo","arguments":{"text":"a"}}, but\nFinal Answer: no',
+        'Thought: it says {"action": {"tool_name": "echo"}}\nFinal Answer: no',
+        "Thought: I know {name: Bob} fits\nFinal Answer: no",
+        '{"action": "Final Answer", "action_input": "no"}',
+        "Action: None\nFinal Answer: no",
+        "tool_name: final_answer\ntool_input: no\nObservation: ok\nThought: more",
+    ],
+)
+def test_these_are_answers_and_call_nothing(reply):
+    assert plan(reply).text == "no"
+
+
+@pytest.mark.parametrize(
+    "text", ["Notes\n- action: call\nAction: Ann\nDone", "[1,2] + [3]", "[1] Smith"]
+)
+def test_x1_text_input_arrives_whole(text):
+    assert plan(f"tool_name: echo\ntool_input: {text}").actions[0].tool_input == text
+
+
+@pytest.mark.parametrize("value", [None, {}, ""])
+def test_an_empty_answer_is_no_answer(value):
+    with pytest.raises(PlannerParseError, match="empty"):
+        plan(written(ReActPlanner, "final_answer", value))
+
+
+def test_subclasses_of_the_parts_are_obeyed():
+    class Terse(ReActPlanner):
+        def render_system_prompt(self):
+            return "mine"
+
+    class Refusing(ToolExecutor):
+        async def aexecute(self, tool_name, tool_input):
+            raise PermissionError
+
+    class TextOnly(WorkingMemory):
+        def add_message(self, message):
+            self.history.append(Message(message.role, message.content))
+
+    step = written(ReActPlanner, "echo", "x")
+    agent = agent_of(Terse)
+    agent.llm = ScriptedModel([step, "Final Answer: ok"])
+    agent.tool_executor, agent.memory = Refusing(agent.planner.tool_registry), TextOnly()
+    agent.run("go")
+    sent = [message.content for message in agent.llm.requests[1].messages]
+    assert sent == ["mine", "go", step, "Observation: Error: PermissionError"]

@@ -65,6 +65,10 @@ class Agent(Runner):
             model, config = None, model
         if max_steps < 1 or min(max_retries, max_tool_retries) < 0:
             raise ConfigurationError("max_steps must be at least 1, and retries at least 0.")
+        if not (isinstance(instructions, str | None) or callable(instructions)):
+            raise ConfigurationError("instructions must be text, or a function of the context.")
+        if not isinstance(tools, Iterable | AbstractToolRegistry):
+            raise ConfigurationError("tools must be a list, even of one tool.")
         self.config = config or current_settings()
         self.instructions = instructions
         self.options = dict(options or {})
@@ -81,9 +85,10 @@ class Agent(Runner):
         given = tools.get_all_tools().values() if isinstance(tools, AbstractToolRegistry) else tools
         self.tools = ToolRegistry(given)
         self._executor = ToolExecutor(self.tools, config=self.config)
-        self._modules: list[Module] = []
+        self.modules: tuple[Module, ...] = ()
         self._started: dict[str, Future[None]] = {}
         self._starting = threading.Lock()
+        self._running: dict[asyncio.Task[Any], object] = {}
         self._default: Session | None = None
         self._planner = AutoPlanner(self.model, self.tools)
         for module in modules:
@@ -104,13 +109,13 @@ class Agent(Runner):
     def register_module(self, module: Module) -> None:
         if not isinstance(module, Module):
             raise ConfigurationError(f"{module!r} is not an instance of a Module subclass.")
-        if any(other.name == module.name for other in self._modules):
+        if any(other.name == module.name for other in self.modules):
             raise ConfigurationError(f"Two modules are named {module.name!r}: rename one.")
         overrides = self.config.module_prompts.get(module.name, {})
         check_slots(overrides, module.prompts, f"module_prompts.{module.name}")
         for tool in module.tools():
             self.tools.register_tool(tool)
-        self._modules.append(module)
+        self.modules += (module,)
         self._planner = AutoPlanner(module.wrap_model(self._planner.llm), self.tools)
 
     def session(
@@ -153,7 +158,7 @@ class Agent(Runner):
         try:
             if model is not None:
                 self.model = wrapped = self._resolve(model)
-                for module in self._modules:
+                for module in self.modules:
                     wrapped = module.wrap_model(wrapped)
                 self._planner = AutoPlanner(wrapped, self.tools)
             if store is not None:
@@ -163,7 +168,7 @@ class Agent(Runner):
             self.model, self.store, self._planner, self._default = before
 
     async def _setup(self, output: Any = None, *, stream: bool = False) -> Setup:
-        for module in self._modules:
+        for module in self.modules:
             await self._start(module)
         return Setup(
             planner=self._planner,
@@ -173,7 +178,7 @@ class Agent(Runner):
             model_name=self.model.describe_config().model_name,
             max_steps=self.max_steps,
             instructions=self.instructions,
-            modules=tuple(self._modules),
+            modules=self.modules,
             approver=self.approver,
             options=self.options,
             context_window=self.context_window,
@@ -220,7 +225,7 @@ class Agent(Runner):
         async with contextlib.AsyncExitStack() as closing:
             if self._owns_model:
                 closing.push_async_callback(self.model.aclose)
-            for module in self._modules:
+            for module in self.modules:
                 if module.name in started:
                     closing.push_async_callback(_close, module)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
+from collections.abc import Hashable
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
@@ -12,13 +13,15 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from fairlib.agents.setup import Setup
 from fairlib.core.errors import ConfigurationError
 from fairlib.core.interfaces.tools import explain_invalid
-from fairlib.core.jsontext import BrokenJSON, dumps, read_value, unfenced
+from fairlib.core.jsontext import BrokenJSON, UnfinishedJSON, dumps, read_value, unfenced, value_end
+from fairlib.core.message import DoneReason, Usage
 from fairlib.core.records import FeedbackCause
 from fairlib.core.schema import Schema, tidy
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import Verdict
 
-_MAX_CANDIDATES = 16
+_MAX_CANDIDATES = 64
+_OPENING = re.compile(r"[{\[]")
 
 
 class Rejection(Exception):
@@ -39,6 +42,8 @@ def _adapter(output: Any) -> tuple[TypeAdapter[Any], Schema]:
 
 
 def output_schema(output: Any) -> Schema | None:
+    if not isinstance(output, Hashable):
+        raise ConfigurationError("output must be a type, such as a Pydantic model's class.")
     return None if output in (None, str) else _adapter(output)[1]
 
 
@@ -47,27 +52,34 @@ def typed(text: str, output: Any) -> Any:
     if output in (None, str):
         return text
     adapter, text = _adapter(output)[0], unfenced(text)
-    problem, position = None, 0
-    candidates = [] if text.startswith(("{", "[")) else [text, dumps(text)]
-    for candidate in candidates:
+    for candidate in () if text.startswith(("{", "[")) else (text, dumps(text)):
         with contextlib.suppress(ValidationError):
             return adapter.validate_json(candidate)
+    problem, position, fitting = "it is not JSON of the required schema", 0, []
     for _ in range(_MAX_CANDIDATES):
-        start = re.compile(r"[{\[]").search(text, position)
+        start = _OPENING.search(text, position)
         if start is None:
             break
         try:
-            value, position = read_value(text, start.start())
-            return adapter.validate_json(dumps(value))
+            position = len(text)  # if it never closes, nothing inside it counts
+            position = value_end(text, start.start())
+            fitting.append(adapter.validate_json(dumps(read_value(text, start.start())[0])))
+        except UnfinishedJSON as error:
+            raise Rejection("output", str(error)) from None
         except BrokenJSON as error:
-            problem = problem or str(error)
-            break
+            problem = str(error)
         except ValidationError as error:
             problem = explain_invalid(error)
-    raise Rejection("output", problem or "it is not JSON of the required schema")
+    if any(value != fitting[0] for value in fitting):
+        raise Rejection("output", "it holds several values: give one, and no other text")
+    if not fitting:
+        raise Rejection("output", problem)
+    return fitting[0]
 
 
-async def checked_answer(text: str, setup: Setup) -> None:
+async def checked_answer(text: str, usage: Usage | None, setup: Setup) -> None:
+    if output_schema(setup.output) and usage and usage.done_reason is DoneReason.LENGTH:
+        raise Rejection("output", "it was cut off: give a shorter one")
     value = typed(text, setup.output)
     if setup.validator:
         verdict = await call_off_loop(setup.validator, value)

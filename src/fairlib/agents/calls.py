@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from fairlib.agents.log import Writer
+from fairlib.agents.setup import Approver
 from fairlib.agents.state import signature
 from fairlib.core.context import Context
 from fairlib.core.errors import ApprovalRequired, ToolError, describe
@@ -73,18 +74,17 @@ class RunCalls(CallScope):
         return next((t.decisions[call_id] for t in turns if t and call_id in t.decisions), None)
 
     async def _ask(self, request: ApprovalRequest) -> Decision:
-        # Only the outermost run's approver counts: a child cannot grant itself rights.
-        approver = list(self._lineage())[-1].setup.approver
-        if approver is None and (self.run.parent is None or self.run.parent.can_pause):
-            self._pause(request)
-        self.run.emit(ApprovalRequestedEvent, request=request)
-        approved, reason = False, "there is nobody to ask" if approver is None else None
-        if approver:
-            try:
-                approved = await call_off_loop(approver, request) is True
-            except Exception as error:
-                reason = f"the approver failed ({describe(error)})"
-        decision = Decision(request.call_id, approved, reason, "approver" if approver else None)
+        # A nested agent's approver can refuse. Only the outermost one can grant.
+        *inner, outermost = (run.setup.approver for run in self._lineage())
+        refusal = None
+        for approver in filter(None, inner):
+            refusal = refusal or await _refusal(approver, request)
+        if refusal is None:
+            if outermost is None and (self.run.parent is None or self.run.parent.can_pause):
+                self._pause(request)
+            self.run.emit(ApprovalRequestedEvent, request=request)
+            refusal = await _refusal(outermost, request) if outermost else "there is nobody to ask"
+        decision = Decision(request.call_id, refusal is None, refusal)
         await self._record_decision(decision)
         return decision
 
@@ -117,6 +117,13 @@ class RunCalls(CallScope):
 
     def emit(self, event_type: type[AgentEvent], /, **fields: Any) -> None:
         self.run.emit(event_type, **fields)
+
+
+async def _refusal(approver: Approver, request: ApprovalRequest) -> str | None:
+    try:
+        return None if await call_off_loop(approver, request) is True else "the approver said no"
+    except Exception as error:
+        return f"the approver failed ({describe(error)})"
 
 
 async def close_open_calls(writer: Writer, why: str) -> None:

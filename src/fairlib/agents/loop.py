@@ -51,6 +51,8 @@ async def drive(run: Run) -> None:
 async def _next_step(run: Run) -> FinalAnswer | ToolCallBatch:
     setup = run.setup
     history = await setup.memory.history(run.state) if setup.memory else list(run.state.messages)
+    if setup.modules:
+        history = run.editable(history)
     for module in setup.modules:
         changed = await resolved(module.on_context(history, run.context))
         history = history if changed is None else changed
@@ -79,7 +81,7 @@ async def _answer(run: Run, step: FinalAnswer) -> None:
         changed = await resolved(module.on_output(text, run.context))
         text = text if changed is None else changed
     try:
-        await checked_answer(text, run.setup)
+        await checked_answer(text, step.usage, run.setup)
     except Rejection as rejection:
         if run.turn.rejected_answers >= run.setup.max_answer_retries:
             raise ValidatorRejectedError(run.turn.rejected_answers + 1, str(rejection)) from None

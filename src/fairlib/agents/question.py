@@ -16,7 +16,7 @@ Files = Sequence[str | Path] | str | Path
 def question_from(prompt: str | Message, files: Files, limits: LimitSettings) -> Message:
     if not isinstance(prompt, str | Message):
         raise InputError(f"The question must be text, not {type(prompt).__name__}.")
-    paths = [files] if isinstance(files, str | Path) else files
+    paths = [files] if isinstance(files, str | Path) else files or ()
     attached = [_read(Path(path).expanduser(), limits.max_file_bytes) for path in paths]
     if isinstance(prompt, str):
         text = "\n\n".join([*(part for part in attached if isinstance(part, str)), prompt])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import copy
 import itertools
 from collections.abc import Coroutine, Iterator
 from concurrent.futures import Future
@@ -69,6 +70,7 @@ class Run:
         self._sequence: Iterator[int] = parent.run._sequence if parent else itertools.count(1)
         self._loop = asyncio.get_running_loop()
         self._from_threads: set[Future[Any]] = set()
+        self._copies: dict[int, Message] = {}
         self.context: Context[Any] = Context(deps, self.user, run=self)
         self.calls = RunCalls(self)
 
@@ -80,6 +82,13 @@ class Run:
     @property
     def messages(self) -> list[Message]:
         return self.state.messages[self.turn.first_message :]
+
+    def editable(self, messages: list[Message]) -> list[Message]:
+        """Copies that a module may edit. Unedited ones are reused, with their converted forms."""
+        for index, message in enumerate(messages):
+            if self._copies.get(index) != message:
+                self._copies[index] = copy.deepcopy(message)
+        return [self._copies[index] for index in range(len(messages))]
 
     async def record(self, record: Record) -> None:
         await self.writer.append(record)

@@ -94,8 +94,7 @@ class Session(Runner):
         self.deps = deps
         self._agent = agent
         self._log = log
-        self._output_type: Any = None
-        self._running: dict[asyncio.Task[Any], asyncio.AbstractEventLoop] = {}
+        self._last_asked: tuple[Any, Any] = (None, None)  # output type and deps, for resume
 
     def _session(self) -> Session:
         return self
@@ -109,7 +108,7 @@ class Session(Runner):
         listener: AgentEventBus | None = None,
     ) -> Result[Any]:
         question = question_from(prompt, files, self._agent.config.limits)
-        self._output_type = output
+        self._last_asked = (output, deps)
         return await self._take_turn(question, output, deps, listener)
 
     async def _take_turn(
@@ -127,13 +126,14 @@ class Session(Runner):
                 resume=question is None,
                 deps=self.deps if deps is None else deps,
                 listener=listener,
+                session=self,
             )
 
         return await self._cancellable(turn)
 
     async def _cancellable(self, work: Callable[[], Awaitable[T]]) -> T:
         task = asyncio.ensure_future(work())
-        self._running[task] = asyncio.get_running_loop()
+        self._agent._running[task] = self._log.identity
         try:
             return await task
         except asyncio.CancelledError:
@@ -142,7 +142,7 @@ class Session(Runner):
                 raise
             raise RunCancelledError("The run was cancelled.") from None
         finally:
-            del self._running[task]
+            del self._agent._running[task]
 
     def _output(self, result: Result[Any]) -> Any:
         if result.pending:
@@ -151,12 +151,14 @@ class Session(Runner):
 
     def cancel(self) -> None:
         """Stop this session's runs, from any thread. They raise `RunCancelledError`."""
-        for task, loop in list(self._running.items()):
-            loop.call_soon_threadsafe(task.cancel)
+        for task, identity in list(self._agent._running.items()):
+            if identity == self._log.identity:
+                task.get_loop().call_soon_threadsafe(task.cancel)
 
     async def aresume(self, output: Any = None) -> Any:
         """Go on with the latest run. One that has answered returns its answer again."""
-        return self._output(await self._take_turn(None, output or self._output_type, None))
+        asked_for, deps = self._last_asked
+        return self._output(await self._take_turn(None, output or asked_for, deps))
 
     def resume(self, output: Any = None) -> Any:
         return run_sync(self.aresume(output))

@@ -54,7 +54,7 @@ class SimpleAgent(BaseAgent):
             raise ConfigurationError("Steps, attempts and thresholds must be at least 1.")
         if repeat_signature_threshold < 2 or max_tool_retries < 0:
             raise ConfigurationError("A repeat takes at least 2 calls, and retries at least 0.")
-        self.llm = llm
+        self._llm = llm
         self.planner = planner
         self.tool_executor = tool_executor
         self.memory = memory
@@ -72,6 +72,17 @@ class SimpleAgent(BaseAgent):
         self.approver = approver
         self._log = SessionLog(InMemoryStore(), SessionKey(None, secrets.token_hex(8)))
         self._mirror = MemoryMirror(memory, planner, stateless)
+
+    @property
+    def llm(self) -> AbstractChatModel:
+        return self._llm
+
+    @llm.setter
+    def llm(self, model: AbstractChatModel) -> None:
+        """The planner is what asks the model, so it follows, unless it has a model of its own."""
+        if hasattr(self, "_llm") and getattr(self.planner, "llm", None) is self._llm:
+            vars(self.planner)["llm"] = model
+        self._llm = model
 
     async def arun(
         self,

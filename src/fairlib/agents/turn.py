@@ -32,6 +32,7 @@ async def take_turn(
     deps: Any = None,
     parent: Parent | None = None,
     listener: AgentEventBus | None = None,
+    session: object = None,
 ) -> Result[Any]:
     """Ask `question`, or with `resume` go on with the session's latest run if it has one."""
     output_schema(setup.output)  # an unusable type is refused before anything is recorded
@@ -49,7 +50,7 @@ async def take_turn(
                 if latest is None:
                     await _begin(run, question)
                 await drive(run)
-            result = _result(run)
+            result = replace(_result(run), session=session)
         except (Exception, asyncio.CancelledError) as error:
             await _wind_up(run, error)
             raise

@@ -1,5 +1,7 @@
 """The `fair` command. Each command imports its work when it runs, so that help comes at once."""
 
+import io
+import os
 import sys
 import warnings
 from enum import StrEnum, auto
@@ -9,6 +11,8 @@ from typing import Annotated
 import typer
 
 import fairlib
+
+_INTERRUPTED = 130
 
 app = typer.Typer(
     help="Ask a model that can use tools.",
@@ -109,7 +113,7 @@ def evaluate(
     results: Annotated[
         Path | None, typer.Option(help="Where outcomes are kept. Default: under .fair/eval.")
     ] = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Discard earlier outcomes.")] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Run every case again.")] = False,
     show: Annotated[
         str | None, typer.Option(metavar="ID", help="Print a case's last transcript, and run none.")
     ] = None,
@@ -127,6 +131,8 @@ def evaluate(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal's encoding may lack a character
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *where, **more: f"Warning: {message}\n"
     try:
         app(prog_name="fair")
@@ -135,3 +141,8 @@ def main() -> None:
 
         note(f"Error: {' '.join(str(error).splitlines())}")
         sys.exit(1)
+    except SystemExit as ending:
+        if ending.code == _INTERRUPTED:  # a normal exit would wait for a download or a load to end
+            sys.stdout.flush()
+            os._exit(_INTERRUPTED)
+        raise

@@ -90,6 +90,8 @@ def _next_line(interactive: bool) -> str | None:
         return input("> " if interactive else "").strip()
     except EOFError:
         return None
+    except UnicodeDecodeError:
+        raise InputError("The input is not UTF-8 text: convert it first.") from None
 
 
 def _turn(agent: Agent, session: Session, text: str, progress: Progress) -> Result[Any]:

@@ -42,14 +42,17 @@ def run(
         if target
         else default_agent(*((models[0], None) if models else (None, base_url)))
     )
-    earlier = Journal(results).outcomes  # reading it first refuses a file that is something else
-    if fresh:
-        results.unlink(missing_ok=True)
-    elif earlier:
+    if not fresh and results.exists():
         note(f"Unchanged cases keep their outcomes from {results}. --fresh runs them again.")
     with agent:
         return evaluate(
-            cases, agent, models=models, judge=judge, results=results, on_outcome=_progress
+            cases,
+            agent,
+            models=models,
+            judge=judge,
+            results=results,
+            fresh=fresh,
+            on_outcome=_progress,
         )
 
 

@@ -12,7 +12,7 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel
 
 from fairlib.core.errors import ConfigurationError, suggestion
-from fairlib.core.files import read_text, read_yaml
+from fairlib.core.files import read_text
 
 Layer = dict[str, Any]
 
@@ -70,6 +70,8 @@ def yaml_layer(named: str | Path | None) -> tuple[Layer, str]:
     path = Path(named or "fair.yaml").expanduser()
     if not named and not path.exists():
         return {}, str(path)
+    from fairlib.core.yaml_files import read_yaml
+
     data = read_yaml(path)
     if not isinstance(data, dict | None):
         raise ConfigurationError(

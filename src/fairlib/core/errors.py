@@ -205,7 +205,7 @@ def describe(exc: BaseException) -> str:
 def suggestion(wrong: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists them all."""
     names = sorted(known)
-    nearest = difflib.get_close_matches(wrong.lower(), names, n=1)
+    nearest = difflib.get_close_matches(str(wrong).lower(), names, n=1)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Known: {', '.join(names) or 'none'}."
 
 

@@ -23,7 +23,13 @@ _SLIPS = re.compile(
     re.S | re.X,
 )
 _LITERALS = {"True": "true", "False": "false", "None": "null"}
-_DECODER = json.JSONDecoder(strict=False)
+
+
+def _not_a_number(word: str) -> None:
+    raise ValueError(f"{word} is not a JSON value")
+
+
+_DECODER = json.JSONDecoder(strict=False, parse_constant=_not_a_number)
 
 
 class BrokenJSON(ValueError):

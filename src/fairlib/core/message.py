@@ -128,7 +128,7 @@ class Message:
     def __post_init__(self) -> None:
         if self.role not in _ROLES:
             raise InputError(f"Unknown role {self.role!r}. Use one of: {', '.join(_ROLES)}.")
-        self.content = self.content or ""
+        self.content, self.metadata = self.content or "", self.metadata or {}
         if self.tool_calls:
             self.tool_calls = [Action.of(call) for call in self.tool_calls]
         self.images = tuple(Image.of(image) for image in self.images) if self.images else ()

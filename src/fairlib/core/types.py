@@ -95,3 +95,5 @@ class Result(Generic[T]):
     steps: int
     run_id: str
     session_id: str
+    # Where to decide what is pending, and resume.
+    session: Any = field(default=None, compare=False, repr=False)

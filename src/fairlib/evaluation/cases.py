@@ -12,8 +12,8 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from fairlib.core.errors import ConfigurationError, InputError, suggestion
-from fairlib.core.files import read_text, read_yaml
-from fairlib.core.jsontext import BrokenJSON, value_end
+from fairlib.core.files import read_text
+from fairlib.core.yaml_files import Loader, read_yaml
 
 MAX_FILE_BYTES = 100_000_000
 
@@ -75,7 +75,7 @@ class EvalCase(_Strict):
         return self.calls is not None or bool(self.text or self.pattern or self.rubric)
 
 
-class _AsTyped(yaml.SafeLoader):
+class _AsTyped(Loader):
     """Keeps `no`, `12:30`, `007` and dates as the text that was typed, and notes each line."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
@@ -94,12 +94,6 @@ class _AsTyped(yaml.SafeLoader):
                     if isinstance(scalar, yaml.ScalarNode) and scalar.value:
                         scalar.tag = "tag:yaml.org,2002:str"
         return self.construct_object(node, deep=True)
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        keys = [str(key.value) for key, _ in node.value]
-        if len(set(keys)) < len(keys):  # a forgotten dash would silently swallow a case
-            raise yaml.MarkedYAMLError(problem="a key stands twice", problem_mark=node.start_mark)
-        return super().construct_mapping(node, deep)
 
 
 def _line_of(case: yaml.Node) -> int:
@@ -155,10 +149,9 @@ def _jsonl(path: Path) -> Iterator[tuple[int, Any]]:
     for line, text in enumerate(read_text(path).split("\n"), 1):
         if text.strip():
             try:
-                value_end(text)
                 yield line, json.loads(text)
-            except (BrokenJSON, ValueError) as error:
-                cause = getattr(error, "msg", error)
+            except (ValueError, RecursionError) as error:
+                cause = getattr(error, "msg", "too long or nested too deep")
                 raise InputError(f"{path}, line {line}: not one JSON object ({cause}).") from None
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -40,6 +41,7 @@ async def aevaluate(
     judge: Model | None = None,
     scorer: Scorer | None = None,
     results: str | Path | None = None,
+    fresh: bool = False,
     on_outcome: Callable[[Outcome, int, int], None] | None = None,
 ) -> EvalReport:
     """Run each case in a session of its own. The agent's tools really run.
@@ -47,7 +49,7 @@ async def aevaluate(
     `agent` may be a function that makes one for each case. Each of `models` stands in for the
     agent's own. `scorer(case, attempt)` returns a `Verdict`, in place of the usual checks. With a
     `results` file, a case is skipped if it ended before under the same model, tools and
-    instructions. `on_outcome(outcome, done, total)` reports progress.
+    instructions, unless `fresh`. `on_outcome(outcome, done, total)` reports progress.
     """
     listed = _checked(cases, can_score=scorer is not None, can_judge=judge is not None)
     journal = Journal(Path(results)) if results else None
@@ -76,7 +78,7 @@ async def aevaluate(
                     name = _name(subject.model)
                     name += f" #{index + 1}" if names.count(name) > 1 else ""
                     key = _key(case, name, subject, judging)
-                    outcome = journal.outcomes.get(key) if journal else None
+                    outcome = journal.outcomes.get(key) if journal and not fresh else None
                     if outcome is None or outcome.errored:
                         outcome = await _run(case, subject, name, check)
                         if journal:
@@ -97,6 +99,7 @@ def evaluate(
     judge: Model | None = None,
     scorer: Scorer | None = None,
     results: str | Path | None = None,
+    fresh: bool = False,
     on_outcome: Callable[[Outcome, int, int], None] | None = None,
 ) -> EvalReport:
     """The blocking form of `aevaluate`."""
@@ -108,6 +111,7 @@ def evaluate(
             judge=judge,
             scorer=scorer,
             results=results,
+            fresh=fresh,
             on_outcome=on_outcome,
         )
     )
@@ -142,10 +146,20 @@ def _key(case: EvalCase, name: str, agent: Agent, judge: Agent | None) -> str:
         name,
         agent.model.describe_config().adapter_kwargs,
         tools,
-        getattr(agent.instructions, "__qualname__", agent.instructions),
+        [
+            _source(part)
+            for part in (agent.instructions, agent.validator, *map(type, agent.modules))
+        ],
         [agent.options, agent.max_steps, agent.config.agent_prompts],
         judge and case.rubric and _name(judge.model),
     )
+
+
+def _source(part: Any) -> str:
+    try:
+        return inspect.getsource(part)
+    except (TypeError, OSError):
+        return str(part)
 
 
 async def _run(case: EvalCase, agent: Agent, model_name: str, check: Scorer) -> Outcome:

@@ -18,6 +18,8 @@ from fairlib.evaluation.cases import EvalCase, ExpectedCall
 
 A = TypeVar("A")
 B = TypeVar("B")
+# Scripts that put no space between words give no boundary to go by.
+_IN_WORD = r"[^\W\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]"
 
 
 @dataclass(frozen=True)
@@ -62,16 +64,17 @@ def contains(answer: str, expected: str) -> bool:
     """As whole words, whatever the case and spacing. 1,200.0 holds 1200; 12 and -1200 do not."""
 
     def plain(text: str) -> str:
-        text = re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", " ".join(text.casefold().split()))
+        text = re.sub(
+            r"(?<=\d),(?=\d{3}(?!\d))", "", " ".join(text.casefold().replace("−", "-").split())
+        )
         return re.sub(
             r"(?<![\d.])\d+\.\d+(?!\.?\d)", lambda n: f"{Decimal(n[0]).normalize():f}", text
         )
 
     wanted = plain(expected)
-    before = r"(?<!\w)(?<!\d\.)(?<!(?<!\w)-)" if wanted[0].isdigit() else r"(?<!\w)"
-    return (
-        re.search(rf"{before}{re.escape(wanted)}(?!\w)(?!(?<=\d)\.\d)", plain(answer)) is not None
-    )
+    before = rf"(?<!{_IN_WORD})" + (r"(?<!\d\.)(?<!(?<!\w)-)" if wanted[0].isdigit() else "")
+    after = rf"(?!{_IN_WORD})(?!(?<=\d)\.\d)"
+    return re.search(before + re.escape(wanted) + after, plain(answer)) is not None
 
 
 def _is_expected(expected: ExpectedCall, call: Action) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from fairlib.core.message import Message
+from fairlib.core.message import Action, Message
 from fairlib.core.tokens import token_size
 from fairlib.tools.results import capped
 
@@ -15,26 +15,36 @@ _SHORTEST_RESULT = 100
 def paired(messages: Sequence[Message]) -> list[Message]:
     """The history with one result after each call, and no result without its call."""
     result: list[Message] = []
-    waiting: dict[str | None, Message] = {}
+    waiting: dict[str | None, Action] = {}
     for message in messages:
         if message.role == "tool":
             if waiting.pop(message.tool_call_id, None):
                 result.append(message)
+            elif message.tool_call_id is None:  # from a memory that keeps text alone
+                result.append(Message("user", message.content, metadata={"feedback": "result"}))
             continue
         if waiting:
-            result += waiting.values()
-            waiting = {}
+            result += map(_missing_result, waiting.values())
+            waiting.clear()
         result.append(message)
-        if message.tool_calls:
-            waiting = dict(message.derived("missing results", _missing_results))
-    return [*result, *waiting.values()]
+        for call in message.tool_calls or ():
+            waiting[call.call_id] = call
+    return [*result, *map(_missing_result, waiting.values())]
 
 
-def _missing_results(message: Message) -> dict[str | None, Message]:
-    return {
-        call.call_id: Message.result_of(call, "Error: this call has no result.")
-        for call in message.tool_calls or ()
-    }
+def _missing_result(call: Action) -> Message:
+    return Message.result_of(call, "Error: this call has no result.")
+
+
+def without_unusable_images(messages: list[Message], vision: bool) -> list[Message]:
+    """Earlier images go if the model cannot see, or if their turn failed, perhaps over them."""
+    result = list(messages)
+    for index in (i for i, message in enumerate(messages) if message.images):
+        later = messages[index + 1 :]
+        if any(m.is_question for m in later) and (not vision or later[0].is_question):
+            text = f"{messages[index].content}\n[an image was left out]"
+            result[index] = replace(messages[index], content=text, images=())
+    return result
 
 
 def trimmed(

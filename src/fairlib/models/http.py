@@ -62,6 +62,8 @@ class HttpAdapter(Adapter):
                 f"There is no key for {provider}: set {profile.key_variable} in the environment or "
                 "in .env, or pass api_key."
             )
+        if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
+            raise ConfigurationError(f"timeout must be a number of seconds, not {timeout!r}.")
         patient = profile.self_hosted and "timeout" not in config.llm.model_fields_set
         self.timeout = timeout or (SELF_HOSTED_TIMEOUT if patient else config.llm.timeout)
         self._endpoints: dict[str, httpx2.URL] = {}

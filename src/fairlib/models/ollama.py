@@ -7,7 +7,6 @@ import secrets
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx2
 
@@ -39,8 +38,7 @@ def ollama_url(host: str | None) -> str:
         name, slash, path = host.partition("/")
         has_port = ":" in name.rpartition("]")[2]
         host = f"http://{name}{'' if has_port else ':11434'}{slash}{path}"
-    if urlsplit(host).hostname == "0.0.0.0":
-        host = host.replace("0.0.0.0", "127.0.0.1", 1)
+    host = host.replace("://0.0.0.0", "://127.0.0.1", 1)
     return host.rstrip("/").removesuffix("/v1")
 
 

@@ -7,7 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from fairlib.core.errors import ConfigurationError, suggestion
+from fairlib.core.interfaces.tools import explain_invalid
 
 
 @dataclass(frozen=True)
@@ -117,4 +120,9 @@ def profile_for(
     for name in overrides or ():
         if name not in known:
             raise ConfigurationError(f"A profile has no field {name!r}. {suggestion(name, known)}")
-    return Profile(**{**values, **(overrides or {})})
+    if not overrides:
+        return Profile(**values)
+    try:
+        return TypeAdapter(Profile).validate_python({**values, **overrides})
+    except ValidationError as error:
+        raise ConfigurationError(f"In the profile, {explain_invalid(error)}.") from None

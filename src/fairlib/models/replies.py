@@ -67,6 +67,8 @@ def without_unopened_think(reply: Message) -> Message:
     before, closed, after = reply.content.partition(_CLOSE)
     if not closed or reply.reasoning or _OPEN in before or before.endswith("`"):
         return reply
+    if before.endswith(" ") and after.startswith((" ", ".", ",")):
+        return reply  # the tag is a word in a sentence
     if "{" in before and len(re.findall(r'(?<!\\)"', before[before.index("{") :])) % 2:
         return reply  # the tag is inside a JSON string
     return replace(reply, content=after.lstrip(), reasoning=before.strip() or None)

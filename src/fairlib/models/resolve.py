@@ -38,6 +38,10 @@ def resolve_model(
         provider, model_name = alias.provider.lower(), alias.model_name
         given = {"temperature": alias.temperature, "max_tokens": alias.max_tokens}
         options = {key: value for key, value in given.items() if value is not None}
+        if not all(isinstance(alias.kwargs.get(key, {}), dict) for key in ("options", "profile")):
+            raise ConfigurationError(
+                f"In models.{name}.kwargs, options and profile must be mappings."
+            )
         arguments = {**alias.kwargs, "options": {**options, **alias.kwargs.get("options", {})}}
     else:
         provider, model_name = _split(name.strip(), config, base_url)
@@ -85,7 +89,7 @@ def _build(
                 arguments["host"] = arguments.pop("base_url")
             return OllamaAdapter(model_name, config=config, **arguments)
         return OpenAIAdapter(model_name=model_name, provider=provider, config=config, **arguments)
-    except TypeError as error:
+    except (TypeError, ValueError) as error:
         raise ConfigurationError(
             f"Check the kwargs of the alias for {model_name}: {error}."
         ) from None
@@ -120,7 +124,7 @@ def _at_hand(config: Config, base_url: str | None) -> tuple[str, str, str]:
         family = (model.get("details") or {}).get("family", "")
         if "embed" not in model["name"] and "bert" not in family:
             return "ollama", model["name"], "Ollama is running"
-    return "hf", EMBEDDED_MODEL, "no key is set and no Ollama has a model"
+    return "hf", EMBEDDED_MODEL, "found no usable key and no Ollama with a model"
 
 
 def _listed(url: str, key: str, headers: Mapping[str, str]) -> list[dict[str, Any]]:

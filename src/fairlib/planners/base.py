@@ -15,7 +15,7 @@ from fairlib.core.interfaces.tools import AbstractToolRegistry
 from fairlib.core.message import DoneReason, FinalAnswer, Message, ToolCallBatch
 from fairlib.core.prompts import PromptBuilder
 from fairlib.core.types import ToolSpec
-from fairlib.memory.trimming import paired
+from fairlib.memory.trimming import paired, without_unusable_images
 from fairlib.planners.exchange import Exchange
 
 # Each try follows a refused feature or an overflow, and sends less than the one before.
@@ -61,6 +61,7 @@ class ModelPlanner(AbstractPlanner):
             request = replace(request, stream=self.stream)
         history = paired([*messages, Message("user", user_input)] if user_input else messages)
         capabilities = await self.llm.aget_model_capabilities()
+        history = without_unusable_images(history, capabilities.vision)
         exchange = Exchange(self.llm, capabilities, request, history, type(self).__name__)
         try:
             step = await self._decide_adaptively(exchange)

@@ -57,7 +57,7 @@ class Exchange:
         self.usage: Usage | None = None
         self._source = source
         self._budget: int | None = None
-        self._sent = 0
+        self._sent: Sequence[Message] = ()
         self._stream: dict[str, Any] | None = None
         self._chunks = 0
         self._shown: list[str] = []
@@ -99,9 +99,9 @@ class Exchange:
             budget = room if budget is None else min(budget, room)
         if budget is not None:
             history = fitted(history, budget)
-        self._sent = prompt_size(history)
+        self._sent = history
         limit = self.request.context_window
-        if limit and self._sent + prompt_size(opening, tools) > limit:
+        if limit and prompt_size([*opening, *history], tools) > limit:
             raise DegradedResponse.for_kind(
                 DegradedResponse.Kind.CONTEXT_LENGTH,
                 f"The question, instructions and tools do not fit context_window={limit}: "
@@ -111,8 +111,9 @@ class Exchange:
 
     def shrink(self) -> bool:
         """Send less history from now on. False if there is nothing left to drop."""
-        self._budget = int(self._sent * _SHRINK_ON_OVERFLOW)
-        return prompt_size(fitted(self.history, self._budget)) < self._sent
+        sent = prompt_size(self._sent)
+        self._budget = int(sent * _SHRINK_ON_OVERFLOW)
+        return prompt_size(fitted(self.history, self._budget)) < sent
 
     async def ask(
         self,

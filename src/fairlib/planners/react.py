@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import functools
 import json
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from fairlib.core.config import current_settings
 from fairlib.core.errors import PlannerParseError
 from fairlib.core.interfaces.planner import PlannedStep
 from fairlib.core.interfaces.tools import FINAL_ANSWER
@@ -20,7 +23,7 @@ from fairlib.core.message import (
     Thought,
     ToolCallBatch,
 )
-from fairlib.core.prompts import FormatInstruction, PromptBuilder
+from fairlib.core.prompts import FormatInstruction
 from fairlib.core.schema import Schema, exact_object, for_grammar, lark_json
 from fairlib.core.types import ToolSpec
 from fairlib.planners.base import ModelPlanner, was_cut_off
@@ -34,17 +37,16 @@ class ReActPlanner(ModelPlanner):
 
     _format_slot = "react_format"
 
-    def _system(self, exchange: Exchange) -> Sequence[str | None]:
-        own = self.prompt_builder
-        builder = PromptBuilder()
-        builder.role_definition, builder.examples = own.role_definition, own.examples
-        builder.worker_instructions = own.worker_instructions
-        builder.tool_instructions = list(own.tool_instructions)
+    def render_system_prompt(self) -> str:
+        builder = copy.copy(self.prompt_builder)
+        builder.tool_instructions = list(builder.tool_instructions)
         builder.add_tool_registry(self.tool_registry)
-        rules = FormatInstruction(exchange.prompt(self._format_slot))
-        builder.format_instructions = [*own.format_instructions, rules]
-        prompt = builder.build_system_prompt_string()
-        return [exchange.request.instructions, prompt, exchange.output_rule()]
+        rules = current_settings().prompt(self._format_slot, self.llm.describe_config().model_name)
+        builder.format_instructions = [*builder.format_instructions, FormatInstruction(rules)]
+        return builder.build_system_prompt_string()
+
+    def _system(self, exchange: Exchange) -> Sequence[str | None]:
+        return [exchange.request.instructions, self.render_system_prompt(), exchange.output_rule()]
 
     async def _decide(self, exchange: Exchange) -> PlannedStep:
         messages = exchange.messages(self._system(exchange), self._shown)
@@ -56,7 +58,8 @@ class ReActPlanner(ModelPlanner):
         if answers:
             answer = answers[0].tool_input
             if isinstance(answer, dict) and exchange.request.output_schema is None:
-                answer = answer_text(answer)
+                answer = answer_text(answer) if answer else None
+            answer = "" if answer is None else answer
             return FinalAnswer(answer if isinstance(answer, str) else dumps(answer), reply=reply)
         if was_cut_off(reply) and not step.closed:
             raise PlannerParseError(
@@ -98,6 +101,9 @@ class ReActPlanner(ModelPlanner):
             and not message.tool_calls
             and "rejected" not in message.metadata
         ):
+            with contextlib.suppress(PlannerParseError):
+                read_step(message.content)
+                return message  # a memory that keeps text alone gives steps back this way
             return self.format_turn_for_memory(FinalAnswer(message.content))
         return self.as_text(message)
 

@@ -26,7 +26,14 @@ LABEL = re.compile(
     re.I | re.M,
 )
 _OBJECT_START = re.compile(r"""\{\s*(?:["']|\w+\s*:)""")
-_JSON_INPUT = re.compile(r"\s*(?:```\w*\s*)?(?=\{\s*(?:[\"'}]|\w+\s*:|\Z)|\[)")
+_JSON_INPUT = re.compile(r"\s*(?:```\w*\s*)?(?=\{\s*(?:[\"'}]|\w+\s*:|\Z))")
+# What a model makes up after its input: a result, an answer, or a whole further action.
+_INVENTED_TAIL = re.compile(
+    r"^\*{0,2}(?:(?:observation|final answer)\*{0,2}:"
+    r"|(?:thought|action)\*{0,2}:"
+    r"(?=(?s:.){0,2000}?(?:(?:tool|action)[ _]input|final answer)\*{0,2}:))",
+    re.I | re.M,
+)
 
 
 @dataclass(frozen=True)
@@ -45,8 +52,11 @@ def label_name(label: re.Match[str]) -> str:
 def read_step(text: str) -> ReadStep:
     """The first step in a reply. Anything that the model invented after it is dropped."""
     try:
-        deciding = next((m for m in LABEL.finditer(text) if label_name(m) != "thought"), None)
-        step = _from_json(text, deciding.start() if deciding else len(text))
+        labels = list(LABEL.finditer(text))
+        deciding = next((label for label in labels if label_name(label) != "thought"), None)
+        # In a labelled reply, JSON inside a line of the thought is a quotation.
+        labelled = deciding is not None and labels[0] is not deciding
+        step = _from_json(text, deciding.start() if deciding else len(text), inline=not labelled)
         step = step or _from_labels(unfenced(text))
     except UnfinishedJSON:
         raise PlannerParseError("it was cut off inside its JSON, so nothing ran", text) from None
@@ -57,20 +67,22 @@ def read_step(text: str) -> ReadStep:
     return step
 
 
-def _from_json(text: str, before: int) -> ReadStep | None:
+def _from_json(text: str, before: int, *, inline: bool = True) -> ReadStep | None:
     position = 0
     for _ in range(_MAX_CANDIDATES):
         start = _OBJECT_START.search(text, position, before)
         if start is None:
             break
+        own_line = not text[: start.start()].rpartition("\n")[2].removeprefix("```json").strip()
         try:
             value, position = read_value(text, start.start())
         except BrokenJSON:
-            if re.match(r"(?i)\W*(thought|action|tool_name|name)", text[start.start() :][:40]):
+            begins_step = re.match(r"(?i)\W*(thought|action|tool_name)", text[start.start() :][:40])
+            if own_line or (inline and begins_step):
                 raise
             position = start.end()  # braces in the prose before the step
             continue
-        if step := _step_of(value):
+        if (own_line or (inline and "name" not in value)) and (step := _step_of(value)):
             return step
     return None
 
@@ -80,15 +92,19 @@ def _step_of(value: dict[str, Any]) -> ReadStep | None:
     thought = str(fields.pop("thought", None) or "")
     listed = fields.get("actions", fields.get("action"))
     if isinstance(listed, str):
-        tool_input = fields.get("action_input", fields.get("tool_input"))
-        return ReadStep(thought, [Action(listed, tool_input)])
+        listed = {"name": listed, "arguments": fields.get("action_input", fields.get("tool_input"))}
     if listed is None and FINAL_ANSWER in fields:
         return ReadStep(thought, [Action(FINAL_ANSWER, fields[FINAL_ANSWER])])
     if listed is None and fields.keys() == {"name"}:
         return None
     items = listed if isinstance(listed, list) else [fields if listed is None else listed]
-    calls = [call_from(_lowered(item)) for item in items]
-    return ReadStep(thought, list(filter(None, calls))) if calls and None not in calls else None
+    calls = [call for item in items if (call := call_from(_lowered(item)))]
+    actions = [Action(_tool_name(call.tool_name), call.tool_input) for call in calls]
+    return ReadStep(thought, actions) if calls and len(calls) == len(items) else None
+
+
+def _tool_name(name: str) -> str:
+    return FINAL_ANSWER if name.lower().replace(" ", "_") == FINAL_ANSWER else name
 
 
 def _lowered(item: Any) -> Any:
@@ -115,20 +131,18 @@ def _from_labels(text: str) -> ReadStep | None:
             step = _from_json(text[label.end() :], len(value) + 1)
             return step and ReadStep(thought, step.actions)
         elif kind in ("tool_name", "action") and value:
-            name = value.splitlines()[0].strip("`*\"', ")
+            name = _tool_name(value.splitlines()[0].strip("`*\"', "))
+            name = None if name.lower() in ("none", "n/a") else name
     return ReadStep(thought, [Action(name, {})], closed=False) if name and " " not in name else None
 
 
 def _with_input(thought: str, name: str, text: str, start: int) -> ReadStep:
-    if name.lower().replace(" ", "_") == FINAL_ANSWER:
-        return ReadStep(thought, [Action(FINAL_ANSWER, text[start:].strip())])
+    if name == FINAL_ANSWER:
+        answer = re.split(r"\nObservation:", text[start:], maxsplit=1)[0]
+        return ReadStep(thought, [Action(FINAL_ANSWER, answer.strip())])
     if opening := _JSON_INPUT.match(text, start):
-        try:
-            return ReadStep(thought, [Action(name, read_value(text, opening.end())[0])])
-        except BrokenJSON:
-            if text[opening.end()] == "{":
-                raise
-    tail = ANCHORED_LABEL.search(text, start)
+        return ReadStep(thought, [Action(name, read_value(text, opening.end())[0])])
+    tail = _INVENTED_TAIL.search(text, start)
     value = text[start : tail.start() if tail else None].strip()
     if (
         len(value) > 1

@@ -82,7 +82,14 @@ class ToolExecutor(AbstractToolExecutor):
         return [result for result in settled if result]
 
     async def asettle(self, calls: Sequence[Action], scope: CallScope) -> None:
-        await self._settle_all(calls, scope)
+        kind = type(self)
+        if (kind.aexecute, kind.aexecute_batch) == (
+            ToolExecutor.aexecute,
+            ToolExecutor.aexecute_batch,
+        ):
+            await self._settle_all(calls, scope)
+        else:  # a subclass's own checks must not be bypassed
+            await super().asettle(calls, scope)
 
     async def _settle_all(
         self, calls: Sequence[Action], scope: CallScope
@@ -243,7 +250,13 @@ class ToolExecutor(AbstractToolExecutor):
                 thread = start_thread(lambda: _exhausted(bound()))
                 if not tool.side_effect.is_read:
                     self._hold_turn(scope.key, thread)
-                return await resolved(await asyncio.wrap_future(thread))
+                value = await resolved(await asyncio.wrap_future(thread))
+                return [item async for item in value] if inspect.isasyncgen(value) else value
+        except asyncio.CancelledError:
+            task = asyncio.current_task()
+            if task is None or task.cancelling():
+                raise
+            raise ToolError(f"{tool.name} was cancelled from within.") from None
         except TimeoutError:
             if not deadline.expired():
                 raise

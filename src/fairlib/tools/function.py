@@ -210,6 +210,8 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Make a tool of a sync or async function, from its signature and docstring."""
     if function is None:
         return functools.partial(FunctionTool, **options)
+    if not callable(function):
+        raise ConfigurationError("To name a tool, write @tool(name=...).")
     return FunctionTool(function, **options)
 
 

@@ -25,9 +25,9 @@ def load_engine(weights: Weights) -> Engine:
     folder = model_folder(weights.name, weights.revision, weights.token)
     device = weights.device or _best_device()
     number_type = _number_type(device, weights.quantized)
-    if weights.verbose:
+    if weights.verbose or sys.stderr.isatty():
         print(f"Loading {weights.name} on {device} as {number_type}.", file=sys.stderr)
-    elif not sys.stderr.isatty():
+    else:
         transformers.logging.disable_progress_bar()
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     if not tokenizer.chat_template:

@@ -57,6 +57,12 @@ def test_a_call_without_values_goes_by_the_tools_topic(chat_server, question, ca
     assert guided(server, now).run_result(question).steps == 1 + called
 
 
+def test_a_number_with_separators_counts_as_copied(chat_server, stock):
+    server = chat_server(*proposal("stock", 0.9, 0.9, sku="300000"), "", "none")
+    guided(server, stock).run("Any of item 300,000?")
+    assert stock.asked == ["300000"]
+
+
 def test_later_turns_take_the_models_own_choice(chat_server, stock):
     server = chat_server(with_odds("<", 0.6), "Hello!", *proposal("stock", 0.6, sku="K2"), "", "41")
     agent = guided(server, stock)

@@ -57,7 +57,8 @@ def margin_needed(
 
 
 def _words(text: str) -> set[str]:
-    return {word.removesuffix("s") for word in _WORD.findall(text.lower())}
+    ungrouped = re.sub(r"(?<=\d),(?=\d{3})", "", text)  # 300,000 is the source of 300000
+    return {word.removesuffix("s") for word in _WORD.findall(f"{text} {ungrouped}".lower())}
 
 
 def _leaves(value: Any) -> Iterator[Any]:

@@ -63,6 +63,15 @@ def test_a_number_with_separators_counts_as_copied(chat_server, stock):
     assert stock.asked == ["300000"]
 
 
+def test_optional_text_that_nobody_gave_is_left_out(chat_server):
+    def book(city: str, room: str = "any", view: str = "any", nights: int = 1):
+        return [city, room, view, nights]
+
+    made = proposal("book", city="Paris", room="Deluxe", view="sea view", nights=2)
+    result = guided(chat_server(*made, "", "ok"), book).run_result("Two nights by the sea.")
+    assert json.loads(result.messages[2].content) == ["Paris", "any", "sea view", 2]
+
+
 def test_later_turns_take_the_models_own_choice(chat_server, stock):
     server = chat_server(with_odds("<", 0.6), "Hello!", *proposal("stock", 0.6, sku="K2"), "", "41")
     agent = guided(server, stock)

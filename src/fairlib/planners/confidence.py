@@ -1,10 +1,11 @@
-"""How sure a model is that a call fits, in log odds, from its own token probabilities."""
+"""Whether a call is more than a guess, by its token probabilities and its values' sources."""
 
 from __future__ import annotations
 
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from fairlib.core.message import Action, Message
@@ -35,7 +36,7 @@ def margin_needed(
     reply: Message,
     calls: Sequence[Action],
     tools: Sequence[ToolSpec],
-    sources: Iterable[str | None],
+    known: set[str],
 ) -> float:
     """The opening margin that these calls need, from `-LEEWAY` up.
 
@@ -43,7 +44,6 @@ def margin_needed(
     over free text and over the order of a sum, so hesitation raises the bar above the threshold
     only if some value shares no word with the conversation.
     """
-    known = {word for text in sources for word in _words(text or "")}
     # The first token is left out: the constraint forces it in place of the opening tag.
     hesitation: float = -sum(reply.metadata.get("token_logprobs", ())[1:]) / len(calls)
     values = [w for call in calls for v in _leaves(call.tool_input) if (w := _words(str(v)))]
@@ -54,6 +54,27 @@ def margin_needed(
     if all(known & words for words in values):
         return min(0.0, hesitation - LEEWAY)
     return _WEIGHT_OF_HESITATION * hesitation
+
+
+def without_guesses(call: Action, tools: Sequence[ToolSpec], known: set[str]) -> Action:
+    """The call, less optional text that shares no word with the conversation."""
+    tool = next((tool for tool in tools if tool.name == call.tool_name), None)
+    if tool is None or not isinstance(call.tool_input, dict):
+        return call
+    required = tool.parameters.get("required", ())
+    guessed = {
+        name
+        for name, value in call.tool_input.items()
+        if name not in required
+        and isinstance(value, str)
+        and (words := _words(value))
+        and not words & known
+    }
+    return replace(call, tool_input={k: v for k, v in call.tool_input.items() if k not in guessed})
+
+
+def known_words(sources: Iterable[str | None]) -> set[str]:
+    return {word for text in sources for word in _words(text or "")}
 
 
 def _words(text: str) -> set[str]:

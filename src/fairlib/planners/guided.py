@@ -60,8 +60,11 @@ class GuidedPlanner(TaggedPlanner):
         reply = await self._write_calls(exchange, messages, tools, **odds)
         batch = batch_in(reply, 0, "")
         sources = [*(m.content for m in exchange.history), *self._application_prompt(exchange)]
-        needed = confidence.margin_needed(reply, batch.actions, tools, sources)
-        return batch if margin >= needed else None
+        known = confidence.known_words(sources)
+        if margin < confidence.margin_needed(reply, batch.actions, tools, known):
+            return None
+        calls = [confidence.without_guesses(call, tools, known) for call in batch.actions]
+        return replace(batch, actions=calls)
 
     async def _follow_up(
         self, exchange: Exchange, turn: list[Message], tools: tuple[ToolSpec, ...]

@@ -2,7 +2,7 @@
 
 On a CPU, a pass over several tokens costs little more than a pass over one. So each pass takes the
 tokens that the grammar forces, and a guess at what follows, copied from earlier text. A guessed
-token counts only if the model then chooses it, so guessing never changes the reply.
+token counts only if the model then chooses it, so guessing changes nothing but rounding.
 """
 
 from __future__ import annotations

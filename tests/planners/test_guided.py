@@ -72,11 +72,14 @@ def test_optional_text_that_nobody_gave_is_left_out(chat_server):
     assert json.loads(result.messages[2].content) == ["Paris", "any", "sea view", 2]
 
 
-def test_later_turns_take_the_models_own_choice(chat_server, stock):
-    server = chat_server(with_odds("<", 0.6), "Hello!", *proposal("stock", 0.6, sku="K2"), "", "41")
+def test_later_turns_see_no_small_talk_and_need_less_certainty(chat_server, stock):
+    greeting = with_odds("<", 0.6), "Hello!"
+    first, second = proposal("stock", sku="K2"), proposal("stock", 0.6, sku="K3")
+    server = chat_server(*greeting, *first, "", "41", *second, "", "0")
     agent = guided(server, stock)
-    assert [agent.chat("Hi"), agent.chat("Any K2?")] == ["Hello!", "41"]
-    assert stock.asked == ["K2"]
+    assert [agent.chat(text) for text in ("Hi", "Any K2?", "And K3?")] == ["Hello!", "41", "0"]
+    assert server.requests[2]["messages"][1:] == [{"role": "user", "content": "Hi\n\nAny K2?"}]
+    assert stock.asked == ["K2", "K3"]
 
 
 def test_a_result_leads_to_the_next_question_and_then_the_answer(chat_server, stock):
@@ -94,6 +97,15 @@ def test_a_call_is_not_made_twice_in_a_turn(chat_server, stock):
     server = chat_server(*again, "Next: Any K2?", *again, "41")
     assert guided(server, stock).run("Any K2?") == "41"
     assert stock.asked == ["K2"]
+
+
+@pytest.mark.parametrize(("then", "asked"), [("Z9", ["K2", "Z9"]), ("41", ["K2"])])
+def test_a_tool_is_used_again_only_for_a_new_part_of_the_question(chat_server, stock, then, asked):
+    server = chat_server(
+        *proposal("stock", sku="K2"), "Next: ?", *proposal("stock", sku=then), "ok", "ok"
+    )
+    assert guided(server, stock).run("Any K2 or Z9?") == "ok"
+    assert stock.asked == asked
 
 
 def test_only_reads_are_offered_in_place_of_a_tool_that_failed(chat_server, stock):

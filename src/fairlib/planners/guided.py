@@ -34,7 +34,8 @@ class GuidedPlanner(TaggedPlanner):
             if any(message.tool_calls for message in turn):
                 batch = await self._follow_up(exchange, turn, tools)
             else:
-                messages = exchange.messages(self._rules(exchange, tools), self._shown)
+                fitting = exchange.messages(self._rules(exchange, tools))
+                messages = [self._shown(message) for message in _without_small_talk(fitting)]
                 batch = await self._propose(exchange, messages, tools)
         return batch or await self._answer(exchange)
 
@@ -72,7 +73,6 @@ class GuidedPlanner(TaggedPlanner):
         question = await self._next_question(exchange)
         if question is None:
             return None
-        made = [_written(call) for message in turn for call in message.tool_calls or ()]
         failed = {m.name for m in turn if m.role == "tool" and m.metadata.get("failed")}
         # Left with the tool that failed, it would call it the same way again. Only reads are
         # offered in its place: nobody asked for another kind of write.
@@ -84,7 +84,7 @@ class GuidedPlanner(TaggedPlanner):
             system = "\n\n".join(filter(None, self._rules(exchange, offered)))
             messages = [Message("system", system), Message("user", question)]
             batch = await self._propose(exchange, messages, offered)
-            if batch and (new := [call for call in batch.actions if _written(call) not in made]):
+            if batch and (new := [call for call in batch.actions if _is_progress(call, turn)]):
                 return replace(batch, actions=new)
         return None
 
@@ -124,6 +124,33 @@ class GuidedPlanner(TaggedPlanner):
 def _current_turn(history: Sequence[Message]) -> list[Message]:
     start = max((i for i, message in enumerate(history) if message.is_question), default=0)
     return list(history[start:])
+
+
+def _without_small_talk(messages: Sequence[Message]) -> list[Message]:
+    """Less the answers that needed no call: having seen one, the model would stop calling."""
+    return [
+        message
+        for before, message in zip([None, *messages], messages, strict=False)
+        if not (
+            before and before.is_question and message.role == "assistant" and not message.tool_calls
+        )
+    ]
+
+
+def _is_progress(call: Action, turn: Sequence[Message]) -> bool:
+    """No call twice. A tool that has worked is used again only for a new part of the question.
+
+    Otherwise the model applies "subtract 7" to each result in turn, without end.
+    """
+    made = [earlier for message in turn for earlier in message.tool_calls or ()]
+    if _written(call) in map(_written, made):
+        return False
+    succeeded = {m.tool_call_id for m in turn if m.role == "tool" and not m.metadata.get("failed")}
+    worked = [c for c in made if c.call_id in succeeded and c.tool_name == call.tool_name]
+    unused = confidence.known_words([turn[0].content]) - confidence.known_words(
+        map(_written, worked)
+    )
+    return not worked or bool(unused & confidence.known_words([_written(call)]))
 
 
 def _written(call: Action) -> str:

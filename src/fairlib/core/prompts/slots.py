@@ -100,7 +100,10 @@ AGENT_PROMPTS = {
         "These are your tools:\n<tools>$tools</tools>"
     ),
     "guided_next": _GUIDED_NEXT,
-    "guided_answer": "Question: $question\nFacts found for it:\n$facts\nState the answer briefly, from these facts.",
+    "guided_answer": (
+        "Question: $question\nFacts found for it:\n$facts\n"
+        "State the answer briefly, from these facts."
+    ),
     "output_format": "Give your final answer as JSON alone, matching this schema:\n$schema",
     "judge": (
         "You get JSON with a question, an answer and a rubric. Decide whether the answer meets the "

@@ -9,7 +9,7 @@ run: $(VENV)/.local
 	@if [ -t 0 ]; then $(BIN)/fair chat "$(QUESTION)"; \
 	else echo "> $(QUESTION)"; $(BIN)/fair ask "$(QUESTION)" </dev/null; fi
 
-test: $(VENV)/.dev
+test: $(VENV)/.dev tests/peers/node_modules
 	$(BIN)/python scripts/fetch_test_models.py
 	$(BIN)/pytest
 
@@ -26,3 +26,8 @@ $(VENV)/.local: pyproject.toml
 $(VENV)/.dev: pyproject.toml
 	@sh scripts/install.sh "$(PYTHON)" "$(VENV)" local,dev
 	@touch $@ $(VENV)/.local
+
+# The tests that need these skip without npm.
+tests/peers/node_modules: tests/peers/package.json
+	@if command -v npm >/dev/null; then \
+	cd tests/peers && npm install --silent --no-package-lock --ignore-scripts && touch node_modules; fi

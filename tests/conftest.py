@@ -10,7 +10,7 @@ import pytest
 from hypothesis import settings
 
 from fairlib import tool
-from fairlib.core.config import reset_settings
+from fairlib.core.config import current_settings, reset_settings
 from tests.servers import OWN_PORTS, ChatServer, OllamaServer
 
 settings.register_profile(
@@ -45,7 +45,8 @@ def dead_host():
 def isolated(monkeypatch, tmp_path, dead_host):
     """No keys, no settings files, and no server but those that the tests started."""
     for name in list(os.environ):
-        if name.endswith(("_API_KEY", "_BASE_URL")) or name in ("MODEL_NAME", "FAIR_LLM_SETTINGS"):
+        ours = name in ("MODEL_NAME", "FAIR_LLM_SETTINGS", "FAIR_MCP_TOKEN", "OPENAI_API_VERSION")
+        if ours or name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE", "_ENDPOINT")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("OLLAMA_HOST", dead_host)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
@@ -58,6 +59,23 @@ def isolated(monkeypatch, tmp_path, dead_host):
 
     monkeypatch.setattr(socket.socket, "connect", guarded)
     reset_settings()
+
+
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    """The seconds that retries asked to wait. None is really waited."""
+    asked = []
+
+    async def note(seconds):
+        asked.append(seconds)
+
+    monkeypatch.setattr("fairlib.models.requests.sleep", note)
+    return asked
+
+
+@pytest.fixture
+def no_retries(monkeypatch):
+    monkeypatch.setattr(current_settings().llm, "max_retries", 0)
 
 
 def _starter(kind):
@@ -80,6 +98,22 @@ def chat_server():
 @pytest.fixture
 def ollama_server():
     yield from _starter(OllamaServer)
+
+
+@pytest.fixture
+def provider():
+    """Starts a strict stand-in for a provider. Its `.adapter()` talks to it."""
+    from tests.providers import stand_in
+
+    started = []
+
+    def start(name, *replies):
+        started.append(stand_in(name, replies))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.close()
 
 
 @pytest.fixture

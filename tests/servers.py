@@ -48,7 +48,7 @@ class Server:
 
     def __init__(self, replies=(), routes=None):
         self.replies, self.routes = list(replies), routes or {}
-        self.requests, self.headers, self.peers = [], [], set()
+        self.requests, self.headers, self.paths, self.peers = [], [], [], set()
         outer = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -88,10 +88,11 @@ class Server:
     def respond(self, path, body, headers):
         if path in self.routes:
             return Raw(json.dumps(self.routes[path]).encode())
-        if path != self.path:
+        if not re.fullmatch(self.path, path):
             return Raw(b"404 page not found", 404, "text/plain")
         self.requests.append(body)
         self.headers.append(headers)
+        self.paths.append(path)
         if problem := self.problem_with(body):
             return error(400, problem)
         if not self.replies:

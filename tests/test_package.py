@@ -27,7 +27,7 @@ def test_type_checkers_see_the_names_that_load():
     tree = ast.parse(Path(fairlib.__file__).read_text())
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
     declared = {alias.asname for node in imports for alias in node.names if alias.asname}
-    assert declared == set(fairlib.__all__)
+    assert declared == {*fairlib.__all__, "tools"}
 
 
 def test_version_and_unknown_names():

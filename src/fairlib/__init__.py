@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from fairlib import tools as tools
     from fairlib.agents.agent import Agent as Agent
     from fairlib.agents.session import Session as Session
     from fairlib.agents.simple_agent import SimpleAgent as SimpleAgent
@@ -19,11 +20,13 @@ if TYPE_CHECKING:
     from fairlib.core.context import Context as Context
     from fairlib.core.errors import (
         ApprovalRequired as ApprovalRequired,
+        BudgetExceededError as BudgetExceededError,
         ConfigurationError as ConfigurationError,
         DegradedResponse as DegradedResponse,
         FairlibError as FairlibError,
         InputError as InputError,
         LoopGuardError as LoopGuardError,
+        MCPError as MCPError,
         MaxStepsExceeded as MaxStepsExceeded,
         MissingExtraError as MissingExtraError,
         PlannerParseError as PlannerParseError,
@@ -40,13 +43,17 @@ if TYPE_CHECKING:
         AgentEvent as AgentEvent,
         AgentStepEvent as AgentStepEvent,
         ApprovalRequestedEvent as ApprovalRequestedEvent,
+        BudgetEvent as BudgetEvent,
         InvocationOutcome as InvocationOutcome,
         LoopGuardTrippedEvent as LoopGuardTrippedEvent,
         LoopGuardType as LoopGuardType,
+        ModelFailoverEvent as ModelFailoverEvent,
         ModelInvocationEvent as ModelInvocationEvent,
         ModelReasoningEvent as ModelReasoningEvent,
+        ModelRetryEvent as ModelRetryEvent,
         ModelStreamChunkEvent as ModelStreamChunkEvent,
         ModelStreamEndEvent as ModelStreamEndEvent,
+        ModelStreamResetEvent as ModelStreamResetEvent,
         ModelStreamStartEvent as ModelStreamStartEvent,
         PlannerParseErrorEvent as PlannerParseErrorEvent,
         RunFailedEvent as RunFailedEvent,
@@ -63,6 +70,7 @@ if TYPE_CHECKING:
         ModelDescription as ModelDescription,
     )
     from fairlib.core.interfaces.memory import AbstractMemory as AbstractMemory
+    from fairlib.core.interfaces.model_manager import AbstractModelManager as AbstractModelManager
     from fairlib.core.interfaces.module import Module as Module
     from fairlib.core.interfaces.planner import AbstractPlanner as AbstractPlanner
     from fairlib.core.interfaces.store import AbstractStore as AbstractStore
@@ -73,18 +81,21 @@ if TYPE_CHECKING:
         TextResult as TextResult,
         ToolOutput as ToolOutput,
     )
+    from fairlib.core.mcp_settings import MCPServerConfig as MCPServerConfig
     from fairlib.core.message import (
-        OBSERVATION_PREFIX as OBSERVATION_PREFIX,
         Action as Action,
         DoneReason as DoneReason,
         FinalAnswer as FinalAnswer,
         Image as Image,
         Message as Message,
+        OBSERVATION_PREFIX as OBSERVATION_PREFIX,
         Observation as Observation,
+        Pdf as Pdf,
         Thought as Thought,
         ToolCallBatch as ToolCallBatch,
         Usage as Usage,
     )
+    from fairlib.core.prices import CostRates as CostRates
     from fairlib.core.prompts import (
         AgentCapability as AgentCapability,
         Example as Example,
@@ -107,10 +118,25 @@ if TYPE_CHECKING:
     from fairlib.evaluation.cases import EvalCase as EvalCase
     from fairlib.evaluation.report import EvalReport as EvalReport
     from fairlib.evaluation.runner import aevaluate as aevaluate, evaluate as evaluate
+    from fairlib.mcp.client import MCPClient as MCPClient
+    from fairlib.mcp.server import MCPServer as MCPServer
+    from fairlib.mcp.tools import (
+        MCPToolAdapter as MCPToolAdapter,
+        MCPToolRegistry as MCPToolRegistry,
+        create_mcp_enhanced_registry as create_mcp_enhanced_registry,
+    )
     from fairlib.memory.working import WorkingMemory as WorkingMemory
+    from fairlib.models.anthropic import AnthropicAdapter as AnthropicAdapter
+    from fairlib.models.budget import CostBudget as CostBudget
+    from fairlib.models.gemini import GeminiAdapter as GeminiAdapter
     from fairlib.models.huggingface import HuggingFaceAdapter as HuggingFaceAdapter
+    from fairlib.models.load_balancer import LoadBalancerAdapter as LoadBalancerAdapter
+    from fairlib.models.manager import ModelManager as ModelManager
     from fairlib.models.ollama import OllamaAdapter as OllamaAdapter
     from fairlib.models.openai import OpenAIAdapter as OpenAIAdapter
+    from fairlib.models.openai_responses import OpenAIResponsesAdapter as OpenAIResponsesAdapter
+    from fairlib.models.resilient import ResilientModel as ResilientModel
+    from fairlib.models.selector import ModelSelector as ModelSelector
     from fairlib.planners.auto import AutoPlanner as AutoPlanner
     from fairlib.planners.native import NativePlanner as NativePlanner
     from fairlib.planners.react import (
@@ -121,8 +147,13 @@ if TYPE_CHECKING:
     from fairlib.planners.stream_filter import (
         KVFinalAnswerStreamFilter as KVFinalAnswerStreamFilter,
     )
+    from fairlib.plugins.mcp import MCPModule as MCPModule
+    from fairlib.plugins.resilience import ResilienceModule as ResilienceModule
+    from fairlib.plugins.telemetry import instrument as instrument
     from fairlib.storage.memory import InMemoryStore as InMemoryStore
+    from fairlib.toolkit.built_in import built_in_tools as built_in_tools
     from fairlib.toolkit.calculator import SafeCalculatorTool as SafeCalculatorTool
+    from fairlib.toolkit.finance import fv as fv, irr as irr, npv as npv, pmt as pmt, pv as pv
     from fairlib.tools.executor import ToolExecutor as ToolExecutor
     from fairlib.tools.function import tool as tool, tool_from_schema as tool_from_schema
     from fairlib.tools.registry import (
@@ -131,60 +162,80 @@ if TYPE_CHECKING:
     )
 
 _NAMES_BY_MODULE = {
-    "agents.agent": ("Agent"),
-    "agents.session": ("Session"),
-    "agents.simple_agent": ("SimpleAgent"),
-    "core.base_agent": ("BaseAgent"),
-    "core.config": ("Config configure_settings load_settings settings"),
-    "core.context": ("Context"),
+    "agents.agent": "Agent",
+    "agents.session": "Session",
+    "agents.simple_agent": "SimpleAgent",
+    "core.base_agent": "BaseAgent",
+    "core.config": "Config configure_settings load_settings settings",
+    "core.context": "Context",
     "core.errors": (
-        "ApprovalRequired ConfigurationError DegradedResponse FairlibError InputError "
-        "LoopGuardError MaxStepsExceeded MissingExtraError PlannerParseError RunCancelledError "
-        "SessionConflictError StoreError ToolError ToolInputValidationError ToolNotFoundError "
-        "ValidatorRejectedError"
+        "ApprovalRequired BudgetExceededError ConfigurationError DegradedResponse FairlibError "
+        "InputError LoopGuardError MCPError MaxStepsExceeded MissingExtraError PlannerParseError "
+        "RunCancelledError SessionConflictError StoreError ToolError ToolInputValidationError "
+        "ToolNotFoundError ValidatorRejectedError"
     ),
-    "core.event_bus": ("AgentEventBus"),
+    "core.event_bus": "AgentEventBus",
     "core.events": (
-        "AgentEvent AgentStepEvent ApprovalRequestedEvent InvocationOutcome "
-        "LoopGuardTrippedEvent LoopGuardType ModelInvocationEvent ModelReasoningEvent "
-        "ModelStreamChunkEvent ModelStreamEndEvent ModelStreamStartEvent PlannerParseErrorEvent "
-        "RunFailedEvent RunFinishedEvent RunStartedEvent ToolBatchScheduledEvent "
-        "ToolCallPostEvent ToolCallPreEvent"
+        "AgentEvent AgentStepEvent ApprovalRequestedEvent BudgetEvent InvocationOutcome "
+        "LoopGuardTrippedEvent LoopGuardType ModelFailoverEvent ModelInvocationEvent "
+        "ModelReasoningEvent ModelRetryEvent ModelStreamChunkEvent ModelStreamEndEvent "
+        "ModelStreamResetEvent ModelStreamStartEvent PlannerParseErrorEvent RunFailedEvent "
+        "RunFinishedEvent RunStartedEvent ToolBatchScheduledEvent ToolCallPostEvent "
+        "ToolCallPreEvent"
     ),
-    "core.interfaces.executor": ("AbstractToolExecutor"),
-    "core.interfaces.llm": ("AbstractChatModel ModelCapabilities ModelDescription"),
-    "core.interfaces.memory": ("AbstractMemory"),
-    "core.interfaces.module": ("Module"),
-    "core.interfaces.planner": ("AbstractPlanner"),
-    "core.interfaces.store": ("AbstractStore"),
+    "core.interfaces.executor": "AbstractToolExecutor",
+    "core.interfaces.llm": "AbstractChatModel ModelCapabilities ModelDescription",
+    "core.interfaces.memory": "AbstractMemory",
+    "core.interfaces.model_manager": "AbstractModelManager",
+    "core.interfaces.module": "Module",
+    "core.interfaces.planner": "AbstractPlanner",
+    "core.interfaces.store": "AbstractStore",
     "core.interfaces.tools": (
         "AbstractTool AbstractToolRegistry StringInput TextResult ToolOutput"
     ),
+    "core.mcp_settings": "MCPServerConfig",
     "core.message": (
-        "OBSERVATION_PREFIX Action DoneReason FinalAnswer Image Message Observation Thought "
+        "Action DoneReason FinalAnswer Image Message OBSERVATION_PREFIX Observation Pdf Thought "
         "ToolCallBatch Usage"
     ),
+    "core.prices": "CostRates",
     "core.prompts": (
         "AgentCapability Example FormatInstruction History PromptBuilder RoleDefinition "
         "ToolInstruction WorkerInstruction"
     ),
-    "core.types": ("ApprovalRequest Document Result SideEffect ToolCallResult ToolSpec Verdict"),
-    "evaluation.cases": ("EvalCase"),
-    "evaluation.report": ("EvalReport"),
-    "evaluation.runner": ("aevaluate evaluate"),
-    "memory.working": ("WorkingMemory"),
-    "models.huggingface": ("HuggingFaceAdapter"),
-    "models.ollama": ("OllamaAdapter"),
-    "models.openai": ("OpenAIAdapter"),
-    "planners.auto": ("AutoPlanner"),
-    "planners.native": ("NativePlanner"),
-    "planners.react": ("MultiActionReActPlanner ReActPlanner SimpleReActPlanner"),
-    "planners.stream_filter": ("KVFinalAnswerStreamFilter"),
-    "storage.memory": ("InMemoryStore"),
-    "toolkit.calculator": ("SafeCalculatorTool"),
-    "tools.executor": ("ToolExecutor"),
-    "tools.function": ("tool tool_from_schema"),
-    "tools.registry": ("CompositeToolRegistry ToolRegistry"),
+    "core.types": "ApprovalRequest Document Result SideEffect ToolCallResult ToolSpec Verdict",
+    "evaluation.cases": "EvalCase",
+    "evaluation.report": "EvalReport",
+    "evaluation.runner": "aevaluate evaluate",
+    "mcp.client": "MCPClient",
+    "mcp.server": "MCPServer",
+    "mcp.tools": "MCPToolAdapter MCPToolRegistry create_mcp_enhanced_registry",
+    "memory.working": "WorkingMemory",
+    "models.anthropic": "AnthropicAdapter",
+    "models.budget": "CostBudget",
+    "models.gemini": "GeminiAdapter",
+    "models.huggingface": "HuggingFaceAdapter",
+    "models.load_balancer": "LoadBalancerAdapter",
+    "models.manager": "ModelManager",
+    "models.ollama": "OllamaAdapter",
+    "models.openai": "OpenAIAdapter",
+    "models.openai_responses": "OpenAIResponsesAdapter",
+    "models.resilient": "ResilientModel",
+    "models.selector": "ModelSelector",
+    "planners.auto": "AutoPlanner",
+    "planners.native": "NativePlanner",
+    "planners.react": "MultiActionReActPlanner ReActPlanner SimpleReActPlanner",
+    "planners.stream_filter": "KVFinalAnswerStreamFilter",
+    "plugins.mcp": "MCPModule",
+    "plugins.resilience": "ResilienceModule",
+    "plugins.telemetry": "instrument",
+    "storage.memory": "InMemoryStore",
+    "toolkit.built_in": "built_in_tools",
+    "toolkit.calculator": "SafeCalculatorTool",
+    "toolkit.finance": "fv irr npv pmt pv",
+    "tools.executor": "ToolExecutor",
+    "tools.function": "tool tool_from_schema",
+    "tools.registry": "CompositeToolRegistry ToolRegistry",
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 
@@ -192,6 +243,8 @@ if not TYPE_CHECKING:  # hidden from type checkers, so that they still flag a mi
     __all__ = sorted(_MODULE_OF)
 
     def __getattr__(name):
+        if name == "tools":
+            return importlib.import_module("fairlib.tools")
         if name not in _MODULE_OF:
             raise AttributeError(f"module 'fairlib' has no attribute {name!r}")
         value = getattr(importlib.import_module(f"fairlib.{_MODULE_OF[name]}"), name)

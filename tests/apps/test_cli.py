@@ -48,7 +48,7 @@ def test_json_and_piped_text(chat_server):
 
 
 def test_chat_remembers_survives_an_error_and_clears(chat_server):
-    server = chat_server("a", error(500, "oops"), "b", "c")
+    server = chat_server("a", error(400, "oops"), "b", "c")
     run = fair("chat", *on(server), stdin="one\n\ntwo\nthree\n/clear\nfour\n/exit\nfive\n")
     assert (run.returncode, run.stdout) == (1, "a\nb\nc\n") and "oops" in run.stderr
     assert [len(request["messages"]) for request in server.requests] == [1, 3, 3, 1]

@@ -129,7 +129,7 @@ def test_p2_blank_arguments_run_once_as_an_empty_object(chat_server, arguments, 
 
 
 @pytest.mark.parametrize("ending", [[], [{"error": {"message": "overloaded"}}], [chunk("error")]])
-def test_p3_a_broken_stream_is_a_retryable_error(chat_server, stock, ending):
+def test_p3_a_broken_stream_is_a_retryable_error(chat_server, stock, no_retries, ending):
     begun = [chunk(content="The total is"), fragment("stock", '{"sku": "K2"}', index=0, id="x")]
     session = Agent(
         adapter(chat_server(sse(*begun, *ending, done=False), "ok")), tools=[stock]
@@ -252,14 +252,14 @@ def test_h4_strict_templates_get_one_system_message_and_alternating_roles(chat_s
         ({"content": None, "finish": "content_filter"}, Kind.CONTENT_FILTER, "refused"),
     ],
 )
-def test_failures_are_typed_and_name_the_cure(chat_server, response, kind, words):
+def test_failures_are_typed_and_name_the_cure(chat_server, no_retries, response, kind, words):
     with pytest.raises(DegradedResponse, match=words) as caught:
         Agent(adapter(chat_server(response))).run("go")
     assert caught.value.kind is kind
     assert "TESTKEY9" not in str(caught.value) and "\n" not in str(caught.value)
 
 
-def test_retry_after_is_reported(chat_server):
+def test_retry_after_is_reported(chat_server, no_retries):
     with pytest.raises(DegradedResponse) as caught:
         adapter(chat_server(error(429, "slow down", retry_after="7"))).invoke(HI)
     assert (caught.value.retryable, caught.value.retry_after) == (True, 7)

@@ -47,7 +47,24 @@ def test_copied_values_need_less_certainty_than_made_up(
     server = chat_server(*proposal("stock", first, words, sku=sku), "words", "words")
     assert guided(server, stock).run("Any K2?") == "words"
     assert bool(stock.asked) is called
-    assert "response_format" in server.requests[1] and "tools" not in server.requests[1]
+    assert not {"response_format", "tools"} & server.requests[1].keys()
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        '<tool_call>[{"name": "stok", "arguments": {"sku": "K2"}}]',
+        '<tool_call>[{"name": "stock", "arguments": {"item": "K2"}}]',
+        '<tool_call>[{"name": "stock", "arguments": {"sku": ["K2"]}}]',
+        '<tool_call>[{"name": "stock", "argum',
+        "<tool_call>[]",
+    ],
+)
+def test_a_call_that_does_not_fit_is_written_again_under_the_constraint(chat_server, stock, wrong):
+    opening, call = proposal("stock", sku="K2")
+    server = chat_server(opening, wrong, call, "", "41")
+    assert (guided(server, stock).run("Any K2?"), stock.asked) == ("41", ["K2"])
+    assert '"sku"' in json.dumps(server.requests[2]["response_format"])
 
 
 @pytest.mark.parametrize(("question", "called"), [("What time is it?", True), ("Hello!", False)])
@@ -116,7 +133,7 @@ def test_only_reads_are_offered_in_place_of_a_tool_that_failed(chat_server, stoc
     )
     assert guided(server, broken, wipe, stock).run("Any K2?") == "41"
     assert stock.asked == ["K2"]
-    assert '"wipe"' not in json.dumps(server.requests[6]["response_format"])
+    assert '"wipe"' not in sent(server.requests[6]) and '"stock"' in sent(server.requests[6])
     assert "broken() failed: ZeroDivisionError" in sent(server.requests[-1])
 
 

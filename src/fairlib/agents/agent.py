@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from typing import Any, Self
 
-from fairlib.agents.dispatch import dispatch
+from fairlib.agents.dispatch import GatedTools
 from fairlib.agents.log import SessionLog
 from fairlib.agents.question import question_from
 from fairlib.agents.run import Parent
@@ -25,11 +25,13 @@ from fairlib.core.interfaces.module import Module
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.interfaces.tools import AbstractToolRegistry
 from fairlib.core.sync import resolved, run_sync
+from fairlib.models.budget import CostBudget, checked_budget
 from fairlib.models.resolve import resolve_model
 from fairlib.planners.auto import AutoPlanner
 from fairlib.storage.memory import InMemoryStore
 from fairlib.tools.executor import ToolExecutor
-from fairlib.tools.registry import ToolLike, ToolRegistry
+from fairlib.tools.function import as_tool
+from fairlib.tools.registry import BaseRegistry, ToolLike, ToolRegistry
 
 DEFAULT_SESSION = "default"
 
@@ -53,6 +55,7 @@ class Agent(Runner):
         options: Mapping[str, Any] | None = None,
         context_window: int | None = None,
         max_steps: int = 25,
+        budget: CostBudget | None = None,
         store: AbstractStore | None = None,
         approver: Approver | None = None,
         validator: Validator | None = None,
@@ -74,6 +77,7 @@ class Agent(Runner):
         self.options = dict(options or {})
         self.context_window = context_window
         self.max_steps = max_steps
+        self.budget = checked_budget(budget)
         self.approver = approver
         self.validator = validator
         self.max_retries = max_retries
@@ -84,6 +88,7 @@ class Agent(Runner):
         self._owns_model = self.model is not model
         given = tools.get_all_tools().values() if isinstance(tools, AbstractToolRegistry) else tools
         self.tools = ToolRegistry(given)
+        self._tool_names: dict[str, set[str]] = {}
         self._executor = ToolExecutor(self.tools, config=self.config)
         self.modules: tuple[Module, ...] = ()
         self._started: dict[str, Future[None]] = {}
@@ -113,10 +118,18 @@ class Agent(Runner):
             raise ConfigurationError(f"Two modules are named {module.name!r}: rename one.")
         overrides = self.config.module_prompts.get(module.name, {})
         check_slots(overrides, module.prompts, f"module_prompts.{module.name}")
-        for tool in module.tools():
-            self.tools.register_tool(tool)
+        module.configure(self.config)
+        self._add_tools_of(module)
         self.modules += (module,)
         self._planner = AutoPlanner(module.wrap_model(self._planner.llm), self.tools)
+
+    def _add_tools_of(self, module: Module) -> None:
+        for name in self._tool_names.pop(module.name, ()):
+            self.tools.remove_tool(name)
+        names = self._tool_names[module.name] = set()
+        for tool in map(as_tool, module.tools()):
+            self.tools.register_tool(tool)
+            names.add(tool.name)
 
     def session(
         self, id: str | None = None, *, user: str | None = None, deps: Any = None
@@ -144,10 +157,18 @@ class Agent(Runner):
 
     async def adispatch(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Any:
         """Make one call yourself: `{"value": ...}` or `{"error": {"code", "message"}}`."""
-        return await dispatch(await self._setup(), self._default_session()._log, name, arguments)
+        gated = GatedTools(self.tools, await self._setup(), lambda: self._default_session()._log)
+        return await gated.adispatch(name, arguments)
 
     def dispatch(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Any:
         return run_sync(self.adispatch(name, arguments))
+
+    async def atool_registry(self) -> BaseRegistry:
+        """All the agent's tools, to export or serve. Each call meets its gate, in no session."""
+        return GatedTools(self.tools, await self._setup(), lambda: self._session()._log)
+
+    def tool_registry(self) -> BaseRegistry:
+        return run_sync(self.atool_registry())
 
     @contextlib.contextmanager
     def override(
@@ -180,6 +201,7 @@ class Agent(Runner):
             instructions=self.instructions,
             modules=self.modules,
             approver=self.approver,
+            budget=self.budget,
             options=self.options,
             context_window=self.context_window,
             stream=stream or self.config.streaming.enabled,
@@ -203,6 +225,11 @@ class Agent(Runner):
             await asyncio.wrap_future(earlier)
         try:
             await resolved(module.start())
+            try:
+                self._add_tools_of(module)
+            except ConfigurationError:
+                await _close(module)
+                raise
         except BaseException:
             del self._started[module.name]
             raise

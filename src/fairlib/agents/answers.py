@@ -13,7 +13,15 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from fairlib.agents.setup import Setup
 from fairlib.core.errors import ConfigurationError
 from fairlib.core.interfaces.tools import explain_invalid
-from fairlib.core.jsontext import BrokenJSON, UnfinishedJSON, dumps, read_value, unfenced, value_end
+from fairlib.core.jsontext import (
+    BrokenJSON,
+    UnfinishedJSON,
+    dumps,
+    read_value,
+    unfenced,
+    value_end,
+    with_all_digits,
+)
 from fairlib.core.message import DoneReason, Usage
 from fairlib.core.records import FeedbackCause
 from fairlib.core.schema import Schema, tidy
@@ -63,7 +71,9 @@ def typed(text: str, output: Any) -> Any:
         try:
             position = len(text)  # if it never closes, nothing inside it counts
             position = value_end(text, start.start())
-            fitting.append(adapter.validate_json(dumps(read_value(text, start.start())[0])))
+            fitting.append(
+                adapter.validate_json(dumps(with_all_digits(read_value(text, start.start())[0])))
+            )
         except UnfinishedJSON as error:
             raise Rejection("output", str(error)) from None
         except BrokenJSON as error:

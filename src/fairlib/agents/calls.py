@@ -52,6 +52,8 @@ class RunCalls(CallScope):
         doubtful = bool(run.state.unknown_calls) and not tool.idempotent
         if doubtful and signature(tool.name, arguments) in run.state.unknown_calls:
             reason = "The same call was made before, and its outcome is unknown."
+        elif not tool.trusted and any(above.setup.can_ask for above in self._lineage()):
+            reason = "The tool is not on the list of those that need no approval."
         elif needs_approval or self._decision(call_id):
             reason = "The tool asks for approval."
         else:
@@ -107,7 +109,9 @@ class RunCalls(CallScope):
         status: CallStatus = "done" if result.succeeded else "failed"
         if isinstance(result.error, ToolError) and result.error.code == "outcome_unknown":
             status = "unknown"
-        await self.run.record(CallResult(str(result.call_id), status, result.observation))
+        await self.run.record(
+            CallResult(str(result.call_id), status, result.observation, result.images)
+        )
 
     def owns(self, error: Exception) -> bool:
         return isinstance(error, ApprovalRequired) and all(

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from fairlib.agents.calls import RunCalls
@@ -10,10 +12,11 @@ from fairlib.agents.log import SessionLog
 from fairlib.agents.run import Run
 from fairlib.agents.setup import Setup
 from fairlib.core.errors import ToolError
+from fairlib.core.interfaces.tools import AbstractTool, AbstractToolRegistry
 from fairlib.core.message import Action
 from fairlib.core.records import Decision
 from fairlib.core.types import ApprovalRequest, ToolCallResult
-from fairlib.tools.results import dispatch_reply
+from fairlib.tools.registry import BaseRegistry
 
 
 class _DirectCall(RunCalls):
@@ -44,10 +47,25 @@ class _DirectCall(RunCalls):
         return False
 
 
-async def dispatch(setup: Setup, log: SessionLog, name: str, arguments: Any) -> dict[str, Any]:
-    async with log.writing() as writer:
-        scope = _DirectCall(Run(setup, writer, f"run_{secrets.token_hex(8)}"))
-        await setup.executor.asettle(
-            [Action(name, arguments, f"call_{secrets.token_hex(12)}")], scope
-        )
-    return dispatch_reply(scope.result)
+class GatedTools(BaseRegistry):
+    """An agent's tools, each call of which goes through that agent's gate."""
+
+    def __init__(
+        self, tools: AbstractToolRegistry, setup: Setup, log: Callable[[], SessionLog]
+    ) -> None:
+        self._tools = tools
+        self._setup = setup
+        self._log = log
+
+    def get_all_tools(self) -> Mapping[str, AbstractTool]:
+        return self._tools.get_all_tools()
+
+    async def _settle(self, call: Action) -> ToolCallResult:
+        async with self._log().writing() as writer:
+            run = Run(self._setup, writer, f"run_{secrets.token_hex(8)}")
+            scope, call = _DirectCall(run), replace(call, call_id=f"call_{secrets.token_hex(12)}")
+            with run.meter.running():
+                await self._setup.executor.asettle([call], scope)
+            if spent := run.meter.take():
+                await writer.append(spent)
+        return scope.result

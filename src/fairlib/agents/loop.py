@@ -58,7 +58,11 @@ async def _next_step(run: Run) -> FinalAnswer | ToolCallBatch:
         history = history if changed is None else changed
     step = run.turn.steps
     run.emit(AgentStepEvent, step=step, max_steps=setup.max_steps, history_length=len(history))
-    return await setup.planner.anext_step(history, await run.step_request())
+    counted = run.meter.requests
+    planned = await setup.planner.anext_step(history, await run.step_request())
+    if planned.usage and run.meter.requests == counted:  # a planner of the user's own
+        run.meter.add(planned.usage)
+    return planned
 
 
 async def _record_calls(run: Run, step: ToolCallBatch) -> None:
@@ -106,5 +110,7 @@ async def _ask_again(run: Run, error: PlannerParseError) -> None:
 
 def _said(step: FinalAnswer | ToolCallBatch, text: str) -> Message:
     """The model's turn as history keeps it: its reasoning stays, and its format does not."""
-    reasoning = step.reply.reasoning if step.reply else None
-    return Message("assistant", text, usage=step.usage, reasoning=reasoning)
+    reply = step.reply or Message("assistant", "")
+    return Message(
+        "assistant", text, usage=step.usage, reasoning=reply.reasoning, carried=reply.carried
+    )

@@ -39,5 +39,5 @@ class MemoryMirror:
         messages = tuple(await self.memory.aget_history())
         self._copied = len(messages)
         if self.stateless:
-            return Snapshot(messages)
-        return Snapshot(messages, dict(state.module_state), tuple(state.unknown_calls))
+            return Snapshot(messages, spent=state.spent)
+        return Snapshot(messages, dict(state.module_state), tuple(state.unknown_calls), state.spent)

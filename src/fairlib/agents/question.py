@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from fairlib.core.config import LimitSettings
 from fairlib.core.errors import InputError
-from fairlib.core.message import Image, Message
+from fairlib.core.message import Image, Message, Pdf
 
 Files = Sequence[str | Path] | str | Path
 
@@ -19,11 +21,16 @@ def question_from(prompt: str | Message, files: Files, limits: LimitSettings) ->
     paths = [files] if isinstance(files, str | Path) else files or ()
     attached = [_read(Path(path).expanduser(), limits.max_file_bytes) for path in paths]
     if isinstance(prompt, str):
-        text = "\n\n".join([*(part for part in attached if isinstance(part, str)), prompt])
-        prompt = Message(
-            "user", text, images=[part for part in attached if isinstance(part, Image)]
+        prompt = Message("user", prompt)
+    if attached:
+        texts = [part for part in attached if isinstance(part, str)]
+        prompt = replace(
+            prompt,
+            content="\n\n".join([*texts, prompt.content]),
+            images=[*prompt.images, *(part for part in attached if isinstance(part, Image))],
+            pdfs=[*prompt.pdfs, *(part for part in attached if isinstance(part, Pdf))],
         )
-    if not prompt.content.strip() and not prompt.images:
+    if not (prompt.content.strip() or prompt.images or prompt.pdfs):
         raise InputError("The question is empty: give some text to answer.")
     if len(prompt.content) > limits.max_input_chars:
         raise InputError(
@@ -33,7 +40,7 @@ def question_from(prompt: str | Message, files: Files, limits: LimitSettings) ->
     return prompt
 
 
-def _read(path: Path, limit: int) -> str | Image:
+def _read(path: Path, limit: int) -> str | Image | Pdf:
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -41,9 +48,13 @@ def _read(path: Path, limit: int) -> str | Image:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     if len(data) > limit:
         raise InputError(f"{path} is larger than {limit:,} bytes: raise limits.max_file_bytes.")
+    if data.startswith(b"%PDF"):
+        if b"%%EOF" not in data:
+            raise InputError(f"{path} is a PDF without its end: fetch or save it again.")
+        return Pdf(base64.b64encode(data).decode(), path.name)
     with contextlib.suppress(InputError):
         return Image.of(data)
     with contextlib.suppress(UnicodeDecodeError):
-        if b"\0" not in data and not data.startswith(b"%PDF"):
+        if b"\0" not in data:
             return f"File {path.name}:\n{data.decode('utf-8-sig')}".replace("\r\n", "\n")
-    raise InputError(f"{path} is neither an image nor UTF-8 text: convert it to one of those.")
+    raise InputError(f"{path} is not an image, a PDF or UTF-8 text: convert it to one of those.")

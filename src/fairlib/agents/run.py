@@ -23,7 +23,8 @@ from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import AgentEvent
 from fairlib.core.interfaces.planner import StepRequest
 from fairlib.core.message import Message
-from fairlib.core.records import Feedback, FeedbackCause, Record
+from fairlib.core.meter import Account, Meter
+from fairlib.core.records import Feedback, FeedbackCause, Input, Record, Snapshot
 from fairlib.core.sync import resolved, run_sync
 
 MAX_NESTING = 8
@@ -36,6 +37,7 @@ class Parent:
     run: Run
     read_only: bool
     can_pause: bool
+    call_id: str | None = None
 
 
 class Nestable(Protocol):
@@ -73,6 +75,9 @@ class Run:
         self._copies: dict[int, Message] = {}
         self.context: Context[Any] = Context(deps, self.user, run=self)
         self.calls = RunCalls(self)
+        account = setup.account or Account(self.state.spent.known_cost)
+        limits = {setup.budget: account} if setup.budget else {}
+        self.meter = Meter(self.emit, setup.bus, setup.config.llm, limits, Meter.current())
 
     @property
     def turn(self) -> Turn:
@@ -91,6 +96,9 @@ class Run:
         return [self._copies[index] for index in range(len(messages))]
 
     async def record(self, record: Record) -> None:
+        # What `on_input` hooks spend belongs to the run that the Input begins.
+        if not isinstance(record, Input | Snapshot) and (spent := self.meter.take()):
+            await self.writer.append(spent)
         await self.writer.append(record)
 
     async def correct(
@@ -124,8 +132,6 @@ class Run:
             config=setup.config,
             stream=setup.stream,
             step=self.turn.steps,
-            bus=setup.bus,
-            emit=self.emit,
         )
 
     def module_state(self, module: str) -> Any:
@@ -147,7 +153,8 @@ class Run:
             raise ConfigurationError("A nested run needs an Agent.")
         child: Nestable = agent
         above = self.parent or Parent(self, read_only=False, can_pause=True)
-        parent = Parent(self, read_only or above.read_only, can_pause and above.can_pause)
+        rights = (read_only or above.read_only, can_pause and above.can_pause)
+        parent = Parent(self, *rights, call_id=key.rpartition(".")[0])
         return await child._run_nested(parent, f"{self.session_id}/{key}", prompt, output)
 
     def wait_for(self, coroutine: Coroutine[Any, Any, Any]) -> Any:

@@ -14,7 +14,7 @@ from fairlib.agents.turn import take_turn
 from fairlib.core.errors import ApprovalRequired, RunCancelledError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import AgentEvent
-from fairlib.core.message import Message
+from fairlib.core.message import Message, Usage
 from fairlib.core.records import Decision
 from fairlib.core.sync import iter_sync, run_sync
 from fairlib.core.types import ApprovalRequest, Result
@@ -187,3 +187,10 @@ class Session(Runner):
 
     def history(self) -> list[Message]:
         return run_sync(self.ahistory())
+
+    async def ausage(self) -> Usage:
+        """Tokens and cost of all the conversation's runs, failed and nested ones included."""
+        return (await self._log.refresh()).spent.usage
+
+    def usage(self) -> Usage:
+        return run_sync(self.ausage())

@@ -12,6 +12,7 @@ from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.interfaces.executor import AbstractToolExecutor
 from fairlib.core.interfaces.module import Module
 from fairlib.core.interfaces.planner import AbstractPlanner
+from fairlib.core.meter import Account, SpendingLimit
 from fairlib.core.types import ApprovalRequest, Verdict
 
 if TYPE_CHECKING:
@@ -34,6 +35,11 @@ class Setup:
     modules: Sequence[Module] = ()
     memory: MemoryMirror | None = None
     approver: Approver | None = None
+    # Whether a person can be asked about a call, now or by pausing.
+    can_ask: bool = True
+    budget: SpendingLimit | None = None
+    # Whose session ceiling the run counts against, if not its own session's.
+    account: Account | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     context_window: int | None = None
     stream: bool = False

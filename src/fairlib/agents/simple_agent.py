@@ -24,6 +24,9 @@ from fairlib.core.message import Message
 from fairlib.core.prompts import AgentCapability
 from fairlib.core.records import Decision
 from fairlib.core.sync import run_sync
+from fairlib.models.budget import CostBudget, checked_budget
+from fairlib.models.requests import ManagedModel
+from fairlib.planners.base import ModelPlanner
 from fairlib.storage.memory import InMemoryStore
 
 
@@ -48,6 +51,7 @@ class SimpleAgent(BaseAgent):
         max_parse_attempts: int = 2,
         max_tool_retries: int = 0,
         stream: bool | None = None,
+        budget: CostBudget | None = None,
         approver: Approver | None = None,
     ) -> None:
         if min(max_steps, max_parse_attempts, consecutive_error_threshold) < 1:
@@ -69,6 +73,7 @@ class SimpleAgent(BaseAgent):
         self.max_parse_attempts = max_parse_attempts
         self.max_tool_retries = max_tool_retries
         self.stream = stream
+        self.budget = checked_budget(budget)
         self.approver = approver
         self._log = SessionLog(InMemoryStore(), SessionKey(None, secrets.token_hex(8)))
         self._mirror = MemoryMirror(memory, planner, stateless)
@@ -94,6 +99,13 @@ class SimpleAgent(BaseAgent):
         generation_options: Mapping[str, Any] | None = None,
     ) -> str:
         """With `resume`, a paused run goes on, and a question in memory is not added again."""
+        if self.budget and not (
+            isinstance(self.planner, ModelPlanner) or isinstance(self.llm, ManagedModel)
+        ):
+            raise ConfigurationError(
+                "A budget cannot see a planner of your own call a model of your own: "
+                "give the planner and the agent ResilientModel(model)."
+            )
         config, mirror = current_settings(), self._mirror
         question: Message | None = question_from(user_input, (), config.limits)
         paused = bool(resume and self._log.state.turn and self._log.state.turn.open_calls)
@@ -114,6 +126,9 @@ class SimpleAgent(BaseAgent):
             or (self.capability.to_detailed_description() if self.capability else None),
             memory=mirror,
             approver=self.approver,
+            can_ask=self.approver is not None,
+            budget=self.budget,
+            account=self.budget.shared_account if self.budget else None,
             options=generation_options or {},
             stream=by_default if self.stream is None else self.stream,
             validator=validator,

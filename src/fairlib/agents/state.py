@@ -68,6 +68,7 @@ class SessionState:
     # Signatures of calls that may or may not have taken effect.
     unknown_calls: set[str] = field(default_factory=set)
     provider_ids: set[str | None] = field(default_factory=set)
+    spent: records.Spent = field(default_factory=records.Spent)
     turn: Turn | None = None
 
     def apply(self, record: records.Record) -> None:
@@ -78,11 +79,16 @@ class SessionState:
                     self._add(message)
                 self.module_state = dict(record.module_state)
                 self.unknown_calls = set(record.unknown_calls)
+                self.spent = record.spent
             case records.Input():
                 self.turn = Turn(record.run_id, len(self.messages))
                 self._add(record.message)
             case records.ModuleState():
                 self.module_state[record.module] = record.value
+            case records.Spent():
+                self.spent += record
+                if self.turn:
+                    self.turn.usage += record.usage
             case _:
                 assert self.turn is not None, "a run's records follow its Input"
                 self._apply_to_turn(record, self.turn)
@@ -90,13 +96,13 @@ class SessionState:
     def _apply_to_turn(self, record: records.Record, turn: Turn) -> None:
         match record:
             case records.Step(message=message):
-                self._add(message, turn)
+                self._add(message)
                 turn.steps += 1
                 turn.calls = {str(call.call_id): call for call in message.tool_calls or ()}
                 turn.results, turn.started, turn.suspended = {}, {}, {}
                 turn.status, turn.last_feedback, turn.parse_failures = None, None, 0
             case records.Feedback():
-                self._add(record.reply, turn)
+                self._add(record.reply)
                 self._add(record.message)
                 turn.status, turn.last_feedback = None, record.cause
                 turn.parse_failures = turn.parse_failures + 1 if record.cause == "parse" else 0
@@ -111,26 +117,23 @@ class SessionState:
             case records.CallResult():
                 self._settle(record, turn)
             case records.End():
-                self._add(record.answer, turn)
+                self._add(record.answer)
                 turn.steps += record.answer is not None
                 turn.status, turn.answer = record.status, record.answer
                 turn.parse_failures = turn.rejected_answers = 0
 
-    def _add(self, message: Message | None, turn: Turn | None = None) -> None:
+    def _add(self, message: Message | None) -> None:
         if message is not None:
             self.messages.append(message)
             self.provider_ids.update(call.provider_id for call in message.tool_calls or ())
-            if turn and message.usage:
-                turn.usage += message.usage
 
     def _settle(self, result: records.CallResult, turn: Turn) -> None:
         order = list(turn.calls)
         later = sum(call_id in turn.results for call_id in order[order.index(result.call_id) :])
         call, failed = turn.calls[result.call_id], result.status != "done"
         # Results stand in the order of their calls, however they finished.
-        self.messages.insert(
-            len(self.messages) - later, Message.result_of(call, result.text, failed=failed)
-        )
+        message = Message.result_of(call, result.text, failed=failed, images=result.images)
+        self.messages.insert(len(self.messages) - later, message)
         turn.results[result.call_id] = result
         if result.status == "unknown" and result.call_id in turn.started:
             self.unknown_calls.add(turn.started[result.call_id])
@@ -140,7 +143,7 @@ class SessionState:
 
 def _count_progress(turn: Turn) -> None:
     step = signature(
-        *((c.tool_name, c.tool_input, turn.results[i].text) for i, c in turn.calls.items())
+        *((c.tool_name, c.tool_input, *_seen(turn.results[i])) for i, c in turn.calls.items())
     )
     if step not in turn.seen:  # anything new is progress, so that only true circles count
         turn.seen.add(step)
@@ -149,3 +152,7 @@ def _count_progress(turn: Turn) -> None:
     turn.repeats = turn.seen_since_progress[step]
     all_failed = all(result.status != "done" for result in turn.results.values())
     turn.failed_steps = turn.failed_steps + 1 if all_failed else 0
+
+
+def _seen(result: records.CallResult) -> list[str]:
+    return [result.text, *(image.data for image in result.images)]

@@ -42,9 +42,13 @@ async def take_turn(
             raise InputError(f"Session {log.key.id!r} has no run to resume: check its id and user.")
         run_id = latest.run_id if latest else f"run_{secrets.token_hex(8)}"
         run = Run(setup, writer, run_id, deps=deps, parent=parent, listener=listener)
-        run.emit(RunStartedEvent, resumed=latest is not None)
+        above = (
+            {"parent_run_id": parent.run.run_id, "parent_call_id": parent.call_id} if parent else {}
+        )
+        run.emit(RunStartedEvent, resumed=latest is not None, **above)
         try:
             async with contextlib.AsyncExitStack() as modules:
+                modules.enter_context(run.meter.running())
                 for module in setup.modules:
                     await modules.enter_async_context(module.around_run(run.context))
                 if latest is None:

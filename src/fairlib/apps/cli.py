@@ -130,10 +130,37 @@ def evaluate(
         raise typer.Exit(1)
 
 
+@app.command()
+def mcp(
+    target: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[package.module:name]",
+            help="A tool, a list, a registry, an Agent or an MCPServer. Default: built-in tools.",
+        ),
+    ] = None,
+    http: Annotated[bool, typer.Option("--http", help="Serve on a port, not on stdio.")] = False,
+    host: Annotated[
+        str, typer.Option(help="Any but loopback needs a token in FAIR_MCP_TOKEN.")
+    ] = "127.0.0.1",
+    port: int = 8765,
+) -> None:
+    """Serve tools to MCP clients."""
+    from fairlib.apps import serving_tools
+
+    serving_tools.serve(target, http, host, port)
+
+
+def _warning_line(message: object, *where: object, **more: object) -> str:
+    from fairlib.apps.terminal import inert
+
+    return f"Warning: {inert(str(message))}\n"
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal's encoding may lack a character
         sys.stdout.reconfigure(errors="backslashreplace")
-    warnings.formatwarning = lambda message, *where, **more: f"Warning: {message}\n"
+    warnings.formatwarning = _warning_line
     try:
         app(prog_name="fair")
     except fairlib.FairlibError as error:

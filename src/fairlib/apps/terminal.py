@@ -6,10 +6,12 @@ import re
 import sys
 
 from fairlib.core import events
+from fairlib.core.errors import describe
 from fairlib.core.jsontext import dumps
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _BRIEF_CHARS = 300
+_UNNOTICED_SECONDS = 2
 
 
 def inert(text: str) -> str:
@@ -42,6 +44,12 @@ class Progress:
                 self._last_stream.append(event.text)
                 self._line_open = True
                 print(inert(event.text), end="", flush=True)
+            case events.ModelStreamResetEvent() if self._live:
+                self._note("(That reply broke off, and does not count.)")
+            case events.ModelRetryEvent() if self._verbose or event.delay > _UNNOTICED_SECONDS:
+                self._note(f"Trying again in {event.delay:.1f} s: {describe(event.error)}")
+            case events.ModelFailoverEvent():
+                self._note(f"{event.following} takes over: {describe(event.error)}")
             case events.ModelStreamEndEvent():
                 self.end_line()
             case events.ToolCallPreEvent():
@@ -53,7 +61,8 @@ class Progress:
             case events.ModelInvocationEvent() if self._verbose:
                 used = event.usage
                 tokens = f", {used.prompt_tokens} + {used.completion_tokens} tokens" if used else ""
-                self._note(f"{event.model_name}: {event.duration_ms / 1000:.1f} s{tokens}")
+                cost = f", ${event.cost:.4f}" if event.cost else ""
+                self._note(f"{event.model_name}: {event.duration_ms / 1000:.1f} s{tokens}{cost}")
 
     def answer(self, text: str) -> None:
         if "".join(self._last_stream).strip() != text:

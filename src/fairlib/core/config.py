@@ -6,10 +6,11 @@ import string
 from pathlib import Path
 from typing import Any, cast
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from fairlib.core.config_sources import checked, environment_layer, merged, yaml_layer
 from fairlib.core.errors import ConfigurationError, suggestion
+from fairlib.core.mcp_settings import MCPServerConfig, servers_in
 from fairlib.core.prompts.slots import AGENT_PROMPTS
 
 # A slot's text, or its text by model name with "default" for the rest.
@@ -49,6 +50,9 @@ class ModelSettings(Section):
 
 class LLMSettings(Section):
     timeout: float = Field(default=120, gt=0)
+    max_retries: int = Field(default=3, ge=0)
+    retry_delay: float = Field(default=0.5, ge=0)
+    max_retry_wait: float = Field(default=60, ge=0)
 
 
 class StreamingSettings(Section):
@@ -61,6 +65,17 @@ class ToolDispatchSettings(Section):
     max_actions_per_turn: int = Field(default=16, ge=1)
     max_observation_chars: int = Field(default=50_000, ge=1)
     timeout: float = Field(default=300, gt=0)
+
+
+class MCPSettings(Section):
+    enabled: bool = True
+    servers: list[MCPServerConfig] = Field(default_factory=list)
+    tool_prefix: str = "mcp"
+
+    @field_validator("servers", mode="before")
+    @classmethod
+    def _listed(cls, given: Any) -> list[MCPServerConfig]:
+        return servers_in(given, "mcp.servers")
 
 
 class LimitSettings(Section):
@@ -87,6 +102,7 @@ class Config(Section):
     streaming: StreamingSettings = Field(default_factory=StreamingSettings)
     tool_dispatch: ToolDispatchSettings = Field(default_factory=ToolDispatchSettings)
     limits: LimitSettings = Field(default_factory=LimitSettings)
+    mcp: MCPSettings = Field(default_factory=MCPSettings)
     agent_prompts: dict[str, PromptOverride] = Field(default_factory=dict)
     module_prompts: dict[str, dict[str, PromptOverride]] = Field(default_factory=dict)
 

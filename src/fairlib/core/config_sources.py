@@ -37,8 +37,7 @@ _WITHOUT_EFFECT = {
     "security",
     "search_engine",
     "rag_system",
-    "mcp",
-    "llm.max_retries",
+    "mcp.auto_discover",
 }
 
 

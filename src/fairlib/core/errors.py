@@ -41,6 +41,10 @@ class RunCancelledError(FairlibError):
     """The run was stopped by `session.cancel()`."""
 
 
+class BudgetExceededError(FairlibError):
+    """A request would pass a ceiling of a `CostBudget`, or has no known price to hold it to."""
+
+
 class DegradedResponse(FairlibError):
     """A model or its provider failed. `kind` says how."""
 
@@ -70,6 +74,8 @@ class DegradedResponse(FairlibError):
         self.kind = kind
         self.provider = provider
         self.retry_after = retry_after
+        # What the provider billed for a reply that could not be used.
+        self.usage: Usage | None = None
 
     @property
     def retryable(self) -> bool:
@@ -105,21 +111,26 @@ class DegradedResponse(FairlibError):
     def kind_of(cls, status: int | None, text: str) -> Kind:
         """The kind of failure that a status and an error body stand for."""
         text = text.lower()
-        if "insufficient_quota" in text or status == 402:
+        if status == 402 or any(phrase in text for phrase in _NO_CREDIT_PHRASES):
             return cls.Kind.RESOURCE_EXHAUSTED
         if status == 429 or "rate limit" in text or "rate_limit" in text:
             return cls.Kind.RATE_LIMIT
         if any(phrase in text for phrase in _OVERFLOW_PHRASES):
             return cls.Kind.CONTEXT_LENGTH
-        if status in (401, 403):
+        if status == 400 and '"content_filter"' in text:
+            return cls.Kind.CONTENT_FILTER
+        if status in (401, 403) or "api key not valid" in text:
             return cls.Kind.AUTH
         if status == 404:
             return cls.Kind.NOT_FOUND
         if status in (408, 504):
             return cls.Kind.TIMEOUT
-        return cls.Kind.SERVER_ERROR if status and status >= 500 else cls.Kind.UNKNOWN
+        # Groq answers 400 when the model writes a call badly, which another try may mend.
+        transient = (status and status >= 500) or "tool_use_failed" in text
+        return cls.Kind.SERVER_ERROR if transient else cls.Kind.UNKNOWN
 
 
+_NO_CREDIT_PHRASES = ("insufficient_quota", "credit balance is too low", "billing_error")
 _OVERFLOW_PHRASES = (
     "context length",
     "context_length",
@@ -185,6 +196,10 @@ class ToolError(FairlibError):
 
 class ToolNotFoundError(ToolError, LookupError):
     code = "unknown_tool"
+
+
+class MCPError(ToolError):
+    """An MCP server cannot be reached, or a call to it failed."""
 
 
 class ToolInputValidationError(ToolError):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Any
 
-from fairlib.core.message import DoneReason, Usage
+from fairlib.core.message import DoneReason, Message, Usage
 from fairlib.core.types import ApprovalRequest, Result, SideEffect
 
 
@@ -21,7 +22,11 @@ class AgentEvent:
 
 @dataclass(frozen=True, kw_only=True)
 class RunStartedEvent(AgentEvent):
+    """A nested run names the run and the call that it is part of."""
+
     resumed: bool
+    parent_run_id: str | None = None
+    parent_call_id: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +56,10 @@ class InvocationOutcome(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelInvocationEvent(AgentEvent):
-    """One request to a model ended. A planner that stops reading early gives `cancelled`."""
+    """One try at a request ended. A planner that stops reading early gives `cancelled`.
+
+    `cost` is in US dollars, or None if the price is unknown.
+    """
 
     model_name: str
     provider: str
@@ -60,11 +68,44 @@ class ModelInvocationEvent(AgentEvent):
     message_count: int
     usage: Usage | None = None
     error_type: str | None = None
+    cost: float | None = None
+    messages: Sequence[Message] = field(default=(), repr=False)
+    reply: Message | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelRetryEvent(AgentEvent):
+    """A request failed, and is tried again in `delay` seconds. Retries count from 1."""
+
+    model_name: str
+    retry: int
+    delay: float
+    error: Exception
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelFailoverEvent(AgentEvent):
+    """A model or an endpoint failed, and another takes over."""
+
+    failed: str
+    following: str
+    error: Exception
+
+
+@dataclass(frozen=True, kw_only=True)
+class BudgetEvent(AgentEvent):
+    """A `CostBudget` was charged `cost`, or refused a request for the reason in `refusal`."""
+
+    cost: float | None
+    session_spent_usd: float
+    day_spent_usd: float
+    total_spent_usd: float
+    refusal: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelStreamEvent(AgentEvent):
-    """The base of the three events of one streamed reply. `source` names the planner."""
+    """The base of the events of one streamed reply. `source` names the planner."""
 
     stream_id: str
     source: str
@@ -82,6 +123,11 @@ class ModelStreamChunkEvent(ModelStreamEvent):
 
     text: str
     chunk_index: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelStreamResetEvent(ModelStreamEvent):
+    """This stream's text is taken back: its request failed, and no later try said the same."""
 
 
 @dataclass(frozen=True, kw_only=True)

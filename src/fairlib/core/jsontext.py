@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import re
+from decimal import Decimal
 from typing import Any
 
 MAX_DEPTH = 64
@@ -29,7 +30,37 @@ def _not_a_number(word: str) -> None:
     raise ValueError(f"{word} is not a JSON value")
 
 
-_DECODER = json.JSONDecoder(strict=False, parse_constant=_not_a_number)
+class WrittenNumber(float):
+    """A float that remembers its digits, so that a Decimal can be made from those."""
+
+    text: str
+
+
+def _number(text: str) -> float:
+    if repr(value := float(text)) == text:
+        return value
+    written = WrittenNumber(value)
+    written.text = text
+    return written
+
+
+def with_all_digits(value: Any) -> Any:
+    """JSON data in which a number that no float can hold is text, which Pydantic reads back."""
+    if isinstance(value, WrittenNumber):
+        with contextlib.suppress(ArithmeticError):
+            return float(value) if Decimal(value.text) == Decimal(repr(value)) else value.text
+    if isinstance(value, dict):
+        return {key: with_all_digits(item) for key, item in value.items()}
+    return [with_all_digits(item) for item in value] if isinstance(value, list) else value
+
+
+def loads(text: str | bytes | bytearray) -> Any:
+    """Strict JSON, whose numbers keep their digits."""
+    return _STRICT.decode(text if isinstance(text, str) else text.decode())
+
+
+_STRICT = json.JSONDecoder(parse_float=_number)
+_DECODER = json.JSONDecoder(strict=False, parse_constant=_not_a_number, parse_float=_number)
 
 
 class BrokenJSON(ValueError):

@@ -8,11 +8,12 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args
 
-from pydantic import TypeAdapter
+from pydantic import PlainSerializer, TypeAdapter
 
 from fairlib.core.errors import InputError
+from fairlib.core.jsontext import with_all_digits
 
 T = TypeVar("T")
 Role = Literal["system", "user", "assistant", "tool"]
@@ -37,7 +38,11 @@ class DoneReason(StrEnum):
 
 @dataclass(frozen=True)
 class Usage:
-    """What one model call used. None means that the provider did not say."""
+    """What one model call used, or several added up. None means that it is not known.
+
+    `prompt_tokens` includes those read from and written to the provider's cache, and
+    `completion_tokens` includes reasoning. `cost` is in US dollars.
+    """
 
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
@@ -45,11 +50,16 @@ class Usage:
     model: str | None = None
     done_reason: DoneReason | None = None
     raw_done_reason: str | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    cost: float | None = None
 
     def __add__(self, later: Usage) -> Usage:
         def total(first: Any, second: Any) -> Any:
             return first if second is None else second + (first or 0)
 
+        if _NOTHING_USED in (self, later):
+            return later if self == _NOTHING_USED else self
         return Usage(
             total(self.prompt_tokens, later.prompt_tokens),
             total(self.completion_tokens, later.completion_tokens),
@@ -57,7 +67,14 @@ class Usage:
             later.model or self.model,
             later.done_reason or self.done_reason,
             later.raw_done_reason or self.raw_done_reason,
+            total(self.cache_read_tokens, later.cache_read_tokens),
+            total(self.cache_write_tokens, later.cache_write_tokens),
+            # One unknown price makes the sum unknown: it must not pass for free.
+            None if self.cost is None or later.cost is None else self.cost + later.cost,
         )
+
+
+_NOTHING_USED = Usage()
 
 
 @dataclass(frozen=True)
@@ -84,6 +101,23 @@ class Image:
                 return cls(base64.b64encode(source).decode(), media_type)
         raise InputError("An image must be PNG, JPEG, GIF or WebP.")
 
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.data}"
+
+
+@dataclass(frozen=True)
+class Pdf:
+    """A PDF file, as base64 text."""
+
+    data: str = field(repr=False)
+    name: str
+    media_type: ClassVar[str] = "application/pdf"
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.data}"
+
 
 @dataclass(frozen=True)
 class Action:
@@ -94,7 +128,7 @@ class Action:
     """
 
     tool_name: str
-    tool_input: Any
+    tool_input: Annotated[Any, PlainSerializer(with_all_digits)]
     call_id: str | None = None
     provider_id: str | None = None
     problem: str | None = None
@@ -112,7 +146,10 @@ class Action:
 
 @dataclass
 class Message:
-    """One turn of a conversation, or one piece of a streamed reply."""
+    """One turn of a conversation, or one piece of a streamed reply.
+
+    `carried` holds, by provider, what that provider wants back unchanged, such as signatures.
+    """
 
     role: Role
     content: str
@@ -124,6 +161,8 @@ class Message:
     importance: Literal["normal", "pinned"] = "normal"
     usage: Usage | None = None
     reasoning: str | None = None
+    pdfs: Sequence[Pdf] = ()
+    carried: Mapping[str, Any] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.role not in _ROLES:
@@ -132,6 +171,7 @@ class Message:
         if self.tool_calls:
             self.tool_calls = [Action.of(call) for call in self.tool_calls]
         self.images = tuple(Image.of(image) for image in self.images) if self.images else ()
+        self.pdfs = tuple(self.pdfs)
         self._derived: dict[Hashable, Any] = {}
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -150,11 +190,13 @@ class Message:
         return value
 
     @classmethod
-    def result_of(cls, call: Action, text: str, *, failed: bool = True) -> Message:
+    def result_of(
+        cls, call: Action, text: str, *, failed: bool = True, images: Sequence[Image] = ()
+    ) -> Message:
         metadata: dict[str, Any] = {"provider_id": call.provider_id} if call.provider_id else {}
         if failed:
             metadata["failed"] = True
-        return cls("tool", text, name=call.tool_name, tool_call_id=call.call_id, metadata=metadata)
+        return cls("tool", text, None, call.tool_name, call.call_id, images, metadata)
 
     @property
     def is_question(self) -> bool:
@@ -188,6 +230,7 @@ def join_deltas(deltas: Sequence[Message]) -> Message:
         [call for delta in deltas for call in delta.tool_calls or ()] or None,
         metadata={key: value for delta in deltas for key, value in delta.metadata.items()},
         usage=next((delta.usage for delta in reversed(deltas) if delta.usage), None),
+        carried=next((delta.carried for delta in reversed(deltas) if delta.carried), None),
         reasoning="".join(delta.reasoning or "" for delta in deltas) or None,
     )
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 from pydantic import TypeAdapter
 
 from fairlib.core.errors import StoreError
-from fairlib.core.message import Message
+from fairlib.core.message import Image, Message, Usage
 from fairlib.core.types import ApprovalRequest
 
 FORMAT_VERSION = 1
@@ -73,6 +73,18 @@ class CallResult:
     call_id: str
     status: CallStatus
     text: str
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True)
+class Spent:
+    """What models used since the last such record. `known_cost` leaves out unknown prices."""
+
+    usage: Usage = field(default_factory=Usage)
+    known_cost: float = 0
+
+    def __add__(self, later: Spent) -> Spent:
+        return Spent(self.usage + later.usage, self.known_cost + later.known_cost)
 
 
 @dataclass(frozen=True)
@@ -88,6 +100,7 @@ class Snapshot:
     messages: tuple[Message, ...]
     module_state: dict[str, Any] = field(default_factory=dict)
     unknown_calls: tuple[str, ...] = ()
+    spent: Spent = field(default_factory=Spent)
 
 
 @dataclass(frozen=True)
@@ -107,6 +120,7 @@ Record = (
     | Decision
     | Started
     | CallResult
+    | Spent
     | ModuleState
     | Snapshot
     | End

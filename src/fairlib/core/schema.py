@@ -44,17 +44,27 @@ def resolve(reference: str, root: Schema) -> Schema | None:
     return node if isinstance(node, dict) else None
 
 
-def _inline(root: Schema, at_cycle: Callable[[Schema], Schema]) -> Schema:
-    inlined = 0
+def nullable(schema: Any) -> bool:
+    """Whether the schema names null as one of its choices."""
+    if not isinstance(schema, dict):
+        return False
+    declared = schema.get("type")
+    named = declared == "null" or (isinstance(declared, list) and "null" in declared)
+    return named or any(map(nullable, schema.get("anyOf") or schema.get("oneOf") or ()))
+
+
+def inlined(root: Schema, at_cycle: Callable[[Schema], Schema]) -> Schema:
+    """The schema without references. `at_cycle` gives what stands for one that recurs."""
+    count = 0
 
     def expand(node: Schema, trail: tuple[str, ...]) -> Schema:
-        nonlocal inlined
+        nonlocal count
         reference = node.get("$ref")
         if not isinstance(reference, str):
             return map_children(node, lambda child: expand(child, trail))
         target = resolve(reference, root)
-        inlined += 1
-        if target is None or reference in trail or inlined > _MAX_INLINED:
+        count += 1
+        if target is None or reference in trail or count > _MAX_INLINED:
             return at_cycle(node)
         siblings = {key: value for key, value in node.items() if key != "$ref"}
         return expand({**_without_definitions(target), **siblings}, (*trail, reference))
@@ -79,7 +89,7 @@ def tidy(schema: Schema) -> Schema:
         recursive = True
         return node
 
-    flat = _inline(schema, keep)
+    flat = inlined(schema, keep)
     if recursive:
         flat |= {key: schema[key] for key in ("$defs", "definitions") if key in schema}
     return untitled(flat)
@@ -132,7 +142,14 @@ def for_grammar(schema: Schema) -> Schema:
             "additionalProperties": (loosen(extra) or True) if isinstance(extra, dict) else extra,
         }
 
-    return loosen(_inline(schema, lambda node: {}))
+    return loosen(inlined(schema, lambda node: {}))
+
+
+def fits(value: Any, schema: Schema) -> bool:
+    """Whether a value fits a schema that has no references."""
+    import jsonschema
+
+    return jsonschema.Draft202012Validator(schema).is_valid(value)
 
 
 def exact_object(**fields: Schema) -> Schema:

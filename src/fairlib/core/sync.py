@@ -14,27 +14,33 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_loop: asyncio.AbstractEventLoop | None = None
-_starting = threading.Lock()
+
+class BackgroundLoop:
+    """An event loop on a thread of its own, started on first use, and afresh after a fork."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._forget()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._forget)
+
+    def _forget(self) -> None:
+        self.loop: asyncio.AbstractEventLoop | None = None
+        self._starting = threading.Lock()
+
+    def submit(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+        with self._starting:
+            if self.loop is None:
+                self.loop = asyncio.new_event_loop()
+                threading.Thread(target=self.loop.run_forever, name=self._name, daemon=True).start()
+        return asyncio.run_coroutine_threadsafe(coroutine, self.loop)
+
+    async def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        return await asyncio.wrap_future(self.submit(coroutine))
+
+
+_shared = BackgroundLoop("fairlib-loop")
 _on_shared_loop = contextvars.ContextVar("on_shared_loop", default=False)
-
-
-def _shared_loop() -> asyncio.AbstractEventLoop:
-    global _loop
-    with _starting:
-        if _loop is None:
-            _loop = asyncio.new_event_loop()
-            threading.Thread(target=_loop.run_forever, name="fairlib-loop", daemon=True).start()
-        return _loop
-
-
-def _forget_loop() -> None:
-    global _loop, _starting
-    _loop, _starting = None, threading.Lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_loop)
 
 
 def _shared_loop_is_blocked() -> bool:
@@ -42,7 +48,7 @@ def _shared_loop_is_blocked() -> bool:
     if _on_shared_loop.get():
         return True
     try:
-        return asyncio.get_running_loop() is _loop
+        return asyncio.get_running_loop() is _shared.loop
     except RuntimeError:
         return False
 
@@ -65,7 +71,7 @@ def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
         finally:
             ended.set()
 
-    future = asyncio.run_coroutine_threadsafe(tracked(), _shared_loop())
+    future = _shared.submit(tracked())
     try:
         return future.result()
     except KeyboardInterrupt:
@@ -93,7 +99,7 @@ def iter_sync(items: AsyncIterator[T]) -> Iterator[T]:
         while batch := run_sync(step()):
             yield batch[0]
     finally:
-        asyncio.run_coroutine_threadsafe(close_iterator(items), _shared_loop())
+        _shared.submit(close_iterator(items))
 
 
 async def close_iterator(items: AsyncIterator[Any]) -> None:
@@ -131,7 +137,7 @@ async def call_off_loop(function: Callable[..., Any], *arguments: Any) -> Any:
     return await resolved(await asyncio.wrap_future(start_thread(lambda: function(*arguments))))
 
 
-async def cancel_and_wait(*tasks: asyncio.Task[Any]) -> None:
+async def cancel_and_wait(*tasks: asyncio.Future[Any]) -> None:
     """Stop tasks and let them clean up, so that none is left behind."""
     for task in tasks:
         task.cancel()

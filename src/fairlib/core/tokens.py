@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import base64
 import functools
+import re
 from collections.abc import Sequence
 
 from fairlib.core.jsontext import dumps
-from fairlib.core.message import Message
+from fairlib.core.message import Message, Pdf
 from fairlib.core.types import ToolSpec
 
 _TOKENS_A_MESSAGE = 6
 _TOKENS_AN_IMAGE = 1_000
+_TOKENS_A_PAGE = 2_000
 
 
 def estimate_tokens(text: str) -> int:
@@ -26,7 +29,13 @@ def token_size(message: Message) -> int:
 def _count_tokens(message: Message) -> int:
     calls = [f"{call.tool_name} {dumps(call.tool_input)}" for call in message.tool_calls or ()]
     framing = _TOKENS_A_MESSAGE * (1 + len(calls)) + _TOKENS_AN_IMAGE * len(message.images)
+    framing += _TOKENS_A_PAGE * sum(map(_pages, message.pdfs))
     return estimate_tokens(message.content + "".join(calls)) + framing
+
+
+def _pages(pdf: Pdf) -> int:
+    """A guess: pages in compressed streams are not seen."""
+    return len(re.findall(rb"/Type\s*/Page\b", base64.b64decode(pdf.data))) or 1
 
 
 @functools.lru_cache(maxsize=1024)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Any, Generic, TypeVar
 
-from fairlib.core.message import Message, Usage
+from fairlib.core.message import Image, Message, Usage
 
 T = TypeVar("T")
 
@@ -54,6 +54,7 @@ class ToolCallResult:
     error: Exception | None = None
     call_id: str | None = None
     value: Any = field(default=None, compare=False, repr=False)
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,10 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Result(Generic[T]):
-    """One run: its answer, or the approvals it waits for. `messages` are this run's alone."""
+    """One run: its answer, or the approvals it waits for. `messages` are this run's alone.
+
+    `usage` includes nested runs, and models that tools called.
+    """
 
     output: T | None
     usage: Usage
@@ -97,3 +101,8 @@ class Result(Generic[T]):
     session_id: str
     # Where to decide what is pending, and resume.
     session: Any = field(default=None, compare=False, repr=False)
+
+    @property
+    def cost(self) -> float | None:
+        """In US dollars, or None if any request's price is unknown."""
+        return self.usage.cost

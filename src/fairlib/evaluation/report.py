@@ -10,6 +10,17 @@ from typing import Any
 from pydantic import BaseModel
 
 _Z_95 = 1.959964
+_HEADINGS = (
+    "Model",
+    "Group",
+    "Passed",
+    "Accuracy",
+    "95% interval",
+    "Steps",
+    "Tokens",
+    "Time",
+    "Cost",
+)
 
 
 class Outcome(BaseModel):
@@ -26,10 +37,11 @@ class Outcome(BaseModel):
     tokens: int | None
     seconds: float
     transcript: list[dict[str, Any]]
+    cost: float | None = None
 
 
 class Summary(BaseModel):
-    """`low` and `high` bound the accuracy at 95%. Steps, tokens and seconds are means."""
+    """`low` and `high` bound the accuracy at 95%. Steps, tokens, seconds and cost are means."""
 
     model: str
     group: str
@@ -42,6 +54,7 @@ class Summary(BaseModel):
     steps: float
     tokens: float | None
     seconds: float
+    cost: float | None
 
 
 def wilson_interval(passed: int, cases: int) -> tuple[float, float]:
@@ -77,7 +90,7 @@ class EvalReport:
     def table(self) -> str:
         """A Markdown table with a row for each model, and for each group if cases have groups."""
         groups = [row for row in self.summaries(by_group=True) if row.group]
-        rows = [["Model", "Group", "Passed", "Accuracy", "95% interval", "Steps", "Tokens", "Time"]]
+        rows = [list(_HEADINGS)]
         for total in self.summaries():
             rows += [_cells(row) for row in (*(g for g in groups if g.model == total.model), total)]
         rows = rows if groups else [[row[0], *row[2:]] for row in rows]
@@ -90,6 +103,8 @@ def _summary(model: str, group: str, outcomes: list[Outcome]) -> Summary:
     passed = sum(outcome.passed for outcome in outcomes)
     low, high = wilson_interval(passed, len(outcomes))
     counted = [outcome.tokens for outcome in outcomes if outcome.tokens is not None]
+    costs = [outcome.cost for outcome in outcomes if outcome.cost is not None]
+    unknown = not costs or any(o.cost is None and o.steps for o in outcomes)
     return Summary(
         model=model,
         group=group,
@@ -102,6 +117,7 @@ def _summary(model: str, group: str, outcomes: list[Outcome]) -> Summary:
         steps=statistics.fmean(outcome.steps for outcome in outcomes),
         tokens=statistics.fmean(counted) if counted else None,
         seconds=statistics.fmean(outcome.seconds for outcome in outcomes),
+        cost=None if unknown else statistics.fmean(costs),
     )
 
 
@@ -115,4 +131,5 @@ def _cells(row: Summary) -> list[str]:
         f"{row.steps:.1f}",
         "unknown" if row.tokens is None else f"{row.tokens:.0f}",
         f"{row.seconds:.1f} s",
+        "unknown" if row.cost is None else f"${row.cost:.6f}" if row.cost else "$0",
     ]

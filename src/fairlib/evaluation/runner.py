@@ -20,7 +20,6 @@ from fairlib.core.errors import (
     describe,
 )
 from fairlib.core.interfaces.llm import AbstractChatModel
-from fairlib.core.message import Usage
 from fairlib.core.sync import resolved, run_sync
 from fairlib.core.types import Verdict
 from fairlib.evaluation.cases import EvalCase, load_cases
@@ -184,7 +183,7 @@ async def _run(case: EvalCase, agent: Agent, model_name: str, check: Scorer) -> 
             verdict = await resolved(check(case, Attempt(output, messages)))
         except Exception as error:
             verdict, errored = Verdict.reject(f"it could not be scored: {describe(error)}"), True
-    usage = sum((message.usage for message in messages if message.usage), Usage())
+    usage = await session.ausage()
     counts = [n for n in (usage.prompt_tokens, usage.completion_tokens) if n is not None]
     return Outcome(
         model=model_name,
@@ -197,5 +196,6 @@ async def _run(case: EvalCase, agent: Agent, model_name: str, check: Scorer) -> 
         steps=sum(message.role == "assistant" for message in messages),
         tokens=sum(counts) if counts else None,
         seconds=seconds,
+        cost=usage.cost,
         transcript=[message.to_dict() for message in messages],
     )

@@ -36,17 +36,6 @@ def _missing_result(call: Action) -> Message:
     return Message.result_of(call, "Error: this call has no result.")
 
 
-def without_unusable_images(messages: list[Message], vision: bool) -> list[Message]:
-    """Earlier images go if the model cannot see, or if their turn failed, perhaps over them."""
-    result = list(messages)
-    for index in (i for i, message in enumerate(messages) if message.images):
-        later = messages[index + 1 :]
-        if any(m.is_question for m in later) and (not vision or later[0].is_question):
-            text = f"{messages[index].content}\n[an image was left out]"
-            result[index] = replace(messages[index], content=text, images=())
-    return result
-
-
 def trimmed(
     messages: Sequence[Message],
     budget: int,

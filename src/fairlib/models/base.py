@@ -1,32 +1,30 @@
-"""What all of fairlib's adapters share: options, profile, cleaning and reporting."""
+"""What all of fairlib's adapters share: options, profile and capabilities."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
 
+from fairlib.core.config import LLMSettings
 from fairlib.core.errors import ConfigurationError, DegradedResponse
-from fairlib.core.interfaces.llm import (
-    NEUTRAL_OPTIONS,
-    AbstractChatModel,
-    ModelCapabilities,
-    ModelDescription,
-    reported,
-)
-from fairlib.core.message import Message, join_deltas
+from fairlib.core.interfaces.llm import NEUTRAL_OPTIONS, ModelCapabilities, ModelDescription
+from fairlib.core.message import Message, Usage
+from fairlib.core.prices import listed_cost
 from fairlib.core.sync import close_iterator
 from fairlib.core.types import ToolSpec
+from fairlib.models.metering import metered
 from fairlib.models.profiles import Profile
-from fairlib.models.replies import cleaned, without_unopened_think
+from fairlib.models.replies import cleaned
+from fairlib.models.requests import Deltas, ManagedModel, Options, Request, retried
 
-Options = dict[str, Any]
 
-
-class Adapter(AbstractChatModel, ABC):
+class Adapter(ManagedModel):
     """A subclass writes `_generate`, for streamed and whole replies alike."""
 
     extra_options = frozenset({"response_schema", "logprobs"})
+    # None to go by the run's settings, or else the process's.
+    retry_settings: LLMSettings | None = None
 
     def __init__(
         self, provider: str, model_name: str, profile: Profile, options: Mapping[str, Any] | None
@@ -46,28 +44,31 @@ class Adapter(AbstractChatModel, ABC):
     ) -> AsyncIterator[Message]:
         """The reply's deltas. The last has the usage and any calls."""
 
-    async def ainvoke(self, messages: Sequence[Message], **kwargs: Any) -> Message:
-        deltas = [delta async for delta in self._request(messages, kwargs, stream=False)]
-        return without_unopened_think(join_deltas(deltas))
+    def deltas(self, request: Request) -> Deltas:
+        return retried(self, request, lambda: self.attempt(request), self.retry_settings)
 
-    def astream(self, messages: Sequence[Message], **kwargs: Any) -> AsyncIterator[Message]:
-        return self._request(messages, kwargs, stream=True)
-
-    def _request(
-        self, messages: Sequence[Message], kwargs: Options, *, stream: bool
-    ) -> AsyncIterator[Message]:
-        merged = {**self.profile.default_options, **self.options, **kwargs}
+    def attempt(self, request: Request) -> Deltas:
+        """One try."""
+        merged = {**self.profile.default_options, **self.options, **request.options}
         options = {name: value for name, value in merged.items() if value is not None}
-        tools = [_as_spec(tool) for tool in options.pop("tools", ())]
+        options["tools"] = [_as_spec(tool) for tool in options.get("tools", ())]
         if "stop" in options:
             stops = options["stop"]
             options["stop"] = [stops] if isinstance(stops, str) else list(stops)
-        if "top_k" in options and not self.profile.takes_top_k:
-            raise ConfigurationError(f"{self.provider} does not take top_k: use top_p instead.")
-        deltas = cleaned(self._generate_if_able(messages, tools, options, stream))
-        if bus := self.event_bus:
-            return reported(deltas, self, len(messages), lambda kind, **f: bus.emit(kind(**f)))
-        return deltas
+        for name in options.keys() & self.profile.refused_options:
+            raise ConfigurationError(f"{self.provider} does not take {name}: leave it out.")
+
+        def ask(final: Options) -> Deltas:
+            tools = final.pop("tools")
+            return cleaned(self._generate_if_able(request.messages, tools, final, request.stream))
+
+        return metered(self, request.messages, options, ask)
+
+    def chat(self, messages: Sequence[Message], temperature: float | None = None) -> str:
+        """The reply's text. The temperature is 0.7 unless given, where the model takes one."""
+        if temperature is None and not self.profile.takes_temperature:
+            return self.invoke(messages).content
+        return super().chat(messages, 0.7 if temperature is None else temperature)
 
     async def _generate_if_able(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], options: Options, stream: bool
@@ -77,6 +78,11 @@ class Adapter(AbstractChatModel, ABC):
             raise self._failure(
                 DegradedResponse.Kind.UNSUPPORTED,
                 f"{self.model_name} cannot read images: choose a vision model.",
+            )
+        if not self.profile.pdfs and any(message.pdfs for message in messages):
+            raise self._failure(
+                DegradedResponse.Kind.UNSUPPORTED,
+                f"{self.model_name} cannot read PDFs: ask by an Agent, which sends their text.",
             )
         deltas = self._generate(messages, tools, options, stream)
         try:
@@ -89,20 +95,30 @@ class Adapter(AbstractChatModel, ABC):
         """Learn the rest of the profile from the server or the weights, once."""
 
     async def aget_model_capabilities(self) -> ModelCapabilities:
-        await self._prepare()
+        try:
+            await self._prepare()
+        except DegradedResponse as error:
+            if not error.retryable:  # the request prepares again, with retries and failover
+                raise
         return self.get_model_capabilities()
 
     def get_model_capabilities(self) -> ModelCapabilities:
         options = (NEUTRAL_OPTIONS | self.extra_options) - self._refused
+        options -= set(self.profile.refused_options)
         return ModelCapabilities(
             streaming=True,
             tool_calling=self.profile.native_tools and "tools" not in self._refused,
             vision=self.profile.vision,
             max_context_window=self.profile.context_window,
-            generation_options=options if self.profile.takes_top_k else options - {"top_k"},
+            generation_options=options,
             constrained_calls=self.profile.self_hosted and "response_schema" in options,
             call_threshold=self.profile.call_threshold,
+            pdfs=self.profile.pdfs,
         )
+
+    def cost_of(self, usage: Usage) -> float | None:
+        rates = self.profile.rates
+        return rates.cost_of(usage) if rates else listed_cost(self.provider, self.model_name, usage)
 
     def describe_config(self) -> ModelDescription:
         settings = {"options": dict(self.options)} if self.options else {}

@@ -13,9 +13,10 @@ from fairlib.core.errors import ConfigurationError, DegradedResponse, require_ex
 from fairlib.core.interfaces.llm import NEUTRAL_OPTIONS
 from fairlib.core.message import Message
 from fairlib.core.types import ToolSpec
-from fairlib.models.base import Adapter, Options
+from fairlib.models.base import Adapter
 from fairlib.models.embedded.worker import Weights, Worker, worker_for
 from fairlib.models.profiles import profile_for
+from fairlib.models.requests import Deltas, Options, Request
 from fairlib.models.templates import alternating
 
 EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -75,9 +76,8 @@ class HuggingFaceAdapter(Adapter):
             )
         return options
 
-    def _request(
-        self, messages: Sequence[Message], kwargs: Options, *, stream: bool
-    ) -> AsyncIterator[Message]:
+    def attempt(self, request: Request) -> Deltas:
+        kwargs = dict(request.options)
         if kwargs.pop("tools", None):
             raise self._failure(
                 DegradedResponse.Kind.UNSUPPORTED,
@@ -86,7 +86,7 @@ class HuggingFaceAdapter(Adapter):
         given = {**self.options, **self._checked(kwargs)}
         if given.get("do_sample") and "temperature" not in given:
             kwargs["temperature"] = 1.0
-        return super()._request(messages, kwargs, stream=stream)
+        return super().attempt(replace(request, options=kwargs))
 
     async def _prepare(self) -> None:
         if self._worker is None:

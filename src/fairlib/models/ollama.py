@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import secrets
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,14 +11,15 @@ import httpx2
 
 from fairlib.core.config import Config, current_settings
 from fairlib.core.errors import DegradedResponse
-from fairlib.core.message import Action, Message, Usage
+from fairlib.core.jsontext import loads
+from fairlib.core.message import Message, Usage
 from fairlib.core.tokens import prompt_size
 from fairlib.core.types import ToolSpec
 from fairlib.models import wire
-from fairlib.models.base import Options
-from fairlib.models.http import HttpAdapter, Kind, encoded, json_body
-from fairlib.models.profiles import PROVIDERS, profile_for
-from fairlib.models.templates import alternating
+from fairlib.models.http import HttpAdapter, Kind
+from fairlib.models.profiles import PROVIDERS
+from fairlib.models.reply_parts import ReplyParts
+from fairlib.models.requests import Options
 
 FIRST_WINDOW = 4096
 # A model's full window can need tens of gigabytes. The `num_ctx` option goes beyond this.
@@ -45,6 +45,8 @@ def ollama_url(host: str | None) -> str:
 class OllamaAdapter(HttpAdapter):
     """`host` falls back to OLLAMA_HOST. Unless `vision` is given, the server is asked."""
 
+    default_provider = "ollama"
+
     def __init__(
         self,
         model_name: str = "llama3",
@@ -56,13 +58,12 @@ class OllamaAdapter(HttpAdapter):
         profile: Mapping[str, Any] | None = None,
         config: Config | None = None,
     ) -> None:
-        config = config or current_settings()
         self._given = {**({} if vision is None else {"vision": vision}), **(profile or {})}
         if options and options.get("num_ctx"):
             self._given["context_window"] = options["num_ctx"]
-        row = profile_for("ollama", model_name, ollama_url(host or config.ollama_host), self._given)
+        url = ollama_url(host or (config or current_settings()).ollama_host)
         super().__init__(
-            "ollama", model_name, row, options, api_key=None, timeout=timeout, config=config
+            None, model_name, timeout, options, base_url=url, profile=self._given, config=config
         )
         self._inspected = False
         # It only grows: each change makes Ollama load the model again.
@@ -78,7 +79,9 @@ class OllamaAdapter(HttpAdapter):
         if not self._inspected:
             learned: dict[str, Any] = {}
             try:
-                async with self._post("/api/show", encoded({"model": self.model_name})) as response:
+                async with self._post(
+                    "/api/show", wire.encoded({"model": self.model_name})
+                ) as response:
                     learned = self._read_card(json.loads(await response.aread()))
             except DegradedResponse as error:
                 # A proxy may serve chat alone. If the model is missing, the chat request says so.
@@ -102,12 +105,12 @@ class OllamaAdapter(HttpAdapter):
     ) -> AsyncIterator[Message]:
         features = [name for name in ("response_schema", "logprobs") if options.get(name)]
         options["num_ctx"] = self._window_for(prompt_size(messages, tools), options)
-        body = json_body(
+        body = wire.json_body(
             self._fields(options, stream),
-            messages=[message.derived("ollama", _encoded) for message in alternating(messages)],
-            tools=[wire.encoded_tool(tool) for tool in tools],
+            messages=list(map(self._encoded, self._sendable(messages))),
+            tools=self._encoded_tools(tools),
         )
-        calls: list[Action] = []
+        parts = ReplyParts(self.provider, tools)
         last: dict[str, Any] | None = None
         logprobs: list[Any] = []
         used = ("tools", *features) if tools else tuple(features)
@@ -117,9 +120,8 @@ class OllamaAdapter(HttpAdapter):
                     raise self._reported_error(payload)
                 part = payload.get("message") or {}
                 for call in part.get("tool_calls") or ():
-                    name = wire.own_name(call["function"]["name"], tools)
-                    call_id = call.get("id") or f"call_{secrets.token_hex(6)}"
-                    calls.append(Action(name, call["function"].get("arguments"), call_id))
+                    function = call["function"]
+                    parts.add_call(function["name"], function.get("arguments"), call.get("id"))
                 logprobs += payload.get("logprobs") or ()
                 text, thinking = part.get("content") or "", part.get("thinking") or None
                 if text or thinking:
@@ -128,8 +130,15 @@ class OllamaAdapter(HttpAdapter):
                     last = payload
         if last is None:
             raise self._unfinished()
-        usage, metadata = self._usage(last, bool(calls)), wire.odds_metadata(logprobs)
-        yield Message("assistant", "", calls or None, metadata=metadata, usage=usage)
+        nanoseconds = last.get("total_duration")
+        counts = Usage(
+            last.get("prompt_eval_count"),
+            last.get("eval_count"),
+            None if nanoseconds is None else nanoseconds / 1e6,
+            last.get("model", self.model_name),
+        )
+        reply = parts.finish(last.get("done_reason"), counts)
+        yield replace(reply, metadata=wire.odds_metadata(logprobs))
 
     def _window_for(self, estimate: int, options: Options) -> int:
         largest = options.get("num_ctx") or self.profile.context_window or LARGEST_DEFAULT_WINDOW
@@ -162,37 +171,19 @@ class OllamaAdapter(HttpAdapter):
             **fields,
         }
 
-    def _usage(self, last: dict[str, Any], has_calls: bool) -> Usage:
-        nanoseconds, reason = last.get("total_duration"), last.get("done_reason")
-        return Usage(
-            last.get("prompt_eval_count"),
-            last.get("eval_count"),
-            None if nanoseconds is None else nanoseconds / 1e6,
-            last.get("model", self.model_name),
-            wire.done_reason(reason, has_calls),
-            reason,
-        )
-
-
-def _encoded(message: Message) -> bytes:
-    turn: dict[str, Any] = {"role": message.role, "content": message.content}
-    if message.images:
-        turn["images"] = [image.data for image in message.images]
-    if message.role == "tool" and message.name:
-        turn["tool_name"] = wire.wire_name(message.name)
-    if message.tool_calls:
-        turn["tool_calls"] = [
-            {
-                "function": {
-                    "name": wire.wire_name(c.tool_name),
-                    "arguments": wire.replayed_arguments(c),
-                }
-            }
-            for c in message.tool_calls
-        ]
-        if message.reasoning:
+    def _parts(self, message: Message) -> list[Any]:
+        turn: dict[str, Any] = {"role": message.role, "content": message.content}
+        if message.images:
+            turn["images"] = [image.data for image in message.images]
+        if message.role == "tool" and message.name:
+            turn["tool_name"] = wire.wire_name(message.name)
+        for call in message.tool_calls or ():
+            name, arguments = wire.wire_name(call.tool_name), wire.replayed_arguments(call)
+            made = {"function": {"name": name, "arguments": arguments}}
+            turn.setdefault("tool_calls", []).append(made)
+        if message.tool_calls and message.reasoning:
             turn["thinking"] = message.reasoning
-    return encoded(turn)
+        return [turn]
 
 
 async def _payloads(response: httpx2.Response, stream: bool) -> AsyncIterator[dict[str, Any]]:
@@ -203,6 +194,6 @@ async def _payloads(response: httpx2.Response, stream: bool) -> AsyncIterator[di
         if stream and b"\n" in chunk:
             *lines, held = held.split(b"\n")
             for line in filter(bytearray.strip, lines):
-                yield json.loads(line)
+                yield loads(line)
     if held.strip():
-        yield json.loads(held)
+        yield loads(held)

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import contextlib
-import json
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import httpx2
 
-from fairlib.core.config import Config, current_settings
 from fairlib.core.config_sources import variables
 from fairlib.core.jsontext import dumps
-from fairlib.core.message import Message
+from fairlib.core.message import Action, Message
+from fairlib.core.schema import Schema
+from fairlib.core.schema_dialects import strict
 from fairlib.core.tokens import prompt_size
 from fairlib.core.types import ToolSpec
-from fairlib.models.base import Options
-from fairlib.models.http import HttpAdapter, Kind, encoded, json_body
+from fairlib.models import wire
+from fairlib.models.http import HttpAdapter, Kind, payloads
 from fairlib.models.openai_stream import ReplyReader
-from fairlib.models.profiles import profile_for
-from fairlib.models.templates import alternating
-from fairlib.models.wire import FIRST_TOKEN_CHOICES, encoded_tool, replayed_arguments, wire_name
+from fairlib.models.profiles import Profile
+from fairlib.models.reply_parts import ReplyParts, parts_of
+from fairlib.models.requests import Options
 
 _SMALLEST_OLLAMA_WINDOW = 2048
 
@@ -29,46 +29,36 @@ _SMALLEST_OLLAMA_WINDOW = 2048
 class OpenAIAdapter(HttpAdapter):
     """`provider` picks a row of the profile table. Options that are not neutral go in the body."""
 
-    def __init__(
-        self,
-        api_key: str | None = None,
-        model_name: str = "gpt-4o",
-        timeout: float | None = None,
-        options: Mapping[str, Any] | None = None,
-        *,
-        base_url: str | None = None,
-        provider: str = "openai",
-        profile: Mapping[str, Any] | None = None,
-        config: Config | None = None,
-    ) -> None:
-        config = config or current_settings()
-        found = variables()
-        if provider == "openai":
-            base_url = base_url or config.openai_base_url or found.get("OPENAI_BASE_URL")
-            api_key = api_key or config.api_keys.openai_api_key
-        row = profile_for(provider, model_name, base_url, profile)
-        api_key = api_key or found.get(row.key_variable or "")
-        super().__init__(
-            provider, model_name, row, options, api_key=api_key, timeout=timeout, config=config
-        )
-        self._wire_key = ("chat completions", row.reasoning_key)
+    default_provider = "openai"
+    default_model = "gpt-4o"
+    chat_path = "/chat/completions"
+
+    def _located(self, url: httpx2.URL) -> httpx2.URL:
+        """An Azure resource has a v1 API, and dated ones with the deployment in the path."""
+        if self.provider != "azure-openai" or "/openai/" in url.path.rstrip("/"):
+            return url
+        root = url.path.rstrip("/").removesuffix("/openai").removesuffix("/v1")
+        version = url.params.get("api-version") or variables().get("OPENAI_API_VERSION")
+        if not version:
+            return url.copy_with(path=f"{root}/openai/v1")
+        url = url.copy_with(path=f"{root}/openai/deployments/{self.model_name}")
+        return url.copy_set_param("api-version", version)
 
     async def _generate(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], options: Options, stream: bool
     ) -> AsyncIterator[Message]:
         features = [name for name in ("response_schema", "logprobs") if options.get(name)]
         local_stops = [] if self.profile.takes_stop else options.pop("stop", [])
-        turns = alternating(messages) if self.profile.self_hosted else messages
-        body = json_body(
+        body = wire.json_body(
             self._fields(options, stream),
-            messages=[message.derived(self._wire_key, self._encoded) for message in turns],
-            tools=[encoded_tool(tool) for tool in tools],
+            messages=list(map(self._encoded, self._sendable(messages))),
+            tools=self._encoded_tools(tools),
         )
-        reader = ReplyReader(self.model_name, tools, local_stops)
+        reader = ReplyReader(self.model_name, ReplyParts(self.provider, tools), local_stops)
         ended, first = False, True
         used = ("tools", *features) if tools else tuple(features)
-        async with self._post("/chat/completions", body, used) as response:
-            async for payload in _payloads(response):
+        async with self._post(self.chat_path, body, used) as response:
+            async for payload in payloads(response):
                 if payload is None:
                     ended = True
                     continue
@@ -88,42 +78,42 @@ class OpenAIAdapter(HttpAdapter):
         fields = {"model": self.model_name, **options}
         if "max_tokens" in fields:
             fields[self.profile.max_tokens_key] = fields.pop("max_tokens")
+        if "seed" in fields:
+            fields[self.profile.seed_key] = fields.pop("seed")
         if schema := fields.pop("response_schema", None):
-            wrapped = {"name": "reply", "schema": schema}
-            fields["response_format"] = {"type": "json_schema", "json_schema": wrapped}
+            wanted = answer_format(schema, self.profile)
+            fields["response_format"] = {"type": "json_schema", "json_schema": wanted}
         if fields.get("logprobs"):
-            fields.setdefault("top_logprobs", FIRST_TOKEN_CHOICES)
+            fields.setdefault("top_logprobs", wire.FIRST_TOKEN_CHOICES)
         if stream:
-            fields |= {"stream": True, "stream_options": {"include_usage": True}}
+            fields["stream"] = True
+            if self.profile.takes_stream_options:
+                fields["stream_options"] = {"include_usage": True}
         return fields
 
-    def _encoded(self, message: Message) -> bytes:
-        wire: dict[str, Any] = {"role": message.role, "content": message.content}
+    def _parts(self, message: Message) -> list[Any]:
+        turn: dict[str, Any] = {"role": message.role, "content": message.content}
         if message.role == "tool":
-            wire["tool_call_id"] = message.metadata.get("provider_id", message.tool_call_id)
-        elif message.images:
-            urls = [f"data:{image.media_type};base64,{image.data}" for image in message.images]
-            wire["content"] = [
+            return [{**turn, "tool_call_id": wire.call_id_of(message)}]
+        if message.images or message.pdfs:
+            turn["content"] = [
                 {"type": "text", "text": message.content},
-                *({"type": "image_url", "image_url": {"url": url}} for url in urls),
+                *({"type": "image_url", "image_url": {"url": i.url}} for i in message.images),
+                *(
+                    {"type": "file", "file": {"filename": pdf.name, "file_data": pdf.url}}
+                    for pdf in message.pdfs
+                ),
             ]
-        if message.name and message.role != "tool":
-            wire["name"] = wire_name(message.name)
-        if message.tool_calls:
-            wire["tool_calls"] = [
-                {
-                    "id": call.provider_id or call.call_id,
-                    "type": "function",
-                    "function": {
-                        "name": wire_name(call.tool_name),
-                        "arguments": dumps(replayed_arguments(call)),
-                    },
-                }
-                for call in message.tool_calls
-            ]
-            if self.profile.reasoning_key:
-                wire[self.profile.reasoning_key] = message.reasoning or ""
-        return encoded(wire)
+        if message.name and self.profile.takes_names:
+            turn["name"] = wire.wire_name(message.name)
+        for value, kept in parts_of(message, self.provider):
+            if isinstance(value, Action):
+                turn.setdefault("tool_calls", []).append({**_call(value), **kept})
+            else:
+                turn |= kept
+        if message.tool_calls and self.profile.reasoning_key:
+            turn[self.profile.reasoning_key] = message.reasoning or ""
+        return [turn]
 
     async def _refuse_if_cut(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> None:
         """Ollama's `/v1` drops what does not fit and answers 200, so ask it for its window."""
@@ -146,15 +136,13 @@ class OpenAIAdapter(HttpAdapter):
                 )
 
 
-async def _payloads(response: httpx2.Response) -> AsyncIterator[dict[str, Any] | None]:
-    """Each JSON object of a response, and None for the end marker of a stream."""
-    if "text/event-stream" not in response.headers.get("content-type", ""):
-        yield json.loads(await response.aread())
-        return
-    async for event in httpx2.EventSource(response, max_event_size=64 * 2**20):
-        if event.data.strip() == "[DONE]":
-            yield None
-        elif event.event == "error":
-            yield {"error": event.data or "error"}
-        elif event.data:
-            yield json.loads(event.data)
+def _call(call: Action) -> dict[str, Any]:
+    arguments = dumps(wire.replayed_arguments(call))
+    function = {"name": wire.wire_name(call.tool_name), "arguments": arguments}
+    return {"id": wire.call_id_of(call), "type": "function", "function": function}
+
+
+def answer_format(schema: Schema, profile: Profile) -> dict[str, Any]:
+    """OpenAI enforces a schema only if it is strict."""
+    closed = strict(schema, for_tool=False) if profile.strict_tools else None
+    return {"name": "reply", "schema": closed or schema, **({"strict": True} if closed else {})}

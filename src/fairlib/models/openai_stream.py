@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import json
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from fairlib.core.jsontext import BrokenJSON, value_end
-from fairlib.core.message import Action, DoneReason, Message, Usage
-from fairlib.core.types import ToolSpec
+from fairlib.core.jsontext import BrokenJSON, dumps, value_end, with_all_digits
+from fairlib.core.message import DoneReason, Message, Usage
 from fairlib.models.replies import StopCutter
-from fairlib.models.wire import done_reason, odds_metadata, own_name
+from fairlib.models.reply_parts import ReplyParts
+from fairlib.models.wire import odds_metadata
+
+# Where gateways put the reasoning that the provider behind them wants back: OpenRouter, LiteLLM.
+_CARRIED_LISTS = ("reasoning_details", "thinking_blocks")
+_GROWING_FIELDS = ("text", "summary", "thinking", "signature")
 
 
 @dataclass
@@ -21,6 +22,7 @@ class _PartialCall:
     id: str | None = None
     name: str = ""
     arguments: list[str] = field(default_factory=list)
+    kept: dict[str, Any] = field(default_factory=dict)
 
     def is_complete(self) -> bool:
         if not self.arguments or not self.arguments[-1].rstrip().endswith("}"):
@@ -32,15 +34,15 @@ class _PartialCall:
 
 
 class ReplyReader:
-    def __init__(self, model_name: str, tools: Sequence[ToolSpec], local_stops: list[str]) -> None:
+    def __init__(self, model_name: str, parts: ReplyParts, local_stops: list[str]) -> None:
         self.finish_reason: str | None = None
         self._model_name = model_name
-        self._tools = tools
+        self._parts = parts
+        self._carried: dict[str, list[dict[str, Any]]] = {}
         self._cutter = StopCutter(local_stops)
         self._calls: list[_PartialCall] = []
         self._usage: dict[str, Any] = {}
         self._refused = False
-        self._began = time.perf_counter()
         self._logprobs: list[Any] = []
 
     def read(self, payload: dict[str, Any]) -> Message | None:
@@ -56,9 +58,14 @@ class ReplyReader:
             self._add(fragment, whole="delta" not in choice)
         self._refused |= bool(part.get("refusal"))
         content = part.get("content") or part.get("refusal") or ""
-        if isinstance(content, list):
-            content = "".join(block.get("text", "") for block in content)
         reasoning = part.get("reasoning_content") or part.get("reasoning")
+        if isinstance(content, list):  # Mistral's reasoning comes as blocks among the text
+            thoughts = [inner for block in content for inner in block.get("thinking") or ()]
+            reasoning = reasoning or "".join(block.get("text", "") for block in thoughts)
+            content = "".join(block.get("text", "") for block in content)
+        for key in _CARRIED_LISTS:
+            for block in part.get(key) or ():
+                _extend(self._carried.setdefault(key, []), block, whole="delta" not in choice)
         self._logprobs += (choice.get("logprobs") or {}).get("content") or ()
         text = self._cutter.feed(content)
         return (
@@ -71,7 +78,7 @@ class ReplyReader:
         function = fragment.get("function") or {}
         name, arguments = function.get("name"), function.get("arguments")
         if not isinstance(arguments, str):
-            arguments = "" if arguments is None else json.dumps(arguments)
+            arguments = "" if arguments is None else dumps(with_all_digits(arguments))
         matching = (
             call
             for call in reversed(self._calls)
@@ -87,27 +94,39 @@ class ReplyReader:
         if call is None:
             self._calls.append(call := _PartialCall(index))
         call.id, call.name = call.id or call_id, call.name or name or ""
+        call.kept |= {key: fragment[key] for key in ("extra_content",) if fragment.get(key)}
         if arguments:
             call.arguments.append(arguments)
 
     def finish(self) -> Message:
-        calls: list[Action] = []
-        for number, call in enumerate(c for c in self._calls if c.name or c.arguments):
-            taken = {earlier.call_id for earlier in calls}
-            call_id = call.id if call.id and call.id not in taken else f"call_{id(self):x}_{number}"
-            calls.append(Action(own_name(call.name, self._tools), "".join(call.arguments), call_id))
-        reason = done_reason(self.finish_reason, bool(calls))
-        if self._refused:
-            reason = DoneReason.CONTENT_FILTER
-        elif self._cutter.stopped and not calls:
-            reason = DoneReason.STOP
-        usage = Usage(
+        if self._carried:
+            self._parts.keep(self._carried)
+        for call in (c for c in self._calls if c.name or c.arguments):
+            self._parts.add_call(call.name, "".join(call.arguments), call.id, **call.kept)
+        stopped = DoneReason.STOP if self._cutter.stopped and not self._parts.calls else None
+        cache, cost = self._usage.get("prompt_tokens_details") or {}, self._usage.get("cost")
+        counts = Usage(
             self._usage.get("prompt_tokens"),
             self._usage.get("completion_tokens"),
-            (time.perf_counter() - self._began) * 1000,
-            self._model_name,
-            reason,
-            self.finish_reason,
+            model=self._model_name,
+            done_reason=DoneReason.CONTENT_FILTER if self._refused else stopped,
+            cache_read_tokens=cache.get(
+                "cached_tokens", self._usage.get("prompt_cache_hit_tokens")
+            ),
+            cache_write_tokens=cache.get("cache_write_tokens"),
+            cost=float(cost) if isinstance(cost, int | float) and cost > 0 else None,
         )
-        text, metadata = self._cutter.feed("", last=True), odds_metadata(self._logprobs)
-        return Message("assistant", text, calls or None, metadata=metadata, usage=usage)
+        reply = self._parts.finish(self.finish_reason, counts, self._cutter.feed("", last=True))
+        return replace(reply, metadata=odds_metadata(self._logprobs))
+
+
+def _extend(blocks: list[dict[str, Any]], piece: dict[str, Any], *, whole: bool) -> None:
+    """A streamed block comes in pieces, and ends with its signature."""
+    last = blocks[-1] if blocks and not whole else {}
+    same = all(last.get(key) == piece.get(key) for key in ("type", "index"))
+    if not (last and same) or last.get("signature") or "data" in piece:
+        blocks.append(dict(piece))
+        return
+    for key, value in piece.items():
+        if value is not None:
+            last[key] = (last.get(key) or "") + value if key in _GROWING_FIELDS else value

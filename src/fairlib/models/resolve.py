@@ -9,17 +9,35 @@ from typing import Any
 import httpx2
 
 from fairlib.core.config import Config
-from fairlib.core.config_sources import variables
 from fairlib.core.errors import ConfigurationError, suggestion
 from fairlib.core.interfaces.llm import AbstractChatModel
+from fairlib.models.anthropic import AnthropicAdapter
+from fairlib.models.gemini import GeminiAdapter
+from fairlib.models.http import HttpAdapter
 from fairlib.models.huggingface import EMBEDDED_MODEL, HUB_ALIASES, HuggingFaceAdapter
+from fairlib.models.load_balancer import LoadBalancerAdapter
 from fairlib.models.ollama import OllamaAdapter, ollama_url
 from fairlib.models.openai import OpenAIAdapter
-from fairlib.models.profiles import PROVIDERS
+from fairlib.models.openai_responses import OpenAIResponsesAdapter
+from fairlib.models.profiles import PROVIDERS, key_in, provider_row
 
 _OTHER_SPELLINGS = {"huggingface": "hf", "local": "hf"}
 # In order of preference: the provider, and the model to use when only its key is known.
-_KEYED_DEFAULTS = {"openai": "gpt-4o", "deepseek": "deepseek-chat"}
+_KEYED_DEFAULTS = {
+    "openai": OpenAIAdapter.default_model,
+    "anthropic": AnthropicAdapter.default_model,
+    "gemini": GeminiAdapter.default_model,
+    "deepseek": "deepseek-chat",
+    "mistral": "mistral-small-latest",
+    "groq": "openai/gpt-oss-120b",
+    "openrouter": "openrouter/auto",
+}
+_ADAPTER_BY_WIRE: dict[str, type[HttpAdapter]] = {
+    "chat": OpenAIAdapter,
+    "responses": OpenAIResponsesAdapter,
+    "anthropic": AnthropicAdapter,
+    "gemini": GeminiAdapter,
+}
 _PROBE_SECONDS = 1.0
 
 
@@ -88,7 +106,12 @@ def _build(
             if "base_url" in arguments:
                 arguments["host"] = arguments.pop("base_url")
             return OllamaAdapter(model_name, config=config, **arguments)
-        return OpenAIAdapter(model_name=model_name, provider=provider, config=config, **arguments)
+        if provider == "load_balancer":
+            if "base_url" in arguments:
+                arguments["manager_ip"] = arguments.pop("base_url")
+            return LoadBalancerAdapter(model_name=model_name, config=config, **arguments)
+        adapter = _ADAPTER_BY_WIRE[provider_row(provider).get("wire", "chat")]
+        return adapter(model_name=model_name, provider=provider, config=config, **arguments)
     except (TypeError, ValueError) as error:
         raise ConfigurationError(
             f"Check the kwargs of the alias for {model_name}: {error}."
@@ -106,7 +129,6 @@ def _detect(config: Config, base_url: str | None) -> tuple[str, str]:
 
 
 def _at_hand(config: Config, base_url: str | None) -> tuple[str, str, str]:
-    keys = {**variables(), "OPENAI_API_KEY": config.api_keys.openai_api_key}
     if server := base_url or config.openai_base_url:
         key = config.api_keys.openai_api_key
         headers = {"authorization": f"Bearer {key}"} if key else {}
@@ -118,7 +140,7 @@ def _at_hand(config: Config, base_url: str | None) -> tuple[str, str, str]:
                 "The server at the base URL lists no model: start it, or name one with MODEL_NAME."
             )
     for provider, model_name in _KEYED_DEFAULTS.items():
-        if keys.get(variable := PROVIDERS[provider]["key_variable"]):
+        if key_in(variable := PROVIDERS[provider]["key_variable"], config):
             return provider, model_name, f"{variable} is set"
     for model in _listed(f"{ollama_url(config.ollama_host)}/api/tags", "models", {}):
         family = (model.get("details") or {}).get("family", "")

@@ -1,57 +1,131 @@
-"""The parts of the function-calling format that OpenAI's and Ollama's APIs share."""
+"""What the providers' formats have in common: names, ids, tool definitions and stop reasons."""
 
 from __future__ import annotations
 
 import functools
 import hashlib
+import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from fairlib.core.jsontext import BrokenJSON, read_whole
-from fairlib.core.message import Action, DoneReason
+from fairlib.core.message import Action, DoneReason, Message
+from fairlib.core.schema_dialects import portable, strict
 from fairlib.core.types import ToolSpec
-from fairlib.models.http import encoded
 
 FIRST_TOKEN_CHOICES = 5
-_DONE_REASONS = {
-    "stop": DoneReason.STOP,
-    "eos": DoneReason.STOP,
-    "length": DoneReason.LENGTH,
-    "model_length": DoneReason.LENGTH,
-    "tool_calls": DoneReason.TOOL_CALLS,
-    "function_call": DoneReason.TOOL_CALLS,
-    "content_filter": DoneReason.CONTENT_FILTER,
+_REASONS = {
+    DoneReason.STOP: "stop eos end_turn stop_sequence completed",
+    DoneReason.LENGTH: (
+        "length model_length max_tokens model_context_window_exceeded max_output_tokens "
+        "max_messages reasoning_deadline_exceeded continuation pause_turn"
+    ),
+    DoneReason.TOOL_CALLS: "tool_calls function_call tool_use",
+    DoneReason.CONTENT_FILTER: (
+        "content_filter refusal safety recitation blocklist prohibited_content spii image_safety "
+        "image_prohibited_content image_recitation model_armor escalation pup_limited_disabled"
+    ),
 }
+_DONE_REASONS = {word: reason for reason, words in _REASONS.items() for word in words.split()}
 
 
 def done_reason(raw: str | None, has_calls: bool) -> DoneReason:
-    reason = _DONE_REASONS.get(raw or "", DoneReason.OTHER)
+    reason = _DONE_REASONS.get((raw or "").lower(), DoneReason.OTHER)
     return DoneReason.TOOL_CALLS if has_calls and reason is DoneReason.STOP else reason
+
+
+def encoded(value: Any) -> bytes:
+    # A lone surrogate, as in a file name that is not UTF-8, becomes "?" and no error.
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+    return text.encode(errors="replace")
+
+
+def json_body(fields: Mapping[str, Any], **encoded_lists: Sequence[bytes]) -> bytes:
+    """A JSON object from plain fields, and from lists whose items are encoded already."""
+    lists = [b'"%b":[%b]' % (k.encode(), b",".join(v)) for k, v in encoded_lists.items() if v]
+    return b"{%b}" % b",".join(filter(None, [encoded(fields)[1:-1], *lists]))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
 @functools.lru_cache(maxsize=4096)
 def wire_name(name: str) -> str:
     """A name that every provider takes. It depends on the tool's name alone."""
-    if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+    if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", name):
         return name
-    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]
-    return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:55]}_{digest}"
+    plain = re.sub(r"^(?=[0-9-])|[^A-Za-z0-9_-]", "_", name)
+    return f"{plain[:55]}_{_digest(name)[:8]}"
 
 
 def own_name(sent_name: str, tools: Sequence[ToolSpec]) -> str:
     return next((tool.name for tool in tools if wire_name(tool.name) == sent_name), sent_name)
 
 
+def tool_definition(
+    tool: ToolSpec, wire: str, as_portable: bool = False, as_strict: bool = False
+) -> dict[str, Any]:
+    """A tool in one wire format. One that cannot be strict goes out as it is."""
+    schema = portable(tool.parameters) if as_portable else {"properties": {}, **tool.parameters}
+    closed = strict(schema, for_tool=True) if as_strict else None
+    named = {"name": wire_name(tool.name), "description": tool.description}
+    if wire == "anthropic":
+        return {**named, "input_schema": schema}
+    if wire == "gemini":
+        return {**named, "parametersJsonSchema": schema}
+    function = {**named, "parameters": closed or schema}
+    if wire == "responses":  # strict unless it is told otherwise
+        return {"type": "function", **function, "strict": closed is not None}
+    return {"type": "function", "function": function | ({"strict": True} if closed else {})}
+
+
 @functools.lru_cache(maxsize=1024)
-def encoded_tool(tool: ToolSpec) -> bytes:
-    function = {
-        "name": wire_name(tool.name),
-        "description": tool.description,
-        "parameters": {"properties": {}, **tool.parameters},
-    }
-    return encoded({"type": "function", "function": function})
+def encoded_tool(tool: ToolSpec, wire: str, as_portable: bool, as_strict: bool) -> bytes:
+    return encoded(tool_definition(tool, wire, as_portable, as_strict))
+
+
+def call_id_of(item: Action | Message) -> str:
+    """The id of a call, or of the call that a result answers, as the provider knows it."""
+    if isinstance(item, Action):
+        return item.provider_id or item.call_id or ""
+    return item.metadata.get("provider_id") or item.tool_call_id or ""
+
+
+def with_valid_ids(messages: Sequence[Message], pattern: str) -> list[Message]:
+    """The history with call ids that are unique and match `pattern`. Earlier ids never change."""
+    valid = re.compile(pattern).fullmatch
+    result: list[Message] = []
+    used: set[str] = set()
+    waiting: dict[str | None, str] = {}
+    for message in messages:
+        if message.tool_calls:
+            ids, changed = [], False
+            for call in message.tool_calls:
+                sent = call_id_of(call)
+                if sent in used or not valid(sent):
+                    sent, changed = _digest(f"{sent} {len(used)}")[:9], True
+                used.add(sent)
+                waiting[call.call_id] = sent
+                ids.append(sent)
+            message = _with_ids(message, *ids) if changed else message
+        elif message.role == "tool" and (sent := waiting.get(message.tool_call_id, "")):
+            message = message if sent == call_id_of(message) else _with_ids(message, sent)
+        result.append(message)
+    return result
+
+
+def _with_ids(message: Message, *ids: str) -> Message:
+    def renamed(message: Message) -> Message:
+        if not message.tool_calls:
+            return replace(message, metadata={**message.metadata, "provider_id": ids[0]})
+        pairs = zip(message.tool_calls, ids, strict=True)
+        return replace(message, tool_calls=[replace(call, provider_id=i) for call, i in pairs])
+
+    return message.derived(("ids", ids), renamed)
 
 
 def replayed_arguments(call: Action) -> dict[str, Any]:

@@ -13,13 +13,15 @@ from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.planner import AbstractPlanner, PlannedStep, StepRequest
 from fairlib.core.interfaces.tools import AbstractToolRegistry
 from fairlib.core.message import DoneReason, FinalAnswer, Message, ToolCallBatch
+from fairlib.core.meter import Meter
 from fairlib.core.prompts import PromptBuilder
 from fairlib.core.types import ToolSpec
-from fairlib.memory.trimming import paired, without_unusable_images
-from fairlib.planners.exchange import Exchange
+from fairlib.memory.attachments import with_usable_attachments
+from fairlib.memory.trimming import paired
+from fairlib.planners.exchange import Exchange, paragraphs
+from fairlib.planners.shown_text import ShownText
 
-# Each try follows a refused feature or an overflow, and sends less than the one before.
-_MAX_TRIES = 8
+_MAX_TRIES = 12
 
 
 class ModelPlanner(AbstractPlanner):
@@ -60,32 +62,36 @@ class ModelPlanner(AbstractPlanner):
         if self.stream is not None:
             request = replace(request, stream=self.stream)
         history = paired([*messages, Message("user", user_input)] if user_input else messages)
-        capabilities = await self.llm.aget_model_capabilities()
-        history = without_unusable_images(history, capabilities.vision)
-        exchange = Exchange(self.llm, capabilities, request, history, type(self).__name__)
-        try:
-            step = await self._decide_adaptively(exchange)
-            self._check(step, exchange)
-        except PlannerParseError as error:
-            error.usage = exchange.usage
-            raise
-        finally:
-            exchange.end_stream()
+        with (Meter.current() or Meter()).running() as meter:
+            capabilities = await self.llm.aget_model_capabilities()
+            shown = ShownText(type(self).__name__, request, meter.emit)
+            exchange = Exchange(self.llm, capabilities, request, shown)
+            try:
+                step = await self._decide_adaptively(exchange, history)
+                self._check(step, exchange)
+            except PlannerParseError as error:
+                error.usage = exchange.usage
+                raise
+            finally:
+                shown.end(exchange.usage)
         return replace(step, usage=exchange.usage)
 
-    async def _decide_adaptively(self, exchange: Exchange) -> PlannedStep:
-        for _ in range(_MAX_TRIES - 1):
+    async def _decide_adaptively(self, exchange: Exchange, history: list[Message]) -> PlannedStep:
+        """Plan again after an overflow, a refused feature, or a change to another kind of model."""
+        for tries_left in reversed(range(_MAX_TRIES)):
+            exchange.history = await with_usable_attachments(history, exchange.capabilities)
             try:
                 return await self._decide(exchange)
             except DegradedResponse as error:
                 learned = await self.llm.aget_model_capabilities()
                 if learned == exchange.capabilities:
-                    if not (error.should_compress and exchange.shrink()):
-                        raise
-                elif not (error.should_compress or error.kind is error.Kind.UNSUPPORTED):
+                    again = error.should_compress and exchange.shrink()
+                else:
+                    again = error.should_compress or error.kind is error.Kind.UNSUPPORTED
+                if not (again and tries_left):
                     raise
                 exchange.capabilities = learned
-        return await self._decide(exchange)
+        raise AssertionError("the last try returns or raises")
 
     def _check(self, step: PlannedStep, exchange: Exchange) -> None:
         raw = step.reply.content if step.reply else ""
@@ -102,8 +108,10 @@ class ModelPlanner(AbstractPlanner):
             )
 
     def render_system_prompt(self) -> str:
-        exchange = Exchange(self.llm, self.llm.get_model_capabilities(), StepRequest(), (), "")
-        return "\n\n".join(part for part in self._system(exchange) if part)
+        request = StepRequest()
+        shown = ShownText(type(self).__name__, request, Meter().emit)
+        exchange = Exchange(self.llm, self.llm.get_model_capabilities(), request, shown)
+        return paragraphs(self._system(exchange))
 
     def _tools(self) -> tuple[ToolSpec, ...]:
         return tuple(tool.tool_spec for tool in self.tool_registry.get_all_tools().values())
@@ -118,5 +126,5 @@ def was_cut_off(reply: Message | None) -> bool:
 
 def answer_of(reply: Message, exchange: Exchange) -> FinalAnswer:
     text = reply.content.strip()
-    exchange.show_rest(text)
+    exchange.shown.finish(text)
     return FinalAnswer(text, reply=reply)

@@ -44,7 +44,7 @@ def margin_needed(
     over free text and over the order of a sum, so hesitation raises the bar above the threshold
     only if some value shares no word with the conversation.
     """
-    # The first token is left out: the constraint forces it in place of the opening tag.
+    # The first token is left out: it is the choice to call at all.
     hesitation: float = -sum(reply.metadata.get("token_logprobs", ())[1:]) / len(calls)
     values = [w for call in calls for v in _leaves(call.tool_input) if (w := _words(str(v)))]
     if not values:  # with nothing to copy, the tool itself must have been spoken of

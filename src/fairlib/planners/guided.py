@@ -7,21 +7,25 @@ for one question; it names the next simple question, given the facts; it answers
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from fairlib.core.interfaces.planner import PlannedStep
-from fairlib.core.jsontext import dumps
+from fairlib.core.jsontext import BrokenJSON, dumps
 from fairlib.core.message import Action, Message, ToolCallBatch
+from fairlib.core.schema import fits, lark_json
 from fairlib.core.types import ToolSpec
 from fairlib.models.wire import replayed_arguments
 from fairlib.planners import confidence
 from fairlib.planners.exchange import Exchange
-from fairlib.planners.tagged import TaggedPlanner, batch_in, catalogue
-from fairlib.planners.written_calls import OPENING
+from fairlib.planners.tagged import TaggedPlanner, batch_in, calls_schema, catalogue
+from fairlib.planners.written_calls import CLOSING, OPENING, read_calls
 
 _NEXT, _ANSWER = "Next:", "Answer"
 _NEXT_QUESTION_TOKENS = 60
+_CALL_TOKENS = 1024
 # Once the model has seen an answer in words, it no longer calls by reflex.
 _THRESHOLD_AFTER_WORDS = 0.9
 
@@ -58,7 +62,7 @@ class GuidedPlanner(TaggedPlanner):
         margin = confidence.opening_margin(first, threshold)
         if margin < -confidence.LEEWAY:
             return None
-        reply = await self._write_calls(exchange, messages, tools, **odds)
+        reply = await _in_trained_form(exchange, messages, tools, odds)
         batch = batch_in(reply, 0, "")
         sources = [*(m.content for m in exchange.history), *self._application_prompt(exchange)]
         known = confidence.known_words(sources)
@@ -81,8 +85,8 @@ class GuidedPlanner(TaggedPlanner):
             t for t in tools if t.name not in failed and known[t.name].side_effect.is_read
         )
         for offered in (tools, others) if others and turn[-1].metadata.get("failed") else (tools,):
-            system = "\n\n".join(filter(None, self._rules(exchange, offered)))
-            messages = [Message("system", system), Message("user", question)]
+            asked = [Message("user", question)]
+            messages = exchange.messages(self._rules(exchange, offered), history=asked)
             batch = await self._propose(exchange, messages, offered)
             if batch and (new := [call for call in batch.actions if _is_progress(call, turn)]):
                 return replace(batch, actions=new)
@@ -90,15 +94,15 @@ class GuidedPlanner(TaggedPlanner):
 
     async def _next_question(self, exchange: Exchange) -> str | None:
         rules, *examples = exchange.prompt("guided_next").split("\n\n")
-        shots: list[Message] = []
+        opening = [Message("system", rules)]
         for example in examples:
             given, _, wanted = example.strip().rpartition("\n")
-            shots += [Message("user", given), Message("assistant", wanted)]
-        turn = _current_turn(exchange.messages([rules, *examples]))
+            opening += [Message("user", given), Message("assistant", wanted)]
+        turn = _current_turn(exchange.fitting(exchange.history, opening))
         question = next((message.content for message in turn if message.is_question), "")
         asked = Message("user", f"Question: {question}\nFacts:\n{_facts(turn)}")
         reply = await exchange.ask(
-            [Message("system", rules), *shots, asked],
+            [*opening, asked],
             max_tokens=_NEXT_QUESTION_TOKENS,
             stop=[_ANSWER, "\n"],
         )
@@ -119,6 +123,29 @@ class GuidedPlanner(TaggedPlanner):
             prompt += [m for m in turn if m.role != "tool" and not m.tool_calls]
             turn = [message] if message else []
         return prompt
+
+
+async def _in_trained_form(
+    exchange: Exchange, messages: list[Message], tools: tuple[ToolSpec, ...], odds: dict[str, bool]
+) -> Message:
+    """Calls that fit the tools' schemas, written after the opening tag wherever that can be done.
+
+    Without its tag the model picks the wrong tool more often, and a server's constraint cannot
+    begin with one. So there the constraint is for calls that came out wrong without it.
+    """
+    schema = calls_schema(tools)
+    limit = {"max_tokens": exchange.request.options.get("max_tokens") or _CALL_TOKENS}
+    if exchange.supports("grammar"):
+        grammar = f"start: {dumps(OPENING)} {lark_json(schema)}"
+        return await exchange.ask(messages, None, must_stream=False, grammar=grammar, **odds)
+    free: dict[str, Any] = {"stop": [CLOSING], **limit, **odds}
+    reply = await exchange.ask(messages, **free)
+    with contextlib.suppress(BrokenJSON):
+        calls = read_calls(reply.content)[0]
+        written = [{"name": call.tool_name, "arguments": call.tool_input} for call in calls]
+        if fits(written, schema):
+            return reply
+    return await exchange.ask(messages, None, must_stream=False, response_schema=schema, **odds)
 
 
 def _current_turn(history: Sequence[Message]) -> list[Message]:

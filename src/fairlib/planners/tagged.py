@@ -50,22 +50,11 @@ class TaggedPlanner(ModelPlanner):
             return answer_of(reply, exchange)
         thought = reply.content[:begun].strip()
         if watcher.seen_enough:
-            return batch_in(await self._write_calls(exchange, messages, self._tools()), 0, thought)
+            rewritten = await exchange.ask(messages, response_schema=calls_schema(self._tools()))
+            return batch_in(rewritten, 0, thought)
         if _NO_CALLS.match(reply.content, begun):
             return await self._answer(exchange)
         return batch_in(reply, begun, thought)
-
-    async def _write_calls(
-        self,
-        exchange: Exchange,
-        messages: list[Message],
-        tools: tuple[ToolSpec, ...],
-        **options: bool,
-    ) -> Message:
-        schema = _calls_schema(tools)
-        return await exchange.ask(
-            messages, None, must_stream=False, response_schema=schema, **options
-        )
 
     async def _answer(self, exchange: Exchange) -> FinalAnswer:
         """Ask without the tools."""
@@ -117,7 +106,7 @@ def catalogue(tools: tuple[ToolSpec, ...]) -> str:
 
 
 @functools.lru_cache(maxsize=64)
-def _calls_schema(tools: tuple[ToolSpec, ...]) -> Schema:
+def calls_schema(tools: tuple[ToolSpec, ...]) -> Schema:
     calls = [
         exact_object(name={"enum": [t.name]}, arguments=for_grammar(t.parameters)) for t in tools
     ]

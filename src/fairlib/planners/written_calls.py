@@ -79,6 +79,9 @@ class CallWatcher(TextWatcher):
 
     def __init__(self, *, stop_at_call: bool = False) -> None:
         self._stop_at_call = stop_at_call
+        self.restart()
+
+    def restart(self) -> None:
         self._text = ""
         self._shown = 0
         self._muted = False

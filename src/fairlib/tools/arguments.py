@@ -11,8 +11,15 @@ from typing import Any
 from pydantic import BaseModel
 
 from fairlib.core.errors import ToolInputValidationError
-from fairlib.core.jsontext import MAX_DEPTH, BrokenJSON, UnfinishedJSON, read_whole, unfenced
-from fairlib.core.schema import Schema, resolve
+from fairlib.core.jsontext import (
+    MAX_DEPTH,
+    BrokenJSON,
+    UnfinishedJSON,
+    WrittenNumber,
+    read_whole,
+    unfenced,
+)
+from fairlib.core.schema import Schema, nullable, resolve
 
 _STARTS_OBJECT = re.compile(r"""\{\s*(?:["'}]|\w+\s*:|\Z)""")
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,300})(?:\.\d+)?(?:[eE][-+]?\d{1,2})?")
@@ -102,6 +109,10 @@ def _decoded(value: Any, schema: Any, root: Schema, depth: int) -> Any:
         value = _text_as(value, types)
     elif type(value) is int and "string" in types and not types & {"integer", "number"}:
         return str(value)
+    elif isinstance(value, float):
+        if any(choice.get("format") == "decimal" for choice in _choices(schema, root)):
+            return value.text if isinstance(value, WrittenNumber) else repr(value)
+        return float(value)
     if not isinstance(value, dict | list):
         return value
     kind = "object" if isinstance(value, dict) else "array"
@@ -110,7 +121,9 @@ def _decoded(value: Any, schema: Any, root: Schema, depth: int) -> Any:
     if isinstance(value, list):
         return [_decoded(item, shape.get("items"), root, depth + 1) for item in value]
     fields, required = shape.get("properties", {}), shape.get("required", ())
-    return {
+    # The portable schema shows a field that may be null as one that may be left out.
+    left_out = {key: None for key in required if key not in value and nullable(fields.get(key))}
+    return left_out | {
         key: _decoded(item, fields.get(key), root, depth + 1)
         for key, item in value.items()
         # Null for an optional field that cannot be null means "left out".

@@ -33,7 +33,7 @@ from fairlib.core.message import Action
 from fairlib.core.sync import call_off_loop, cancel_and_wait, resolved, start_thread
 from fairlib.core.types import SideEffect, ToolCallResult
 from fairlib.tools.arguments import to_arguments
-from fairlib.tools.results import capped, render, render_error
+from fairlib.tools.results import capped, images_in, render, render_error
 
 Numbered = tuple[int, Action]
 
@@ -231,7 +231,14 @@ class ToolExecutor(AbstractToolExecutor):
                 )
                 text = capped(render(value), self.max_observation_chars)
                 return ToolCallResult(
-                    tool.name, text, True, tool.side_effect, None, call.call_id, value
+                    tool.name,
+                    text,
+                    True,
+                    tool.side_effect,
+                    None,
+                    call.call_id,
+                    value,
+                    images_in(value),
                 )
             except Exception as error:
                 if scope.owns(error):

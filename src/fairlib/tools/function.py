@@ -215,9 +215,35 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     return FunctionTool(function, **options)
 
 
-class _SchemaTool(_CallableTool):
-    schema: Schema
-    validator: Any
+class SchemaTool(_CallableTool):
+    def __init__(
+        self,
+        name: str,
+        description: str,
+        parameters: Mapping[str, Any],
+        function: Callable[..., Any],
+        effect: Effect,
+        idempotent: bool = False,
+        approval: Approval = False,
+        timeout: float | None = None,
+    ) -> None:
+        import jsonschema
+        import referencing
+
+        super().__init__(function, name, description, effect, idempotent, approval, timeout)
+        self.schema = {"type": "object", **copy.deepcopy(dict(parameters))}
+        dialect = jsonschema.validators.validator_for(self.schema)
+        try:
+            dialect.check_schema(self.schema)
+        except jsonschema.SchemaError as error:
+            raise ConfigurationError(
+                f"The parameters of {name} are not JSON Schema, at {error.json_path}: "
+                f"{error.message}."
+            ) from None
+        if self.schema["type"] != "object":
+            raise ConfigurationError(f"The parameters of {name} must have the type 'object'.")
+        # An empty registry: a `$ref` to a URL is never fetched.
+        self.validator = dialect(self.schema, registry=referencing.Registry())
 
     def parameters_schema(self) -> Schema:
         return self.schema
@@ -247,24 +273,7 @@ def tool_from_schema(
     timeout: float | None = None,
 ) -> AbstractTool:
     """A tool from a ready JSON Schema. `fn` gets the validated arguments as keywords."""
-    import jsonschema
-    import referencing
-
-    schema = {"type": "object", **copy.deepcopy(dict(parameters))}
-    dialect = jsonschema.validators.validator_for(schema)
-    try:
-        dialect.check_schema(schema)
-    except jsonschema.SchemaError as error:
-        raise ConfigurationError(
-            f"The parameters of {name} are not JSON Schema, at {error.json_path}: {error.message}."
-        ) from None
-    if schema["type"] != "object":
-        raise ConfigurationError(f"The parameters of {name} must have the type 'object'.")
-    made = _SchemaTool(fn, name, description, effect, idempotent, approval, timeout)
-    made.schema = schema
-    # An empty registry: a `$ref` to a URL is never fetched.
-    made.validator = dialect(schema, registry=referencing.Registry())
-    return made
+    return SchemaTool(name, description, parameters, fn, effect, idempotent, approval, timeout)
 
 
 def as_tool(candidate: AbstractTool | Callable[..., Any]) -> AbstractTool:

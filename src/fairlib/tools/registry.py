@@ -9,7 +9,10 @@ from fairlib.core.errors import ConfigurationError, ToolNotFoundError, suggestio
 from fairlib.core.interfaces.tools import FINAL_ANSWER, AbstractTool, AbstractToolRegistry
 from fairlib.core.message import Action
 from fairlib.core.sync import run_sync
+from fairlib.core.types import ToolCallResult
+from fairlib.models.wire import own_name
 from fairlib.tools.executor import ToolExecutor
+from fairlib.tools.export import definitions, langchain_tools
 from fairlib.tools.function import as_tool, side_effect_named
 from fairlib.tools.results import dispatch_reply
 
@@ -17,7 +20,7 @@ T = TypeVar("T", bound=AbstractTool)
 ToolLike = AbstractTool | Callable[..., Any]
 
 
-class _Registry(AbstractToolRegistry):
+class BaseRegistry(AbstractToolRegistry):
     _executor: ToolExecutor | None = None
 
     def try_get(self, tool_type: type[T]) -> T | None:
@@ -29,17 +32,50 @@ class _Registry(AbstractToolRegistry):
             raise ToolNotFoundError(f"No {tool_type.__name__} is registered.")
         return found
 
+    def for_provider(
+        self, name: str, *, portable: bool | None = None, strict: bool = False
+    ) -> list[dict[str, Any]]:
+        """A definition of each tool, in that provider's format, for a loop of your own.
+
+        `portable` overrides the provider's default. `strict` asks for OpenAI's strict mode.
+        """
+        return definitions(self.get_all_tools().values(), name, portable, strict)
+
+    def openai(self, portable: bool = False, *, strict: bool = False) -> list[dict[str, Any]]:
+        return self.for_provider("openai", portable=portable, strict=strict)
+
+    def anthropic(self) -> list[dict[str, Any]]:
+        return self.for_provider("anthropic")
+
+    def gemini(self) -> list[dict[str, Any]]:
+        """Function declarations, to put in one `Tool`."""
+        return self.for_provider("gemini")
+
+    def langchain(self) -> list[Any]:
+        """A `StructuredTool` for each tool."""
+        return langchain_tools(self.get_all_tools().values(), self.adispatch)
+
+    async def arun_tool(self, name: str, arguments: Any) -> ToolCallResult:
+        """One call, by the tool's own name or the one it was exported under."""
+        tools = self.get_all_tools()
+        if not isinstance(name, str) or name not in tools:
+            name = own_name(str(name), [tool.tool_spec for tool in tools.values()])
+        return await self._settle(Action(name, arguments))
+
+    async def _settle(self, call: Action) -> ToolCallResult:
+        self._executor = self._executor or ToolExecutor(self)
+        (result,) = await self._executor.aexecute_batch([call])
+        return result
+
     async def adispatch(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Any:
         """One call for a loop of your own: `{"value": ...}` or `{"error": {"code", "message"}}`."""
-        self._executor = self._executor or ToolExecutor(self)
-        (result,) = await self._executor.aexecute_batch([Action(name, arguments)])
-        return dispatch_reply(result)
+        return dispatch_reply(await self.arun_tool(name, arguments))
 
     def dispatch(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Any:
         return run_sync(self.adispatch(name, arguments))
 
 
-class ToolRegistry(_Registry):
+class ToolRegistry(BaseRegistry):
     def __init__(self, tools: Iterable[ToolLike] = ()) -> None:
         self._tools: dict[str, AbstractTool] = {}
         self._groups: dict[str, ToolRegistry] = {}
@@ -62,6 +98,9 @@ class ToolRegistry(_Registry):
             made.side_effect = side_effect_named(made.side_effect)
         self._tools[name] = made
 
+    def remove_tool(self, name: str) -> None:
+        del self._tools[self.get_by_name(name).name]
+
     def get_all_tools(self) -> dict[str, AbstractTool]:
         return dict(self._tools)
 
@@ -83,7 +122,7 @@ class ToolRegistry(_Registry):
         return self._groups[name]
 
 
-class CompositeToolRegistry(_Registry):
+class CompositeToolRegistry(BaseRegistry):
     """A live view of several registries. Where two have a tool of one name, the first wins."""
 
     def __init__(self, registries: Iterable[AbstractToolRegistry] | None = None) -> None:

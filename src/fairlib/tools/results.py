@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pydantic_core import to_json
@@ -11,7 +11,11 @@ from pydantic_core import to_json
 from fairlib.core.errors import ToolError, ToolInputValidationError, describe
 from fairlib.core.interfaces.tools import TextResult, ToolOutput
 from fairlib.core.jsontext import dumps
+from fairlib.core.message import Image
 from fairlib.core.types import ToolCallResult
+
+# Of base64. Anthropic refuses more, and would refuse every later request of the conversation.
+MAX_IMAGE_CHARS = 5 * 2**20
 
 
 def json_ready(value: Any) -> Any:
@@ -21,7 +25,24 @@ def json_ready(value: Any) -> Any:
     return json.loads(to_json(value, bytes_mode="base64", inf_nan_mode="strings", fallback=str))
 
 
+def _parts(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def images_in(value: Any) -> tuple[Image, ...]:
+    """A tool shows images by returning one, or a list that holds some."""
+    return tuple(part for part in _parts(value) if isinstance(part, Image) and _fits(part))
+
+
+def _fits(image: Image) -> bool:
+    return len(image.data) <= MAX_IMAGE_CHARS
+
+
 def render(value: Any) -> str:
+    if isinstance(value, Image):
+        return f"[{value.media_type}{'' if _fits(value) else ', left out: it is too large'}]"
+    if any(isinstance(part, Image) for part in _parts(value)):
+        return "\n".join(map(render, value))
     if isinstance(value, ToolOutput):
         return value.render()
     ready = value if isinstance(value, str) else json_ready(value)

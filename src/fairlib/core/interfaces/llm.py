@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import asyncio
-import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from fairlib.core.errors import ConfigurationError
 from fairlib.core.event_bus import AgentEventBus
-from fairlib.core.events import InvocationOutcome, ModelInvocationEvent
-from fairlib.core.message import Message, join_deltas
-from fairlib.core.sync import call_off_loop, close_iterator, iter_sync, run_sync
+from fairlib.core.message import Message, Usage, join_deltas
+from fairlib.core.prices import listed_cost
+from fairlib.core.sync import call_off_loop, iter_sync, run_sync
 from fairlib.core.tokens import estimate_tokens
 
 NEUTRAL_OPTIONS = frozenset(
@@ -48,6 +46,7 @@ class ModelCapabilities:
     generation_options: Collection[str] = NEUTRAL_OPTIONS
     constrained_calls: bool = False
     call_threshold: float | None = None
+    pdfs: bool = False
 
 
 @dataclass(frozen=True)
@@ -104,6 +103,11 @@ class AbstractChatModel:
     def estimate_token_count(self, text: str) -> int:
         return estimate_tokens(text)
 
+    def cost_of(self, usage: Usage) -> float | None:
+        """In US dollars, or None if this model's price is not known."""
+        description = self.describe_config()
+        return listed_cost(description.provider, description.model_name, usage)
+
     def bind_event_bus(self, bus: AgentEventBus | None) -> None:
         """Report this model's requests on `bus`, outside agents too."""
         self.event_bus = bus
@@ -116,37 +120,3 @@ class AbstractChatModel:
 
     def _defines(self, method: str) -> bool:
         return getattr(type(self), method) is not getattr(AbstractChatModel, method)
-
-
-async def reported(
-    deltas: AsyncIterator[Message],
-    model: AbstractChatModel,
-    message_count: int,
-    emit: Callable[..., None],
-) -> AsyncGenerator[Message, None]:
-    """Pass one request's deltas on, and emit a `ModelInvocationEvent` however it ends."""
-    began = time.perf_counter()
-    outcome, error_type, usage = InvocationOutcome.SUCCESS, None, None
-    try:
-        async for delta in deltas:
-            usage = delta.usage or usage
-            yield delta
-    except (GeneratorExit, asyncio.CancelledError):
-        outcome = InvocationOutcome.CANCELLED
-        raise
-    except Exception as error:
-        outcome, error_type = InvocationOutcome.ERROR, type(error).__name__
-        raise
-    finally:
-        await close_iterator(deltas)
-        description = model.describe_config()
-        emit(
-            ModelInvocationEvent,
-            model_name=description.model_name,
-            provider=description.provider,
-            duration_ms=(time.perf_counter() - began) * 1000,
-            outcome=outcome,
-            message_count=message_count,
-            usage=usage,
-            error_type=error_type,
-        )

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
+from fairlib.core.config import Config
 from fairlib.core.context import Context
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.tools import AbstractTool
@@ -27,7 +28,11 @@ class Module:
         if not cls.__dict__.get("name"):
             cls.name = cls.__name__.removesuffix("Module").lower() or "module"
 
+    def configure(self, config: Config) -> None:
+        """Take the agent's settings, before any other method is called."""
+
     def tools(self) -> Sequence[AbstractTool | Callable[..., Any]]:
+        """Asked when the module is registered, and afresh after each `start`."""
         return ()
 
     def wrap_model(self, model: AbstractChatModel) -> AbstractChatModel:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fairlib.core.config import Config
-from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import (
     OBSERVATION_PREFIX,
@@ -23,10 +22,6 @@ from fairlib.core.sync import run_sync
 PlannedStep = FinalAnswer | ToolCallBatch
 # Marks a message whose content is already in a planner's format.
 RENDERED = "rendered"
-
-
-def _unheard(event_type: type, /, **fields: Any) -> None:
-    pass
 
 
 @dataclass(frozen=True)
@@ -45,8 +40,6 @@ class StepRequest:
     config: Config | None = None
     stream: bool = False
     step: int = 0
-    bus: AgentEventBus | None = None
-    emit: Callable[..., None] = _unheard
 
 
 class AbstractPlanner(ABC):

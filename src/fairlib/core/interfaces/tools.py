@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
 
 from fairlib.core.context import Context
 from fairlib.core.errors import ToolInputValidationError, ToolNotFoundError, suggestion
@@ -44,11 +45,23 @@ class TextResult(ToolOutput):
         return self.result
 
 
+class _MarkedDecimals(GenerateJsonSchema):
+    """Tells a Decimal from `float | str`, so that its digits can be kept."""
+
+    def decimal_schema(self, schema: Any) -> Schema:
+        made = super().decimal_schema(schema)
+        for choice in made.get("anyOf", ()):
+            if choice.get("type") == "string":
+                choice["format"] = "decimal"
+        return made
+
+
 class AbstractTool(ABC):
     """A tool as a class. Set these on the class or the instance; `__init__` need not be called.
 
     `idempotent` lets a write run again after a crash. `approval` is True, or a function of the
-    context and the arguments. `timeout` is in seconds, and None takes the executor's.
+    context and the arguments. `timeout` is in seconds, and None takes the executor's. A tool
+    that is not `trusted`, such as a remote one, needs approval wherever someone can be asked.
     """
 
     name: str
@@ -59,6 +72,7 @@ class AbstractTool(ABC):
     idempotent: bool = False
     approval: Approval = False
     timeout: float | None = None
+    trusted: bool = True
 
     @abstractmethod
     async def acall(self, tool_input: Any) -> Any:
@@ -75,7 +89,7 @@ class AbstractTool(ABC):
         return functools.partial(self.acall, tool_input)
 
     def parameters_schema(self) -> Schema:
-        return tidy(self.input_schema.model_json_schema())
+        return tidy(self.input_schema.model_json_schema(schema_generator=_MarkedDecimals))
 
     def validate_arguments(self, arguments: dict[str, Any]) -> Any:
         try:

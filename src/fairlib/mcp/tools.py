@@ -1,0 +1,170 @@
+"""Remote tools, as tools like any other."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from fairlib.core.config import current_settings
+from fairlib.core.errors import ConfigurationError, FairlibError, MCPError, suggestion
+from fairlib.core.interfaces.executor import unknown_outcome
+from fairlib.core.interfaces.tools import AbstractTool, AbstractToolRegistry
+from fairlib.core.mcp_settings import MCPServerConfig
+from fairlib.core.types import SideEffect
+from fairlib.mcp.client import MCPClient
+from fairlib.tools.function import SchemaTool
+from fairlib.tools.registry import BaseRegistry, CompositeToolRegistry
+
+
+class MCPToolAdapter(SchemaTool):
+    """It counts as `external`, and is not `trusted`, unless its server's settings say otherwise."""
+
+    def __init__(
+        self, mcp_client: MCPClient, tool_definition: Mapping[str, Any], name_prefix: str = ""
+    ) -> None:
+        config, self.remote_name = mcp_client.config, tool_definition["name"]
+        hints = (tool_definition.get("annotations") or {}) if config.trust_hints else {}
+        super().__init__(
+            f"{name_prefix}_{self.remote_name}" if name_prefix else self.remote_name,
+            tool_definition.get("description") or "",
+            tool_definition.get("inputSchema") or tool_definition.get("input_schema") or {},
+            self._call,
+            SideEffect.EXTERNAL_READ if hints.get("readOnlyHint") else SideEffect.EXTERNAL,
+            idempotent=bool(hints.get("idempotentHint")),
+            timeout=4 * config.timeout,  # the client's own limits come first
+        )
+        self.client = mcp_client
+        allowed = config.auto_approve
+        self.trusted = allowed if isinstance(allowed, bool) else self.remote_name in allowed
+        # Once the user has listed some, the rest ask even where nobody can answer.
+        self.approval = not self.trusted and isinstance(allowed, list)
+
+    async def _call(self, /, **arguments: Any) -> Any:
+        try:
+            return await self.client.call_for_content(self.remote_name, arguments)
+        except MCPError as error:
+            if error.code in ("lost", "timeout") and not self.side_effect.is_read:
+                cause = str(error).removeprefix(f"{self.remote_name} ")
+                raise unknown_outcome(self.name, cause) from None
+            raise
+
+
+class MCPToolRegistry(BaseRegistry):
+    """The tools of several servers, named `<prefix>_<server>_<tool>`."""
+
+    def __init__(self, tool_prefix: str = "mcp") -> None:
+        self.tool_prefix = tool_prefix
+        # Why each server that `add_servers` left out could not be used.
+        self.failures: dict[str, FairlibError] = {}
+        self._clients: dict[str, MCPClient] = {}
+        self._offered: dict[str, list[dict[str, Any]]] = {}
+        self._tools: dict[str, AbstractTool] = {}
+
+    def get_all_tools(self) -> dict[str, AbstractTool]:
+        return dict(self._tools)
+
+    async def add_server(self, config: MCPServerConfig) -> None:
+        """Connect, and add its tools. One that is not `enabled` is passed over."""
+        if config.name in self._clients:
+            raise ConfigurationError(f"Two MCP servers are named {config.name!r}: rename one.")
+        if not config.enabled:
+            return
+        client = self._clients[config.name] = MCPClient(config)
+        try:
+            self._offered[config.name] = _chosen(await client.list_tools(), client)
+        except BaseException:
+            await self.remove_server(config.name)
+            raise
+        self._name_tools()
+
+    async def add_servers(self, configs: Iterable[MCPServerConfig]) -> None:
+        """Connect to all at once. One that fails is left out, with a warning."""
+
+        async def add(config: MCPServerConfig) -> None:
+            try:
+                await self.add_server(config)
+                self.failures.pop(config.name, None)
+            except FairlibError as error:
+                self.failures[config.name] = error
+                warnings.warn(f"{error} Its tools are left out.", stacklevel=2)
+
+        listed = [config for config in configs if config.enabled]
+        for config in listed:
+            MCPClient(config)  # a missing extra is no fault of one server
+        await asyncio.gather(*map(add, listed))
+
+    async def remove_server(self, name: str) -> None:
+        if name not in self._clients:
+            raise ConfigurationError(f"No MCP server {name!r}. {suggestion(name, self._clients)}")
+        client = self._clients.pop(name)
+        self._offered.pop(name, None)
+        self._name_tools()
+        await client.disconnect()
+
+    async def close_all(self) -> None:
+        await asyncio.gather(*map(self.remove_server, list(self._clients)))
+
+    def _name_tools(self) -> None:
+        """Names and their order do not depend on which server answered first."""
+        found = [
+            (server, tool) for server, tools in sorted(self._offered.items()) for tool in tools
+        ]
+        uses = Counter(f"{server}_{tool['name']}" for server, tool in found)
+        tools: dict[str, AbstractTool] = {}
+        for server, definition in found:
+            parts = [self.tool_prefix, server]
+            if uses[f"{server}_{definition['name']}"] > 1:  # as `a_b` with `c`, and `a` with `b_c`
+                parts.append(hashlib.sha256(server.encode()).hexdigest()[:4])
+            prefix = "_".join(filter(None, parts))
+            name = f"{prefix}_{definition['name']}"
+            known = self._tools.get(name)
+            same = isinstance(known, MCPToolAdapter) and known.client is self._clients[server]
+            tools[name] = (
+                known
+                if known and same
+                else MCPToolAdapter(self._clients[server], definition, prefix)
+            )
+        self._tools = tools
+
+
+def _chosen(offered: list[dict[str, Any]], client: MCPClient) -> list[dict[str, Any]]:
+    config, names = client.config, [tool["name"] for tool in offered]
+    approved = config.auto_approve if isinstance(config.auto_approve, list) else []
+    for name in {*(config.tools or ()), *approved} - set(names):
+        problem = f"The MCP server {config.name!r} has no tool {name!r}."
+        warnings.warn(f"{problem} {suggestion(name, names)}", stacklevel=2)
+    usable = []
+    for tool in offered:
+        if config.tools is None or tool["name"] in config.tools:
+            try:
+                MCPToolAdapter(client, tool)
+                usable.append(tool)
+            except ConfigurationError as error:
+                warnings.warn(f"{config.name}: {error} It is left out.", stacklevel=2)
+    return usable
+
+
+class _WithServers(CompositeToolRegistry):
+    def __init__(self, local: AbstractToolRegistry, remote: MCPToolRegistry) -> None:
+        super().__init__([local, remote])
+        self.close_all = remote.close_all
+
+
+async def create_mcp_enhanced_registry(
+    local_registry: AbstractToolRegistry,
+    mcp_configs: Iterable[MCPServerConfig] | None = None,
+    auto_load_from_settings: bool = True,
+    tool_prefix: str = "mcp",
+) -> _WithServers:
+    """Local and remote tools together. Its `close_all()` ends the connections."""
+    configs = list(mcp_configs or ())
+    if auto_load_from_settings and (section := current_settings().mcp).enabled:
+        given = {config.name for config in configs}
+        configs += [config for config in section.servers if config.name not in given]
+    remote = MCPToolRegistry(tool_prefix)
+    await remote.add_servers(configs)
+    return _WithServers(local_registry, remote)

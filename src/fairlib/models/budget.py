@@ -1,0 +1,234 @@
+"""Ceilings on spending. Each request holds what it could cost before it is sent."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from fairlib.core.errors import BudgetExceededError, ConfigurationError
+from fairlib.core.event_bus import AgentEventBus
+from fairlib.core.events import BudgetEvent
+from fairlib.core.interfaces.llm import AbstractChatModel
+from fairlib.core.message import Usage
+from fairlib.core.meter import Account
+from fairlib.core.prices import CostRates, check_dollars
+from fairlib.models import ledger
+
+# What is held for a reply that has no `max_tokens`. Every model takes this as a limit.
+ASSUMED_REPLY_TOKENS = 4096
+_WAIT_FOR_FIRST_BILL_SECONDS = 2
+_WAIT_FOR_ROOM_SECONDS = 900
+_POLL_SECONDS = 0.02
+_ROUNDING = 1e-10
+
+
+@dataclass(eq=False)
+class _Hold:
+    budget: CostBudget
+    account: Account
+    model: AbstractChatModel
+    estimated_prompt: int
+    day: str = ""
+    dollars: float = 0
+    max_tokens: int | None = None
+
+    def settle(self, usage: Usage | None) -> None:
+        self.budget._settle(self, usage)
+
+
+class CostBudget:
+    """Ceilings in US dollars for each session, each UTC day, and all time. 0 means none.
+
+    `rates` states the price of every model, or of models by name, in place of the price list.
+    A request is refused unless a reply of `estimated_completion_tokens` can be paid for. With
+    `day_ledger_path`, the day and the total outlive the process, and are shared with others.
+    """
+
+    def __init__(
+        self,
+        *,
+        session_usd_ceiling: float = 0.0,
+        day_usd_ceiling: float = 0.0,
+        total_usd_ceiling: float = 0.0,
+        rates: CostRates | Mapping[str, CostRates] | None = None,
+        estimated_completion_tokens: int = 0,
+        day_ledger_path: str | Path | None = None,
+        events: AgentEventBus | None = None,
+    ) -> None:
+        check_dollars("session_usd_ceiling", session_usd_ceiling)
+        check_dollars("day_usd_ceiling", day_usd_ceiling)
+        check_dollars("total_usd_ceiling", total_usd_ceiling)
+        stated = rates.values() if isinstance(rates, Mapping) else [rates or CostRates()]
+        if not all(isinstance(item, CostRates) for item in stated):
+            raise ConfigurationError("rates must be CostRates, or a mapping of names to those.")
+        if not isinstance(estimated_completion_tokens, int) or estimated_completion_tokens < 0:
+            raise ConfigurationError("estimated_completion_tokens must be a count, 0 or more.")
+        self.session_usd_ceiling = session_usd_ceiling
+        self.day_usd_ceiling = day_usd_ceiling
+        self.total_usd_ceiling = total_usd_ceiling
+        self.rates = rates
+        self.estimated_completion_tokens = estimated_completion_tokens
+        self.events = events
+        # Requests that no figure here includes, since their price is unknown.
+        self.unpriced_requests = 0
+        # The session of every `SimpleAgent` that has this budget.
+        self.shared_account = self._latest = Account()
+        self._ledger = ledger.Ledger(day_ledger_path)
+        self._lock = threading.RLock()
+        self._holds: set[_Hold] = set()
+        # From the bills so far: the least by which a prompt beat its estimate, and reply lengths.
+        self._hidden_prompt: int | None = None
+        self._shortest_reply: int | None = None
+        self._longest_reply = ASSUMED_REPLY_TOKENS
+
+    @property
+    def session_spent_usd(self) -> float:
+        """By the session that made the latest request."""
+        return self._latest.spent
+
+    @property
+    def day_spent_usd(self) -> float:
+        return self._settled(ledger.today())
+
+    @property
+    def total_spent_usd(self) -> float:
+        return self._settled(None)
+
+    def _settled(self, day: str | None) -> float:
+        with self._lock:
+            held = sum(hold.dollars for hold in self._holds if day in (None, hold.day))
+            return max(0.0, self._ledger.spent(day) - held)
+
+    def stated_cost(self, model: AbstractChatModel, usage: Usage) -> float | None:
+        rates = self.rates
+        if isinstance(rates, Mapping):
+            named = model.describe_config()
+            rates = rates.get(f"{named.provider}:{named.model_name}") or rates.get(named.model_name)
+        return rates.cost_of(usage) if rates else None
+
+    def _cost(self, model: AbstractChatModel, usage: Usage) -> float | None:
+        stated = self.stated_cost(model, usage)
+        return model.cost_of(usage) if stated is None else stated
+
+    async def hold(
+        self, account: Account, model: AbstractChatModel, prompt_tokens: int, max_tokens: int | None
+    ) -> _Hold:
+        hold, began = _Hold(self, account, model, prompt_tokens), time.monotonic()
+        try:
+            while not self._place(hold, max_tokens, time.monotonic() - began):
+                await asyncio.sleep(_POLL_SECONDS)
+        except BudgetExceededError as refusal:
+            self._report(account, None, str(refusal))
+            raise
+        return hold
+
+    def _place(self, hold: _Hold, max_tokens: int | None, waited: float) -> bool:
+        """False if it must wait for requests in progress, which hold more than they will use."""
+        with self._lock, self._ledger.alone():
+            self._latest, hold.day = hold.account, ledger.today()
+            ceilings = self._ceilings(hold)
+            if ceilings and not self._size(hold, ceilings, max_tokens, waited):
+                return False
+            self._ledger.add(hold.day, hold.dollars)
+            self._holds.add(hold)
+            hold.account.held += hold.dollars
+            return True
+
+    def _ceilings(self, hold: _Hold) -> list[tuple[str, float, float, float]]:
+        """For each ceiling that is set: its name, itself, what is spent, and what is held too."""
+        account, day = hold.account, hold.day
+        rows = [
+            ("session", self.session_usd_ceiling, account.spent, account.spent + account.held),
+            ("day", self.day_usd_ceiling, self._settled(day), self._ledger.spent(day)),
+            ("total", self.total_usd_ceiling, self._settled(None), self._ledger.spent()),
+        ]
+        return [row for row in rows if row[1]]
+
+    def _size(
+        self,
+        hold: _Hold,
+        ceilings: list[tuple[str, float, float, float]],
+        max_tokens: int | None,
+        waited: float,
+    ) -> bool:
+        longest = max_tokens or max(self._longest_reply, self.estimated_completion_tokens)
+        shortest = min(longest, self.estimated_completion_tokens or self._shortest_reply or 1)
+        prompt = max(1, hold.estimated_prompt + (self._hidden_prompt or 0))
+        least, most = (self._cost(hold.model, Usage(prompt, n)) for n in (shortest, longest))
+        if least is None or most is None:
+            raise BudgetExceededError(
+                f"The price of {hold.model.describe_config().model_name} is unknown, so the budget "
+                "cannot hold it to a ceiling: give CostBudget(rates=CostRates(...))."
+            )
+        for name, ceiling, spent, _ in ceilings:
+            if least and spent + least > ceiling + _ROUNDING:
+                raise BudgetExceededError(
+                    f"The {name} ceiling of ${ceiling:g} would be passed: ${spent:.6f} is spent, "
+                    f"and the next request needs about ${least:.6f}. Raise {name}_usd_ceiling."
+                )
+        unmeasured = self._hidden_prompt is None and bool(self._holds) and most > 0
+        if unmeasured and waited < _WAIT_FOR_FIRST_BILL_SECONDS:
+            return False
+        room = max(0.0, min(ceiling - taken for _, ceiling, _, taken in ceilings))
+        if most > room + _ROUNDING:
+            if min(ceiling - spent for _, ceiling, spent, _ in ceilings) > room + _ROUNDING:
+                if waited > _WAIT_FOR_ROOM_SECONDS:
+                    raise BudgetExceededError("Unfinished requests hold the rest of the budget.")
+                return False
+            if "max_tokens" in hold.model.get_model_capabilities().generation_options:
+                share = max(0.0, room - least) / (most - least)
+                hold.max_tokens = shortest + math.floor(share * (longest - shortest))
+        hold.dollars = min(most, room)
+        return True
+
+    def _settle(self, hold: _Hold, usage: Usage | None) -> None:
+        cost = self.stated_cost(hold.model, usage) if usage else None
+        cost = usage.cost if usage and cost is None else cost
+        with self._lock:
+            self._holds.remove(hold)
+            hold.account.held -= hold.dollars
+            hold.account.spent += cost or 0
+            self.unpriced_requests += usage is not None and cost is None
+            if usage:
+                self._learn(hold, usage.prompt_tokens or 0, usage.completion_tokens or 0)
+            with self._ledger.alone():
+                self._ledger.add(hold.day, -hold.dollars)
+                self._ledger.add(hold.day, cost or 0)
+        if usage:
+            self._report(hold.account, cost)
+
+    def _learn(self, hold: _Hold, prompt: int, reply: int) -> None:
+        hidden = max(0, prompt - hold.estimated_prompt)
+        self._hidden_prompt = min(hidden, self._hidden_prompt or 0) if self._measured else hidden
+        self._longest_reply = max(self._longest_reply, reply)
+        if reply:
+            self._shortest_reply = min(self._shortest_reply or reply, reply)
+
+    @property
+    def _measured(self) -> bool:
+        return self._hidden_prompt is not None
+
+    def _report(self, account: Account, cost: float | None, refusal: str | None = None) -> None:
+        if self.events:
+            self.events.emit(
+                BudgetEvent(
+                    cost=cost,
+                    session_spent_usd=account.spent,
+                    day_spent_usd=self.day_spent_usd,
+                    total_spent_usd=self.total_spent_usd,
+                    refusal=refusal,
+                )
+            )
+
+
+def checked_budget(budget: object) -> CostBudget | None:
+    if budget is not None and not isinstance(budget, CostBudget):
+        raise ConfigurationError(
+            "budget must be a CostBudget, such as CostBudget(day_usd_ceiling=5)."
+        )
+    return budget

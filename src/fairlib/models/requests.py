@@ -1,0 +1,139 @@
+"""The way from a caller to a model. Every request is retried, metered and cleaned on it."""
+
+from __future__ import annotations
+
+import random
+from abc import ABC, abstractmethod
+from asyncio import sleep
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fairlib.core.config import LLMSettings, current_settings
+from fairlib.core.errors import DegradedResponse
+from fairlib.core.events import ModelRetryEvent
+from fairlib.core.interfaces.llm import AbstractChatModel, ModelCapabilities
+from fairlib.core.message import Message, join_deltas
+from fairlib.core.meter import Meter
+from fairlib.models.metering import announce, metered
+from fairlib.models.replies import cleaned, without_unopened_think
+
+Options = dict[str, Any]
+Deltas = AsyncGenerator[Message, None]
+
+# A delta that takes back all those before it. Only a planner's request can get one.
+RESET = Message("assistant", "")
+# Set on an error whose retries are used up, so that no layer further out tries again.
+_GIVEN_UP = "_fairlib_given_up"
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: Sequence[Message]
+    options: Options
+    stream: bool
+    # Set by a planner, which can take text back, and plan afresh for another kind of model.
+    planned_for: ModelCapabilities | None = None
+    # In place of the retry settings of the model or the run.
+    retries: LLMSettings | None = None
+
+
+class ManagedModel(AbstractChatModel, ABC):
+    """A model whose requests are retried and metered however it is called."""
+
+    @abstractmethod
+    def deltas(self, request: Request) -> Deltas: ...
+
+    async def ainvoke(self, messages: Sequence[Message], **kwargs: Any) -> Message:
+        received: list[Message] = []
+        async for delta in self.deltas(Request(_as_messages(messages), kwargs, stream=False)):
+            if delta is RESET:
+                received.clear()
+            else:
+                received.append(delta)
+        return without_unopened_think(join_deltas(received))
+
+    def astream(self, messages: Sequence[Message], **kwargs: Any) -> AsyncIterator[Message]:
+        """Once a delta is out it cannot be taken back, so a later failure is raised."""
+        return self.deltas(Request(_as_messages(messages), kwargs, stream=True))
+
+
+def _as_messages(messages: Sequence[Any]) -> list[Message]:
+    return [m if isinstance(m, Message) else Message.from_dict(m) for m in messages]
+
+
+def deltas_of(model: AbstractChatModel, request: Request) -> Deltas:
+    """Any model's reply. One that the user wrote, or overrode, gets the same treatment as ours."""
+    kind = type(model)
+    as_ours = (kind.ainvoke, kind.astream) == (ManagedModel.ainvoke, ManagedModel.astream)
+    if isinstance(model, ManagedModel) and as_ours:
+        return model.deltas(request)
+
+    async def whole(options: Options) -> AsyncIterator[Message]:
+        yield await model.ainvoke(list(request.messages), **options)
+
+    def ask(options: Options) -> Deltas:
+        streamed = request.stream and model.get_model_capabilities().streaming
+        return cleaned(
+            model.astream(list(request.messages), **options) if streamed else whole(options)
+        )
+
+    return retried(
+        model,
+        request,
+        lambda: metered(model, request.messages, request.options, ask, may_delegate=True),
+    )
+
+
+async def recovering(
+    request: Request, first: Deltas, recover: Callable[[Exception], Awaitable[Deltas]]
+) -> Deltas:
+    """The deltas of the first try that ends well. `recover` gives the next try, or raises."""
+    deltas = first
+    while True:
+        begun = False
+        try:
+            async for delta in deltas:
+                begun = delta is not RESET
+                yield delta
+            return
+        except Exception as error:
+            if begun and request.stream and request.planned_for is None:
+                raise
+            following = await recover(error)
+        finally:
+            await deltas.aclose()
+        if begun:
+            yield RESET
+        deltas = following
+
+
+def retried(
+    model: AbstractChatModel,
+    request: Request,
+    attempt: Callable[[], Deltas],
+    own_settings: LLMSettings | None = None,
+) -> Deltas:
+    retries = 0
+
+    async def after_a_wait(error: Exception) -> Deltas:
+        nonlocal retries
+        failure, meter = DegradedResponse.classify(error), Meter.current()
+        if not failure.retryable or hasattr(error, _GIVEN_UP):
+            raise error
+        settings = request.retries or own_settings or (meter and meter.settings)
+        settings = settings or current_settings().llm
+        asked = failure.retry_after or 0
+        if retries >= settings.max_retries or asked > settings.max_retry_wait:
+            setattr(error, _GIVEN_UP, True)
+            raise error
+        # Jitter, so that requests that failed together do not come back together.
+        backoff = settings.retry_delay * 2 ** min(retries, 20) * random.uniform(0.5, 1)
+        delay = min(asked + backoff, settings.max_retry_wait)
+        retries += 1
+        name = model.describe_config().model_name
+        announce(model, ModelRetryEvent, model_name=name, retry=retries, delay=delay, error=error)
+        await sleep(delay)
+        return attempt()
+
+    return recovering(request, attempt(), after_a_wait)

@@ -1,0 +1,161 @@
+"""A model with others standing by: for when it fails, and for simple questions."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from fairlib.core.config import Config, LLMSettings, current_settings
+from fairlib.core.errors import ConfigurationError, DegradedResponse
+from fairlib.core.event_bus import AgentEventBus
+from fairlib.core.events import ModelFailoverEvent
+from fairlib.core.interfaces.llm import AbstractChatModel, ModelCapabilities, ModelDescription
+from fairlib.core.message import Message, Usage
+from fairlib.core.meter import Meter
+from fairlib.models.metering import announce
+from fairlib.models.requests import Deltas, ManagedModel, Request, deltas_of, recovering
+from fairlib.models.resolve import resolve_model
+
+Kind = DegradedResponse.Kind
+Model = str | AbstractChatModel
+
+# Beside the transient kinds: faults of one account or model, which another would not have.
+_OWN_FAULTS = (Kind.AUTH, Kind.RESOURCE_EXHAUSTED, Kind.NOT_FOUND, Kind.CIRCUIT_OPEN)
+_LONGEST_SIMPLE_QUESTION = 160
+_SIGNS_OF_WORK = re.compile(
+    r"[`\n]|://|[.?!;]\s+\S|\b(analy[sz]|compar|debug|deriv|design|explain|fix|implement|plan"
+    r"|prove|refactor|review|step|summar|then|why|writ)",
+    re.I,
+)
+
+
+def looks_simple(question: str) -> bool:
+    """One short sentence without code, links, or English words that ask for reasoning or work."""
+    question = question.strip()
+    return len(question) <= _LONGEST_SIMPLE_QUESTION and not _SIGNS_OF_WORK.search(question)
+
+
+@dataclass
+class _Turn:
+    # In order of preference. A model that fails goes to the back for the rest of the turn.
+    order: list[AbstractChatModel]
+    routed: bool = False
+    # Those that failed the step in hand. It outlasts a request, since a planner may ask afresh.
+    failed: list[AbstractChatModel] = field(default_factory=list)
+
+
+class ResilientModel(ManagedModel):
+    """When `model` has used up its retries, each of `fallbacks` is tried in turn.
+
+    A turn whose question `is_simple` starts on `cheap_model`, and leaves it at the first trouble.
+    `max_retries` stands in for `llm.max_retries`.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        fallbacks: Sequence[Model] = (),
+        *,
+        cheap_model: Model | None = None,
+        is_simple: Callable[[str], bool] = looks_simple,
+        max_retries: int | None = None,
+        config: Config | None = None,
+    ) -> None:
+        config = config or current_settings()
+        if isinstance(fallbacks, str | AbstractChatModel):
+            fallbacks = [fallbacks]
+        if max_retries is not None and not (isinstance(max_retries, int) and max_retries >= 0):
+            raise ConfigurationError("max_retries must be a count, 0 or more.")
+        self._owned: list[AbstractChatModel] = []
+        self.models = [self._resolved(item, config) for item in (model, *fallbacks)]
+        self.cheap_model = None if cheap_model is None else self._resolved(cheap_model, config)
+        self.is_simple = is_simple
+        self._retries: LLMSettings | None = None
+        if max_retries is not None:
+            self._retries = config.llm.model_copy(update={"max_retries": max_retries})
+
+    def _resolved(self, model: Model, config: Config) -> AbstractChatModel:
+        if isinstance(model, str):
+            self._owned.append(model := resolve_model(model, config))
+        if not isinstance(model, AbstractChatModel):
+            raise ConfigurationError("A model must be 'provider:name', an alias or an adapter.")
+        return model
+
+    def _turn(self) -> _Turn:
+        fresh, meter = _Turn(list(self.models)), Meter.current()
+        return meter.notes.setdefault(self, fresh) if meter else fresh
+
+    def deltas(self, request: Request) -> Deltas:
+        turn = self._turn()
+        if request.planned_for is None:  # a tool's own request must not disturb the planner's
+            turn = _Turn([model for model in turn.order if model is not self.cheap_model])
+        request = replace(request, retries=request.retries or self._retries)
+        self._route(turn, request.messages)
+
+        async def ask() -> Deltas:
+            model = turn.order[0]
+            if request.planned_for not in (None, await model.aget_model_capabilities()):
+                raise DegradedResponse.for_kind(Kind.UNSUPPORTED, "Another model has taken over.")
+            async with contextlib.aclosing(deltas_of(model, request)) as deltas:
+                async for delta in deltas:
+                    yield delta
+            turn.failed.clear()
+
+        async def ask_the_next(error: Exception) -> Deltas:
+            failure = DegradedResponse.classify(error)
+            outgrown = turn.order[0] is self.cheap_model and failure.kind is not Kind.UNSUPPORTED
+            if not (failure.retryable or failure.kind in _OWN_FAULTS or outgrown):
+                raise error
+            turn.failed.append(failed := turn.order.pop(0))
+            turn.order += [] if failed is self.cheap_model else [failed]
+            if turn.order[0] in turn.failed:
+                turn.failed.clear()
+                raise error
+            names = {"failed": _name(failed), "following": _name(turn.order[0])}
+            announce(self, ModelFailoverEvent, error=error, **names)
+            return ask()
+
+        return recovering(request, ask(), ask_the_next)
+
+    def _route(self, turn: _Turn, messages: Sequence[Message]) -> None:
+        if self.cheap_model is None:
+            return
+        start = max((i for i, message in enumerate(messages) if message.is_question), default=0)
+        troubled = any(
+            m.metadata.get("failed") or m.metadata.get("feedback") not in (None, "result")
+            for m in messages[start:]
+        )
+        if not turn.routed and messages and not (messages[start].images or messages[start].pdfs):
+            turn.order[:0] = [self.cheap_model] if self.is_simple(messages[start].content) else []
+        turn.routed = True
+        if troubled and turn.order[0] is self.cheap_model:
+            del turn.order[0]
+
+    async def aget_model_capabilities(self) -> ModelCapabilities:
+        return await self._turn().order[0].aget_model_capabilities()
+
+    def get_model_capabilities(self) -> ModelCapabilities:
+        return self._turn().order[0].get_model_capabilities()
+
+    def describe_config(self) -> ModelDescription:
+        return self._turn().order[0].describe_config()
+
+    def cost_of(self, usage: Usage) -> float | None:
+        return self._turn().order[0].cost_of(usage)
+
+    def bind_event_bus(self, bus: AgentEventBus | None) -> None:
+        self.event_bus = bus
+        for model in filter(None, [*self.models, self.cheap_model]):
+            model.bind_event_bus(bus)
+
+    async def aclose(self) -> None:
+        """Close the models that were given by name."""
+        for model in self._owned:
+            await model.aclose()
+
+
+def _name(model: AbstractChatModel) -> str:
+    description = model.describe_config()
+    return f"{description.provider}:{description.model_name}"

@@ -1,0 +1,1 @@
+"""The modules: each is thin wiring over the other packages."""

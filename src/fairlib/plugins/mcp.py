@@ -1,0 +1,46 @@
+"""Gives an agent the tools of MCP servers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from fairlib.core.config import Config
+from fairlib.core.interfaces.module import Module
+from fairlib.core.interfaces.tools import AbstractTool
+from fairlib.core.mcp_settings import MCPServerConfig, read_servers, servers_in
+from fairlib.mcp.tools import MCPToolRegistry
+
+Servers = str | Path | Mapping[str, Any] | Sequence[MCPServerConfig | Mapping[str, Any]]
+
+
+class MCPModule(Module):
+    """`servers` is a list, an `mcpServers` mapping or its JSON file, or None for the settings'.
+
+    They are reached before the first run. `registry.failures` says why any was left out.
+    """
+
+    def __init__(self, servers: Servers | None = None, *, tool_prefix: str | None = None) -> None:
+        if isinstance(servers, MCPServerConfig):
+            servers = [servers]
+        elif isinstance(servers, str | Path):
+            servers = read_servers(servers)
+        self._given = None if servers is None else servers_in(servers, "MCPModule")
+        self._prefix = tool_prefix
+        self._servers: list[MCPServerConfig] = []
+        self.registry = MCPToolRegistry()
+
+    def configure(self, config: Config) -> None:
+        in_settings = config.mcp.servers if config.mcp.enabled else []
+        self._servers = in_settings if self._given is None else self._given
+        self.registry.tool_prefix = config.mcp.tool_prefix if self._prefix is None else self._prefix
+
+    def tools(self) -> Sequence[AbstractTool]:
+        return list(self.registry.get_all_tools().values())
+
+    async def start(self) -> None:
+        await self.registry.add_servers(self._servers)
+
+    async def close(self) -> None:
+        await self.registry.close_all()

@@ -1,0 +1,211 @@
+"""What every provider's adapter must do, against a stand-in that refuses what it refuses."""
+
+import base64
+import copy
+import json
+from decimal import Decimal
+
+import pytest
+from pydantic import BaseModel, Field
+
+from fairlib import (
+    Action,
+    Agent,
+    DegradedResponse,
+    DoneReason,
+    Image,
+    Message,
+    ModelInvocationEvent,
+    ModelStreamChunkEvent,
+    PlannerParseError,
+    tool,
+)
+from fairlib.models.profiles import PROVIDERS
+from tests.pdfs import pdf_with
+from tests.providers import KEY, STAND_INS
+from tests.servers import Raw, calls, error, wire_call
+
+Kind = DegradedResponse.Kind
+HI = [Message("user", "hi")]
+PNG = b"\x89PNG....pixels"
+TWO_CALLS = calls(
+    wire_call("stock", '{"sku": "K2"}', "a1"), wire_call("stock", '{"sku": "é"}', "b")
+)
+
+pytestmark = pytest.mark.parametrize("name", STAND_INS)
+streamed_or_not = pytest.mark.parametrize("streamed", [False, True])
+
+
+def ask(runner, streamed, text="go", **more):
+    return (
+        list(runner.stream(text, **more))[-1].result
+        if streamed
+        else runner.run_result(text, **more)
+    )
+
+
+def sent(server, index=-1):
+    return json.dumps(server.requests[index], ensure_ascii=False)
+
+
+def test_every_served_provider_is_covered(name):
+    assert set(STAND_INS) == set(PROVIDERS) - {"hf"}
+
+
+def test_plain(provider, name):
+    server = provider(name, "Hello é", "again")
+    reply = server.adapter().invoke(
+        [Message("system", "Be brief."), *HI], max_tokens=50, stop="END"
+    )
+    usage = reply.usage
+    assert (reply.content, usage.prompt_tokens, usage.completion_tokens) == ("Hello é", 10, 3)
+    assert usage.done_reason is DoneReason.STOP
+    assert "Be brief." in sent(server) and "50" in sent(server)
+    assert server.adapter().chat([{"role": "user", "content": "hi"}]) == "again"
+
+
+def test_streamed(provider, name):
+    deltas = list(provider(name, "Hello there").adapter().stream(HI))
+    assert [delta.content for delta in deltas if delta.content] == ["Hel", "lo ", "the", "re"]
+    assert (deltas[-1].usage.prompt_tokens, deltas[-1].usage.completion_tokens) == (10, 3)
+
+
+@streamed_or_not
+def test_parallel_calls_keep_the_prefix_stable(provider, stock, name, streamed):
+    server = provider(name, TWO_CALLS, TWO_CALLS, "41 and 0")
+    result = ask(Agent(server.adapter(), tools=[stock], instructions="Count."), streamed)
+    assert (result.output, sorted(stock.asked)) == ("41 and 0", ["K2", "K2", "é", "é"])
+    assert (result.usage.prompt_tokens, result.usage.completion_tokens) == (30, 9)
+    key = next(key for key in ("messages", "contents", "input") if key in server.requests[0])
+    for earlier, later in zip(server.requests, server.requests[1:], strict=False):
+        assert {**later, key: later[key][: len(earlier[key])]} == earlier
+
+
+class Order(BaseModel):
+    sku: str = Field(max_length=9)
+    units: int = Field(default=1, ge=1)
+    note: str | None = None
+
+
+@streamed_or_not
+def test_typed_output(provider, stock, name, streamed):
+    server = provider(name, '{"sku": "K2", "units": 2}', TWO_CALLS, "no", '{"sku": "K3"}')
+    assert ask(Agent(server.adapter()), streamed, output=Order).output == Order(sku="K2", units=2)
+    constraints = ("response_format", '"format"', "responseJsonSchema")
+    assert any(key in sent(server) for key in constraints) == (name != "deepseek")
+    assert ask(Agent(server.adapter(), tools=[stock]), streamed, output=Order).output.sku == "K3"
+    assert not any(key in sent(server, 1) for key in constraints)
+
+
+@pytest.mark.parametrize(
+    ("response", "kind", "requests"),
+    [
+        (error(401, f"Bad key {KEY}"), Kind.AUTH, 1),
+        (error(429, "slow down"), Kind.RATE_LIMIT, 4),
+        (error(529, "Overloaded"), Kind.SERVER_ERROR, 4),
+        (error(400, "prompt is too long"), Kind.CONTEXT_LENGTH, 1),
+        (error(400, "bad field"), Kind.UNKNOWN, 1),
+        (Raw(b"[]"), Kind.SERVER_ERROR, 4),
+    ],
+)
+def test_errors(provider, name, response, kind, requests):
+    server = provider(name, *[response] * 9)
+    with pytest.raises(DegradedResponse) as caught:
+        Agent(server.adapter()).run("go")
+    assert (caught.value.kind, len(server.requests)) == (kind, requests)
+    assert name == "ollama" or KEY not in str(caught.value)
+
+
+@streamed_or_not
+def test_a_refusal_or_a_cut_off_is_no_empty_success(provider, name, streamed):
+    cut_off = {"content": "", "finish": "length"}
+    server = provider(name, *[cut_off] * 3, {"content": "", "finish": "content_filter"})
+    with pytest.raises(PlannerParseError, match="cut off"):
+        ask(Agent(server.adapter()), streamed)
+    with pytest.raises(DegradedResponse) as caught:
+        ask(Agent(server.adapter()), streamed)
+    assert caught.value.kind is Kind.CONTENT_FILTER
+
+
+def test_a_cut_stream_is_tried_again_and_shown_once(provider, name):
+    server = provider(name)
+    server.replies += [server.cut("The total is"), "The total is   5."]
+    events = list(Agent(server.adapter()).stream("go"))
+    shown = "".join(e.text for e in events if isinstance(e, ModelStreamChunkEvent))
+    assert shown == events[-1].result.output == "The total is   5."
+    outcomes = [e.outcome.value for e in events if isinstance(e, ModelInvocationEvent)]
+    assert outcomes == ["error", "success"]
+
+
+@pytest.mark.parametrize("before", ["anthropic", "gemini", "openai-responses", "mistral"])
+def test_a_switch_of_provider_with_calls_in_the_history(provider, stock, name, before):
+    signed = {
+        "blocks": [{"type": "thinking", "thinking": "hm", "signature": "SIGNED"}],
+        "items": [{"type": "reasoning", "id": "rs", "summary": [], "encrypted_content": "SIGNED"}],
+    }
+    first = {**TWO_CALLS, **(signed if before != "mistral" else {})}
+    agent = Agent(provider(before, first, "41").adapter(), tools=[stock])
+    session, server = agent.session(), provider(name, TWO_CALLS, "still 41")
+    session.run("How many?")
+    with agent.override(model=server.adapter()):
+        assert session.run("And now?") == "still 41"
+    assert "How many?" in sent(server, 0) and "K2" in sent(server, 0)
+    assert ("SIGNED" in sent(server, 0)) == (name == before in ("anthropic", "openai-responses"))
+
+
+def test_h3_h4_odd_ids_and_odd_turns(provider, stock, name):
+    def step(text, *ids):
+        made = [Action("stock", {"sku": "K2"}, call_id) for call_id in ids]
+        return [Message("assistant", text, made), *(Message.result_of(call, "") for call in made)]
+
+    history = [
+        Message("system", "rules"),
+        Message("assistant", "Welcome"),
+        Message("user", "one", name="Ana B."),
+        Message("user", "two"),
+        *step("\n", "fn.look:0", "call_0"),
+        Message("system", "a summary"),
+        Message("user", "three"),
+        *step("", "call_0", "x" * 70),
+        Message("user", "four"),
+    ]
+    before, server = copy.deepcopy(history), provider(name, "ok")
+    assert server.adapter().invoke(history, tools=[stock.tool_spec]).content == "ok"
+    assert history == before
+    assert all(word in sent(server) for word in ("rules", "Welcome", "two", "a summary", "four"))
+
+
+def test_images_in_questions_and_results(provider, tmp_path, name):
+    chart = PNG + b"of a chart"
+    (tmp_path / "a.png").write_bytes(PNG)
+    draw = tool(lambda: ["Here:", Image.of(chart)], name="draw")
+    server = provider(name, calls(wire_call("draw", "{}", "a"), wire_call("draw", "{}", "b")), "ok")
+    assert Agent(server.adapter(), tools=[draw]).run("go", files=["a.png"]) == "ok"
+    assert f'{base64.b64encode(PNG).decode()}"' in sent(server, 0)
+    assert sent(server).count(base64.b64encode(chart).decode()) == 2
+
+
+def test_a_pdf_goes_whole_or_as_its_text(provider, tmp_path, name):
+    (tmp_path / "fees.pdf").write_bytes(data := pdf_with("The fee is 40"))
+    server = provider(name, "40")
+    Agent(server.adapter()).run("What fee?", files="fees.pdf")
+    whole = name in ("openai", "openai-responses", "anthropic", "gemini", "openrouter")
+    assert (base64.b64encode(data).decode() in sent(server)) is whole
+    assert ("The fee is 40" in sent(server)) is not whole
+
+
+@streamed_or_not
+def test_a_decimal_keeps_its_digits(provider, name, streamed):
+    seen = []
+
+    def pay(amount: Decimal):
+        seen.append(amount)
+
+    def with_a_long_number(body):
+        reply = server.encode(calls(wire_call("pay", '{"amount": 7}')), body)
+        digits = b"0.12345678901234567890120"
+        return Raw(reply.body.replace(b" 7", b" " + digits), 200, reply.content_type)
+
+    server = provider(name, with_a_long_number, "ok")
+    ask(Agent(server.adapter(), tools=[pay]), streamed)
+    assert list(map(str, seen)) == ["0.12345678901234567890120"]

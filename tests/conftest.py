@@ -9,9 +9,10 @@ import httpx2
 import pytest
 from hypothesis import settings
 
-from fairlib import tool
+from fairlib import Agent, tool
 from fairlib.core.config import current_settings, reset_settings
-from tests.servers import OWN_PORTS, ChatServer, OllamaServer
+from fairlib.testing import ScriptedModel
+from tests.servers import OWN_PORTS, ChatServer, OllamaServer, Site
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=150
@@ -45,11 +46,18 @@ def dead_host():
 def isolated(monkeypatch, tmp_path, dead_host):
     """No keys, no settings files, and no server but those that the tests started."""
     for name in list(os.environ):
-        ours = name in ("MODEL_NAME", "FAIR_LLM_SETTINGS", "FAIR_MCP_TOKEN", "OPENAI_API_VERSION")
+        ours = name in (
+            "MODEL_NAME",
+            "FAIR_LLM_SETTINGS",
+            "FAIR_MCP_TOKEN",
+            "SEARXNG_URL",
+            "OPENAI_API_VERSION",
+        )
         if ours or name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE", "_ENDPOINT")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("OLLAMA_HOST", dead_host)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / ".config"))
     monkeypatch.chdir(tmp_path)
     connect = socket.socket.connect
 
@@ -96,6 +104,11 @@ def chat_server():
 
 
 @pytest.fixture
+def site():
+    yield from _starter(lambda given, routes: Site(*given))
+
+
+@pytest.fixture
 def ollama_server():
     yield from _starter(OllamaServer)
 
@@ -114,6 +127,40 @@ def provider():
     yield start
     for server in started:
         server.close()
+
+
+@pytest.fixture
+def project(tmp_path):
+    """An empty project folder, with room beside it."""
+    (tmp_path / "proj").mkdir()
+    return tmp_path / "proj"
+
+
+@pytest.fixture
+def agent_with():
+    """Makes agents, and closes them. `.do(tool, **arguments)` gives a value or an error."""
+    made = []
+
+    def make(*modules, script=(), **options):
+        made.append(agent := Agent(ScriptedModel(script), modules=modules, **options))
+
+        def do(name, /, **arguments):
+            reply = agent.dispatch(name, arguments)
+            return (
+                reply["value"] if "value" in reply else "{code}: {message}".format(**reply["error"])
+            )
+
+        agent.do = do
+        return agent
+
+    yield make
+    for agent in made:
+        agent.close()
+
+
+@pytest.fixture
+def bubblewrap():
+    return shutil.which("bwrap") or missing("bubblewrap")
 
 
 @pytest.fixture

@@ -5,6 +5,8 @@ import re
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+from urllib.parse import parse_qsl, urlsplit
 
 OWN_PORTS = set()
 
@@ -165,3 +167,17 @@ class OllamaServer(Server):
         lines = [{"message": message, "done": False}, {"message": {"content": ""}, **end}]
         text = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
         return Raw(text.encode(), content_type="application/x-ndjson", byte_by_byte=True)
+
+
+class Site(Server):
+    """Pages by path, each a `Raw` or JSON data. It keeps its `visits`."""
+
+    def __init__(self, pages):
+        super().__init__()
+        self.pages, self.visits, self.port = pages, [], self._http.server_port
+
+    def respond(self, path, body, headers):
+        url = urlsplit(path)
+        self.visits.append(SimpleNamespace(query=dict(parse_qsl(url.query)), headers=headers))
+        page = self.pages.get(url.path, Raw(b"no such page", 404))
+        return page if isinstance(page, Raw) else Raw(json.dumps(page).encode())

@@ -8,14 +8,17 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from fairlib import tools as tools
     from fairlib.agents.agent import Agent as Agent
+    from fairlib.agents.persona import Persona as Persona
     from fairlib.agents.session import Session as Session
     from fairlib.agents.simple_agent import SimpleAgent as SimpleAgent
+    from fairlib.core.access import Scope as Scope, Touch as Touch
     from fairlib.core.base_agent import BaseAgent as BaseAgent
     from fairlib.core.config import (
         Config as Config,
         configure_settings as configure_settings,
         load_settings as load_settings,
         settings as settings,
+        trust_settings as trust_settings,
     )
     from fairlib.core.context import Context as Context
     from fairlib.core.errors import (
@@ -23,7 +26,9 @@ if TYPE_CHECKING:
         BudgetExceededError as BudgetExceededError,
         ConfigurationError as ConfigurationError,
         DegradedResponse as DegradedResponse,
+        EgressDeniedError as EgressDeniedError,
         FairlibError as FairlibError,
+        HookVetoError as HookVetoError,
         InputError as InputError,
         LoopGuardError as LoopGuardError,
         MCPError as MCPError,
@@ -31,6 +36,7 @@ if TYPE_CHECKING:
         MissingExtraError as MissingExtraError,
         PlannerParseError as PlannerParseError,
         RunCancelledError as RunCancelledError,
+        SandboxError as SandboxError,
         SessionConflictError as SessionConflictError,
         StoreError as StoreError,
         ToolError as ToolError,
@@ -43,8 +49,12 @@ if TYPE_CHECKING:
         AgentEvent as AgentEvent,
         AgentStepEvent as AgentStepEvent,
         ApprovalRequestedEvent as ApprovalRequestedEvent,
+        AuthorizationEvent as AuthorizationEvent,
         BudgetEvent as BudgetEvent,
         InvocationOutcome as InvocationOutcome,
+        LifecycleHookAction as LifecycleHookAction,
+        LifecycleHookEvent as LifecycleHookEvent,
+        LifecycleHookPoint as LifecycleHookPoint,
         LoopGuardTrippedEvent as LoopGuardTrippedEvent,
         LoopGuardType as LoopGuardType,
         ModelFailoverEvent as ModelFailoverEvent,
@@ -59,9 +69,18 @@ if TYPE_CHECKING:
         RunFailedEvent as RunFailedEvent,
         RunFinishedEvent as RunFinishedEvent,
         RunStartedEvent as RunStartedEvent,
+        SecurityEvent as SecurityEvent,
         ToolBatchScheduledEvent as ToolBatchScheduledEvent,
         ToolCallPostEvent as ToolCallPostEvent,
         ToolCallPreEvent as ToolCallPreEvent,
+    )
+    from fairlib.core.hooks import (
+        CallableLifecycleHooks as CallableLifecycleHooks,
+        HookResult as HookResult,
+        LifecycleHooks as LifecycleHooks,
+        PostToolHookContext as PostToolHookContext,
+        PreModelHookContext as PreModelHookContext,
+        PreToolHookContext as PreToolHookContext,
     )
     from fairlib.core.interfaces.executor import AbstractToolExecutor as AbstractToolExecutor
     from fairlib.core.interfaces.llm import (
@@ -73,6 +92,7 @@ if TYPE_CHECKING:
     from fairlib.core.interfaces.model_manager import AbstractModelManager as AbstractModelManager
     from fairlib.core.interfaces.module import Module as Module
     from fairlib.core.interfaces.planner import AbstractPlanner as AbstractPlanner
+    from fairlib.core.interfaces.security import AbstractSecurityManager as AbstractSecurityManager
     from fairlib.core.interfaces.store import AbstractStore as AbstractStore
     from fairlib.core.interfaces.tools import (
         AbstractTool as AbstractTool,
@@ -95,6 +115,7 @@ if TYPE_CHECKING:
         ToolCallBatch as ToolCallBatch,
         Usage as Usage,
     )
+    from fairlib.core.packs import ToolPack as ToolPack
     from fairlib.core.prices import CostRates as CostRates
     from fairlib.core.prompts import (
         AgentCapability as AgentCapability,
@@ -147,41 +168,74 @@ if TYPE_CHECKING:
     from fairlib.planners.stream_filter import (
         KVFinalAnswerStreamFilter as KVFinalAnswerStreamFilter,
     )
+    from fairlib.plugins.files import ToolsModule as ToolsModule
     from fairlib.plugins.mcp import MCPModule as MCPModule
     from fairlib.plugins.resilience import ResilienceModule as ResilienceModule
+    from fairlib.plugins.safety import SafetyModule as SafetyModule
+    from fairlib.plugins.sandbox import JobModule as JobModule, SandboxModule as SandboxModule
     from fairlib.plugins.telemetry import instrument as instrument
+    from fairlib.security.manager import BasicSecurityManager as BasicSecurityManager
+    from fairlib.security.web import WebClient as WebClient
     from fairlib.storage.memory import InMemoryStore as InMemoryStore
     from fairlib.toolkit.built_in import built_in_tools as built_in_tools
     from fairlib.toolkit.calculator import SafeCalculatorTool as SafeCalculatorTool
+    from fairlib.toolkit.calculus import (
+        AdvancedCalculusTool as AdvancedCalculusTool,
+        parse_math_expression as parse_math_expression,
+    )
+    from fairlib.toolkit.charts import GraphingTool as GraphingTool
+    from fairlib.toolkit.code_tests import CodeExecutionTool as CodeExecutionTool
     from fairlib.toolkit.finance import fv as fv, irr as irr, npv as npv, pmt as pmt, pv as pv
+    from fairlib.toolkit.pages import (
+        FetchPageTool as FetchPageTool,
+        WebDataExtractor as WebDataExtractor,
+    )
+    from fairlib.toolkit.search import WebSearcherTool as WebSearcherTool
+    from fairlib.toolkit.weather import WeatherTool as WeatherTool
+    from fairlib.toolkit.wolfram import WolframAlphaTool as WolframAlphaTool
     from fairlib.tools.executor import ToolExecutor as ToolExecutor
     from fairlib.tools.function import tool as tool, tool_from_schema as tool_from_schema
     from fairlib.tools.registry import (
         CompositeToolRegistry as CompositeToolRegistry,
         ToolRegistry as ToolRegistry,
     )
+    from fairlib.workspace.read_tools import (
+        GlobTool as GlobTool,
+        GrepTool as GrepTool,
+        ListDirTool as ListDirTool,
+        ReadFileTool as ReadFileTool,
+    )
+    from fairlib.workspace.workspace import Workspace as Workspace
 
 _NAMES_BY_MODULE = {
     "agents.agent": "Agent",
+    "agents.persona": "Persona",
     "agents.session": "Session",
     "agents.simple_agent": "SimpleAgent",
+    "core.access": "Scope Touch",
     "core.base_agent": "BaseAgent",
-    "core.config": "Config configure_settings load_settings settings",
+    "core.config": "Config configure_settings load_settings settings trust_settings",
     "core.context": "Context",
     "core.errors": (
-        "ApprovalRequired BudgetExceededError ConfigurationError DegradedResponse FairlibError "
-        "InputError LoopGuardError MCPError MaxStepsExceeded MissingExtraError PlannerParseError "
-        "RunCancelledError SessionConflictError StoreError ToolError ToolInputValidationError "
-        "ToolNotFoundError ValidatorRejectedError"
+        "ApprovalRequired BudgetExceededError ConfigurationError DegradedResponse "
+        "EgressDeniedError FairlibError HookVetoError InputError LoopGuardError MCPError "
+        "MaxStepsExceeded MissingExtraError PlannerParseError RunCancelledError SandboxError "
+        "SessionConflictError StoreError ToolError ToolInputValidationError ToolNotFoundError "
+        "ValidatorRejectedError"
     ),
     "core.event_bus": "AgentEventBus",
     "core.events": (
-        "AgentEvent AgentStepEvent ApprovalRequestedEvent BudgetEvent InvocationOutcome "
+        "AgentEvent AgentStepEvent ApprovalRequestedEvent AuthorizationEvent BudgetEvent "
+        "InvocationOutcome LifecycleHookAction LifecycleHookEvent LifecycleHookPoint "
         "LoopGuardTrippedEvent LoopGuardType ModelFailoverEvent ModelInvocationEvent "
         "ModelReasoningEvent ModelRetryEvent ModelStreamChunkEvent ModelStreamEndEvent "
         "ModelStreamResetEvent ModelStreamStartEvent PlannerParseErrorEvent RunFailedEvent "
-        "RunFinishedEvent RunStartedEvent ToolBatchScheduledEvent ToolCallPostEvent "
+        "RunFinishedEvent RunStartedEvent SecurityEvent ToolBatchScheduledEvent ToolCallPostEvent "
         "ToolCallPreEvent"
+    ),
+    "core.hooks": (
+        "CallableLifecycleHooks HookResult LifecycleHooks PostToolHookContext PreModelHookContext "
+        "PreToolHookContext"
     ),
     "core.interfaces.executor": "AbstractToolExecutor",
     "core.interfaces.llm": "AbstractChatModel ModelCapabilities ModelDescription",
@@ -189,6 +243,7 @@ _NAMES_BY_MODULE = {
     "core.interfaces.model_manager": "AbstractModelManager",
     "core.interfaces.module": "Module",
     "core.interfaces.planner": "AbstractPlanner",
+    "core.interfaces.security": "AbstractSecurityManager",
     "core.interfaces.store": "AbstractStore",
     "core.interfaces.tools": (
         "AbstractTool AbstractToolRegistry StringInput TextResult ToolOutput"
@@ -198,6 +253,7 @@ _NAMES_BY_MODULE = {
         "Action DoneReason FinalAnswer Image Message OBSERVATION_PREFIX Observation Pdf Thought "
         "ToolCallBatch Usage"
     ),
+    "core.packs": "ToolPack",
     "core.prices": "CostRates",
     "core.prompts": (
         "AgentCapability Example FormatInstruction History PromptBuilder RoleDefinition "
@@ -226,16 +282,30 @@ _NAMES_BY_MODULE = {
     "planners.native": "NativePlanner",
     "planners.react": "MultiActionReActPlanner ReActPlanner SimpleReActPlanner",
     "planners.stream_filter": "KVFinalAnswerStreamFilter",
+    "plugins.files": "ToolsModule",
     "plugins.mcp": "MCPModule",
     "plugins.resilience": "ResilienceModule",
+    "plugins.safety": "SafetyModule",
+    "plugins.sandbox": "JobModule SandboxModule",
     "plugins.telemetry": "instrument",
+    "security.manager": "BasicSecurityManager",
+    "security.web": "WebClient",
     "storage.memory": "InMemoryStore",
     "toolkit.built_in": "built_in_tools",
     "toolkit.calculator": "SafeCalculatorTool",
+    "toolkit.calculus": "AdvancedCalculusTool parse_math_expression",
+    "toolkit.charts": "GraphingTool",
+    "toolkit.code_tests": "CodeExecutionTool",
     "toolkit.finance": "fv irr npv pmt pv",
+    "toolkit.pages": "FetchPageTool WebDataExtractor",
+    "toolkit.search": "WebSearcherTool",
+    "toolkit.weather": "WeatherTool",
+    "toolkit.wolfram": "WolframAlphaTool",
     "tools.executor": "ToolExecutor",
     "tools.function": "tool tool_from_schema",
     "tools.registry": "CompositeToolRegistry ToolRegistry",
+    "workspace.read_tools": "GlobTool GrepTool ListDirTool ReadFileTool",
+    "workspace.workspace": "Workspace",
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 

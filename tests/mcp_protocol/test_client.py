@@ -242,7 +242,7 @@ async def test_a_call_without_an_answer_is_unknown_and_the_next_works(odd):
 async def test_the_compatible_program_with_servers_from_the_settings(peers):
     server = {"name": "odd", "command": sys.executable, "args": [str(peers / "odd_server.py")]}
     Path("fair.yaml").write_text(json.dumps({"mcp": {"enabled": True, "servers": [server]}}))
-    configure_settings()
+    configure_settings("fair.yaml")
     registry = await create_mcp_enhanced_registry(ToolRegistry([SafeCalculatorTool()]))
     llm = ScriptedModel(["tool_name: mcp_odd_pid\ntool_input: {}", "Final Answer: ok"])
     agent = SimpleAgent(llm, ReActPlanner(llm, registry), ToolExecutor(registry), WorkingMemory())
@@ -275,3 +275,15 @@ def test_bad_server_files(content, message):
 def test_servers_in_the_settings_may_be_keyed_by_name():
     config = Config(mcp={"servers": {"a": {"type": "streamable-http", "url": "http://x/sse"}}})
     assert [(server.name, server.transport) for server in config.mcp.servers] == [("a", "http")]
+
+
+def test_two_agents_can_share_a_module(odd):
+    module = MCPModule([odd(auto_approve=True, env={"TOKEN": "SECRETSECRET"})])
+    with Agent(ScriptedModel([]), modules=[module]) as second:
+        with Agent(ScriptedModel([]), modules=[module]) as first:
+            pid = first.dispatch("mcp_odd_pid")
+            assert second.dispatch("mcp_odd_pid") == pid
+        assert second.dispatch("mcp_odd_pid") == pid
+        leaking = {"result": {"content": [text("bad SECRETSECRET")], "isError": True}}
+        assert second.dispatch("mcp_odd_give", leaking)["error"]["message"] == "bad ***"
+    assert not module.registry.failures and not module.registry.server_names

@@ -39,6 +39,7 @@ def test_the_typescript_client(node, peers, listening, transport):
         False,
         False,
     ]
+    assert seen["tools"][0]["inputSchema"]["properties"]["cash_flows"]["items"]["type"] == "string"
     assert seen["npv"]["content"] == [{"type": "text", "text": "10"}]
     assert seen["wrong"]["isError"] and "cash_flows" in seen["wrong"]["content"][0]["text"]
     assert seen["noisy"]["structuredContent"] == {"text": "x"}

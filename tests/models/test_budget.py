@@ -243,3 +243,34 @@ def test_a_file_that_is_no_ledger_is_left_alone(tmp_path):
 def test_bad_amounts(make):
     with pytest.raises(ConfigurationError):
         make()
+
+
+@pytest.mark.parametrize(
+    ("name", "option"),
+    [("openai-responses", "max_output_tokens"), ("openai", "max_completion_tokens")],
+)
+def test_a_budget_never_raises_a_limit_of_the_users(provider, name, option):
+    server = provider(name, "ok")
+    Agent(server.adapter(options={option: 100}), budget=CostBudget(session_usd_ceiling=0.02)).run(
+        "hi"
+    )
+    assert {k: v for k, v in server.requests[0].items() if "tokens" in k} == {option: 100}
+
+
+def test_thinking_stays_within_a_lowered_limit(provider):
+    server, thinking = provider("anthropic", "ok"), {"type": "enabled", "budget_tokens": 8000}
+    Agent(
+        server.adapter(options={"thinking": thinking}), budget=CostBudget(day_usd_ceiling=0.05)
+    ).run("hi")
+    assert (
+        1024
+        <= server.requests[0]["thinking"]["budget_tokens"]
+        < server.requests[0]["max_tokens"]
+        < 4000
+    )
+
+
+async def test_another_processes_hold_is_waited_for():
+    budgets = [CostBudget(day_usd_ceiling=5, rates=RATES, day_ledger_path="l.db") for _ in range(3)]
+    await asyncio.gather(*(Agent(Flat(), budget=budget).arun("go") for budget in budgets))
+    assert budgets[0].day_spent_usd == 3

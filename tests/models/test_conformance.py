@@ -18,6 +18,7 @@ from fairlib import (
     ModelInvocationEvent,
     ModelStreamChunkEvent,
     PlannerParseError,
+    ToolRegistry,
     tool,
 )
 from fairlib.models.profiles import PROVIDERS
@@ -209,3 +210,13 @@ def test_a_decimal_keeps_its_digits(provider, name, streamed):
     server = provider(name, with_a_long_number, "ok")
     ask(Agent(server.adapter(), tools=[pay]), streamed)
     assert list(map(str, seen)) == ["0.12345678901234567890120"]
+
+
+def test_plain_use_with_exported_tools_and_a_nameless_result(provider, stock, name):
+    server = provider(name, TWO_CALLS, "ok", "ok")
+    model = server.adapter(options={"temperature": 0})
+    reply = model.invoke(HI, tools=ToolRegistry([stock]).for_provider(name))
+    assert "sku" in sent(server)
+    results = [Message("tool", "41", tool_call_id=call.call_id) for call in reply.tool_calls]
+    assert model.invoke([*HI, reply, *results], tools=[stock]).content == model.chat(HI) == "ok"
+    assert "0.7" not in sent(server)

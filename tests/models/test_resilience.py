@@ -297,3 +297,19 @@ def test_the_selector_learns_from_an_agents_runs(provider):
         agent.run("go")
     record = selector.records["a"]
     assert (record.runs, record.successes, record.dollars) == (2, 1, cost)
+
+
+def test_a_round_is_retried_if_any_endpoint_may_recover(chat_server):
+    flaky, wrong = chat_server(error(503, "x"), "ok"), chat_server(*[error(404, "x")] * 9)
+    assert LoadBalancerAdapter([flaky.url, wrong.url], "m").chat(HI) == "ok"
+    resting, other = chat_server(error(429, "x", retry_after="86400")), chat_server(*DOWN[:2], "ok")
+    assert LoadBalancerAdapter([resting.url, other.url], "m").chat(HI) == "ok"
+    assert len(resting.requests) == 1
+
+
+def test_a_fallback_that_cannot_take_the_request_is_passed_over(provider):
+    first, *rest = (
+        provider(*given).adapter()
+        for given in [("openai", *DOWN), ("anthropic",), ("gemini", "ok")]
+    )
+    assert ResilientModel(first, rest).invoke(HI, seed=1).content == "ok"

@@ -73,3 +73,12 @@ def test_of_several_rates_the_nearest_to_zero(flows):
 )
 def test_bad_input(name, arguments, cause):
     assert cause in fairlib.tools.dispatch(name, arguments)["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [lambda: npv(0.1, "123"), lambda: npv("abc", [1]), lambda: irr([]), lambda: pmt(0.05, -10, 1)],
+)
+def test_as_plain_functions_they_check_their_input_too(call):
+    with pytest.raises(fairlib.ToolError, match="must be"):
+        call()

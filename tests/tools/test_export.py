@@ -248,3 +248,27 @@ def test_any_schema_has_valid_narrow_forms(schema):
     assert narrow["properties"].keys() == schema["properties"].keys()
     assert closed is None or not_strict(closed) is None
     assert schema == before
+
+
+async def test_langchain_passes_on_an_argument_named_config():
+    (deploy,) = ToolRegistry([tool(lambda config="prod": config, name="deploy")]).langchain()
+    assert deploy.invoke({"config": "test"}) == await deploy.ainvoke({"config": "test"}) == "test"
+
+
+def test_schemas_as_other_tools_write_them():
+    either = [{"properties": {name: {"type": "string"}}, "required": [name]} for name in "ab"]
+    fields = {
+        "word": {"pattern": "^\\p{L}+$"},
+        "pair": {"type": "array", "items": [{"type": "integer"}]},
+    }
+    registry = ToolRegistry(
+        [tool_from_schema("t", "", {"anyOf": either, "properties": fields}, dict)]
+    )
+    assert list(registry.gemini()[0]["parametersJsonSchema"]["properties"]) == [
+        "a",
+        "b",
+        "word",
+        "pair",
+    ]
+    assert "value" in registry.dispatch("t", {"a": "x", "word": "été", "pair": [1]})
+    assert "error" in registry.dispatch("t", {"a": "x", "word": "1"})

@@ -8,29 +8,39 @@ import secrets
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
+from fairlib.agents import rules
+from fairlib.agents.asking import AskUserTool, ProposePlanTool
 from fairlib.agents.dispatch import GatedTools
 from fairlib.agents.log import SessionLog
+from fairlib.agents.persona import Persona, persona_from
 from fairlib.agents.question import question_from
 from fairlib.agents.run import Parent
 from fairlib.agents.session import Runner, Session
-from fairlib.agents.setup import Approver, Instructions, Setup, Validator
+from fairlib.agents.setup import Approver, Asker, Instructions, Setup, Validator
+from fairlib.agents.toolbox import SEARCH, Toolbox
 from fairlib.agents.turn import take_turn
 from fairlib.core.config import Config, check_slots, current_settings
 from fairlib.core.errors import ApprovalRequired, ConfigurationError
 from fairlib.core.event_bus import AgentEventBus
+from fairlib.core.guard_settings import Permissions
 from fairlib.core.interfaces.llm import AbstractChatModel
-from fairlib.core.interfaces.module import Module
+from fairlib.core.interfaces.module import Module, Services
+from fairlib.core.interfaces.security import AbstractSecurityManager
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.interfaces.tools import AbstractToolRegistry
+from fairlib.core.packs import ToolPack
 from fairlib.core.sync import resolved, run_sync
 from fairlib.models.budget import CostBudget, checked_budget
 from fairlib.models.resolve import resolve_model
 from fairlib.planners.auto import AutoPlanner
+from fairlib.security.audit import AuditLog
+from fairlib.security.policy import Policy
 from fairlib.storage.memory import InMemoryStore
 from fairlib.tools.executor import ToolExecutor
-from fairlib.tools.function import as_tool
 from fairlib.tools.registry import BaseRegistry, ToolLike, ToolRegistry
 
 DEFAULT_SESSION = "default"
@@ -42,13 +52,14 @@ class Agent(Runner):
     `model` is `"provider:name"`, an alias, an adapter, a `Config`, or None to use what is at hand.
     `options` are generation options. `validator` judges each answer, and `max_retries` is how often
     a rejected one is asked for again. `max_tool_retries` applies to reads alone.
+    `mode` and `seed_scopes` say what needs the `approver`, and `asker` answers `ask_user`.
     """
 
     def __init__(
         self,
         model: str | AbstractChatModel | Config | None = None,
         *,
-        tools: Iterable[ToolLike] | AbstractToolRegistry = (),
+        tools: Iterable[ToolLike | ToolPack] | AbstractToolRegistry = (),
         modules: Iterable[Module] = (),
         instructions: Instructions | None = None,
         base_url: str | None = None,
@@ -57,7 +68,12 @@ class Agent(Runner):
         max_steps: int = 25,
         budget: CostBudget | None = None,
         store: AbstractStore | None = None,
+        mode: str | None = None,
+        seed_scopes: rules.Scopes | None = None,
         approver: Approver | None = None,
+        asker: Asker | None = None,
+        lifecycle_hooks: rules.Hooks = None,
+        persona: Persona | str | Path | None = None,
         validator: Validator | None = None,
         max_retries: int = 2,
         max_tool_retries: int = 0,
@@ -87,8 +103,15 @@ class Agent(Runner):
         self.model = self._resolve(model, base_url)
         self._owns_model = self.model is not model
         given = tools.get_all_tools().values() if isinstance(tools, AbstractToolRegistry) else tools
-        self.tools = ToolRegistry(given)
-        self._tool_names: dict[str, set[str]] = {}
+        self.persona = persona_from(persona, self.config)
+        self._policy = rules.policy_from(self.config, mode, seed_scopes)
+        self._hooks = [*rules.listed_hooks(lifecycle_hooks), *rules.hooks_in(self.config)]
+        self._audit_log = rules.audit_log_in(self.config)
+        self._services: Services = {}
+        self._permissions = self.persona.permissions if self.persona else Permissions()
+        self._toolbox = Toolbox(self.config.tools, self._permissions)
+        self.tools = self._toolbox.registry
+        self._toolbox.put("", [*given, *self._tools_for_asking(asker)])
         self._executor = ToolExecutor(self.tools, config=self.config)
         self.modules: tuple[Module, ...] = ()
         self._started: dict[str, Future[None]] = {}
@@ -98,6 +121,18 @@ class Agent(Runner):
         self._planner = AutoPlanner(self.model, self.tools)
         for module in modules:
             self.register_module(module)
+
+    def _tools_for_asking(self, asker: Asker | None) -> Iterator[ToolLike]:
+        if asker and self._policy.mode != "continuous":
+            yield AskUserTool(asker)
+        if self._policy.mode == "task" and not self._policy.scopes:
+            yield ProposePlanTool()
+
+    def _policies(self) -> list[Policy]:
+        scopes = [scope for module in self.modules for scope in module.scopes()]
+        own = Policy(self._policy.mode, (*self._policy.scopes, *scopes))
+        ceiling = self._permissions.scopes
+        return [own] if ceiling is None else [own, Policy("continuous", tuple(ceiling))]
 
     def _resolve(self, model: object, base_url: str | None = None) -> AbstractChatModel:
         if isinstance(model, str | None):
@@ -118,18 +153,10 @@ class Agent(Runner):
             raise ConfigurationError(f"Two modules are named {module.name!r}: rename one.")
         overrides = self.config.module_prompts.get(module.name, {})
         check_slots(overrides, module.prompts, f"module_prompts.{module.name}")
-        module.configure(self.config)
-        self._add_tools_of(module)
+        module.configure(self.config, self._services)
+        self._toolbox.put(module.name, module.tools())
         self.modules += (module,)
         self._planner = AutoPlanner(module.wrap_model(self._planner.llm), self.tools)
-
-    def _add_tools_of(self, module: Module) -> None:
-        for name in self._tool_names.pop(module.name, ()):
-            self.tools.remove_tool(name)
-        names = self._tool_names[module.name] = set()
-        for tool in map(as_tool, module.tools()):
-            self.tools.register_tool(tool)
-            names.add(tool.name)
 
     def session(
         self, id: str | None = None, *, user: str | None = None, deps: Any = None
@@ -165,7 +192,9 @@ class Agent(Runner):
 
     async def atool_registry(self) -> BaseRegistry:
         """All the agent's tools, to export or serve. Each call meets its gate, in no session."""
-        return GatedTools(self.tools, await self._setup(), lambda: self._session()._log)
+        setup = replace(await self._setup(), toolbox=None)
+        tools = ToolRegistry(t for name, t in self.tools.get_all_tools().items() if name != SEARCH)
+        return GatedTools(tools, setup, lambda: self._session()._log)
 
     def tool_registry(self) -> BaseRegistry:
         return run_sync(self.atool_registry())
@@ -200,6 +229,12 @@ class Agent(Runner):
             max_steps=self.max_steps,
             instructions=self.instructions,
             modules=self.modules,
+            role=self.persona.prompt if self.persona else None,
+            toolbox=self._toolbox,
+            hooks=[*self._hooks, *filter(None, (module.hooks() for module in self.modules))],
+            policies=self._policies(),
+            audit_log=self._audit_log or self._services.get(AuditLog),
+            security_manager=self._services.get(AbstractSecurityManager),
             approver=self.approver,
             budget=self.budget,
             options=self.options,
@@ -226,7 +261,7 @@ class Agent(Runner):
         try:
             await resolved(module.start())
             try:
-                self._add_tools_of(module)
+                self._toolbox.put(module.name, module.tools())
             except ConfigurationError:
                 await _close(module)
                 raise

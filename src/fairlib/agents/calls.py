@@ -1,33 +1,40 @@
-"""What a run does around each call: ask for approval, and keep the crash promise."""
+"""Around each call, a run applies its hooks, has it authorized, and keeps the crash promise."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from fairlib.agents.authorization import Authorization, report
 from fairlib.agents.log import Writer
-from fairlib.agents.setup import Approver
 from fairlib.agents.state import signature
+from fairlib.core.access import Touch
 from fairlib.core.context import Context
-from fairlib.core.errors import ApprovalRequired, ToolError, describe
-from fairlib.core.events import AgentEvent, ApprovalRequestedEvent
+from fairlib.core.errors import ApprovalRequired, HookVetoError, ToolError
+from fairlib.core.events import AgentEvent
+from fairlib.core.hooks import PostToolHookContext, PreToolHookContext
 from fairlib.core.interfaces.executor import CallScope, unknown_outcome
 from fairlib.core.interfaces.tools import AbstractTool
 from fairlib.core.message import Action
-from fairlib.core.records import CallResult, CallStatus, Decision, Started, Suspended
-from fairlib.core.sync import call_off_loop
+from fairlib.core.records import CallResult, CallStatus, Started, Suspended
 from fairlib.core.types import ApprovalRequest, ToolCallResult
+from fairlib.tools.hooking import through_hooks
 
 if TYPE_CHECKING:
     from fairlib.agents.run import Run
 
 
 class RunCalls(CallScope):
+    # False for a call that is no part of the conversation.
+    in_turn = True
+
     def __init__(self, run: Run) -> None:
         self.run = run
         self.key = run.writer.log.identity
         self.bus = run.setup.bus
         self.max_tool_retries = run.setup.max_tool_retries
+        self.security_manager = run.setup.security_manager
 
     @property
     def step(self) -> int | None:  # type: ignore[override]
@@ -43,60 +50,64 @@ class RunCalls(CallScope):
     def was_interrupted(self, call: Action) -> bool:
         return call.call_id in self.run.turn.started
 
+    def hidden_tools(self) -> Collection[str]:
+        # A call that began or waits was in sight when it was made.
+        turn = self.run.state.turn if self.in_turn else None
+        admitted = (
+            [turn.calls[i].tool_name for i in (*turn.started, *turn.suspended)] if turn else []
+        )
+        return self.run.hidden_tools().difference(admitted)
+
+    async def before(self, call: Action, arguments: Any) -> Any:
+        if not self.run.hooks:
+            return arguments
+        given = PreToolHookContext(self.step, call.tool_name, arguments, call.call_id)
+        try:
+            return (await through_hooks(self.run.hooks, given, self.emit)).tool_input
+        except HookVetoError as veto:
+            self.refused(call, "hook", veto)
+            raise HookVetoError(f"{call.tool_name} was denied by a hook: {veto}") from None
+
     async def authorize(
-        self, call: Action, tool: AbstractTool, arguments: dict[str, Any], needs_approval: bool
+        self,
+        call: Action,
+        tool: AbstractTool,
+        arguments: dict[str, Any],
+        tool_input: Any,
+        touches: Sequence[Touch],
     ) -> None:
-        run, call_id = self.run, str(call.call_id)
+        run, call_id, touches = self.run, str(call.call_id), list(touches)
         if run.parent and run.parent.read_only and not tool.side_effect.is_read:
             raise ToolError(f"{tool.name} was denied: this task may only read.", code="denied")
+        if not tool.trusted and any(above.setup.can_ask for above in run.lineage()):
+            touches.append(Touch("call", tool.name))
         doubtful = bool(run.state.unknown_calls) and not tool.idempotent
         if doubtful and signature(tool.name, arguments) in run.state.unknown_calls:
-            reason = "The same call was made before, and its outcome is unknown."
-        elif not tool.trusted and any(above.setup.can_ask for above in self._lineage()):
-            reason = "The tool is not on the list of those that need no approval."
-        elif needs_approval or self._decision(call_id):
-            reason = "The tool asks for approval."
-        else:
-            return
-        request = ApprovalRequest(call_id, tool.name, arguments, reason, run.session_id, run.user)
-        decision = self._decision(call_id) or await self._ask(request)
-        if not decision.approved:
-            why = f": {decision.reason}" if decision.reason else "."
-            raise ToolError(f"{tool.name} was denied, and did not run{why}", code="denied")
+            touches.append(Touch("repeat", tool.name))
+        if touches or (self.in_turn and call_id in run.turn.suspended):
+            authorization = Authorization(run, call_id, tool, touches, self.in_turn)
+            await authorization.require(arguments, tool_input)
 
-    def _lineage(self) -> Iterator[Run]:
-        run: Run | None = self.run
-        while run:
-            yield run
-            run = run.parent.run if run.parent else None
+    def refused(self, call: Action, by: str, error: ToolError) -> None:
+        report(self.run, str(call.call_id), call.tool_name, "denied", by, str(error))
 
-    def _decision(self, call_id: str) -> Decision | None:
-        """A person answers in the session they hold, which may be an ancestor's."""
-        turns = (run.state.turn for run in self._lineage())
-        return next((t.decisions[call_id] for t in turns if t and call_id in t.decisions), None)
-
-    async def _ask(self, request: ApprovalRequest) -> Decision:
-        # A nested agent's approver can refuse. Only the outermost one can grant.
-        *inner, outermost = (run.setup.approver for run in self._lineage())
-        refusal = None
-        for approver in filter(None, inner):
-            refusal = refusal or await _refusal(approver, request)
-        if refusal is None:
-            if outermost is None and (self.run.parent is None or self.run.parent.can_pause):
-                self._pause(request)
-            self.run.emit(ApprovalRequestedEvent, request=request)
-            refusal = await _refusal(outermost, request) if outermost else "there is nobody to ask"
-        decision = Decision(request.call_id, refusal is None, refusal)
-        await self._record_decision(decision)
-        return decision
-
-    def _pause(self, request: ApprovalRequest) -> None:
-        if request.call_id not in self.run.turn.suspended:
-            self.run.emit(ApprovalRequestedEvent, request=request)
-        raise ApprovalRequired([request])
-
-    async def _record_decision(self, decision: Decision) -> None:
-        await self.run.record(decision)
+    async def after(self, arguments: Any, result: ToolCallResult, seconds: float) -> ToolCallResult:
+        if not self.run.hooks:
+            return result
+        outcome = (result.observation, result.succeeded, result.call_id, seconds * 1000)
+        given = PostToolHookContext(self.step, result.tool_name, arguments, *outcome)
+        try:
+            text = (await through_hooks(self.run.hooks, given, self.emit)).observation
+        except HookVetoError as veto:
+            error = HookVetoError(f"{result.tool_name} ran, but a hook withheld its result: {veto}")
+            unknown = getattr(result.error, "code", None) == "outcome_unknown"
+            result = replace(
+                result, succeeded=False, error=result.error if unknown else error, images=()
+            )
+            text = f"Error: {error}"
+        return (
+            result if text == result.observation else replace(result, observation=text, value=text)
+        )
 
     async def started(self, call: Action, arguments: Any) -> None:
         await self.run.record(Started(str(call.call_id), signature(call.tool_name, arguments)))
@@ -121,13 +132,6 @@ class RunCalls(CallScope):
 
     def emit(self, event_type: type[AgentEvent], /, **fields: Any) -> None:
         self.run.emit(event_type, **fields)
-
-
-async def _refusal(approver: Approver, request: ApprovalRequest) -> str | None:
-    try:
-        return None if await call_off_loop(approver, request) is True else "the approver said no"
-    except Exception as error:
-        return f"the approver failed ({describe(error)})"
 
 
 async def close_open_calls(writer: Writer, why: str) -> None:

@@ -11,31 +11,21 @@ from fairlib.agents.calls import RunCalls
 from fairlib.agents.log import SessionLog
 from fairlib.agents.run import Run
 from fairlib.agents.setup import Setup
-from fairlib.core.errors import ToolError
 from fairlib.core.interfaces.tools import AbstractTool, AbstractToolRegistry
 from fairlib.core.message import Action
-from fairlib.core.records import Decision
-from fairlib.core.types import ApprovalRequest, ToolCallResult
+from fairlib.core.types import ToolCallResult
 from fairlib.tools.registry import BaseRegistry
 
 
 class _DirectCall(RunCalls):
     """It is no part of the conversation, so it is not recorded and cannot wait for approval."""
 
+    in_turn = False
     step = None
     result: ToolCallResult
 
     def was_interrupted(self, call: Action) -> bool:
         return False
-
-    def _pause(self, request: ApprovalRequest) -> None:
-        raise ToolError(
-            f"{request.tool_name} needs approval: give the agent an approver.",
-            code="approval_required",
-        )
-
-    async def _record_decision(self, decision: Decision) -> None:
-        pass
 
     async def started(self, call: Action, arguments: Any) -> None:
         pass

@@ -8,7 +8,7 @@ import contextvars
 import threading
 from collections.abc import AsyncIterator
 
-from fairlib.agents.state import SessionState
+from fairlib.agents.state import SessionState, grant_for
 from fairlib.core.errors import InputError, SessionConflictError, StoreError
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.records import Decision, Record
@@ -39,15 +39,17 @@ class SessionLog:
                 self.state.apply(record)
                 self._position = position
 
-    async def decide(self, decision: Decision) -> None:
+    async def decide(self, decision: Decision, remember: bool = False) -> None:
         if not isinstance(decision.approved, bool):
             raise InputError("approve must be True or False.")
         async with self.writing() as writer:
-            waiting = [r.call_id for r in self.state.turn.pending] if self.state.turn else []
+            waiting = {r.call_id: r for r in self.state.turn.pending} if self.state.turn else {}
             if decision.call_id not in waiting:
                 names = ", ".join(waiting) or "none"
                 raise InputError(f"Call {decision.call_id!r} is not pending. Pending: {names}.")
             await writer.append(decision)
+            if granted := grant_for(waiting[decision.call_id], decision.approved, remember):
+                await writer.append(granted)
 
     @contextlib.asynccontextmanager
     async def writing(self) -> AsyncIterator[Writer]:

@@ -17,6 +17,7 @@ from fairlib.core.events import AgentStepEvent, PlannerParseErrorEvent
 from fairlib.core.message import Action, FinalAnswer, Message, ToolCallBatch
 from fairlib.core.records import End, Step
 from fairlib.core.sync import resolved
+from fairlib.tools.hooking import before_model
 
 # How much of an unusable reply the model is shown again.
 _QUOTED_CHARS = 2_000
@@ -57,6 +58,8 @@ async def _next_step(run: Run) -> FinalAnswer | ToolCallBatch:
         changed = await resolved(module.on_context(history, run.context))
         history = history if changed is None else changed
     step = run.turn.steps
+    if run.hooks:
+        history = await before_model(run.hooks, step, history, run.emit)
     run.emit(AgentStepEvent, step=step, max_steps=setup.max_steps, history_length=len(history))
     counted = run.meter.requests
     planned = await setup.planner.anext_step(history, await run.step_request())

@@ -40,4 +40,5 @@ class MemoryMirror:
         self._copied = len(messages)
         if self.stateless:
             return Snapshot(messages, spent=state.spent)
-        return Snapshot(messages, dict(state.module_state), tuple(state.unknown_calls), state.spent)
+        kept = (tuple(state.unknown_calls), state.spent, tuple(state.grants))
+        return Snapshot(messages, dict(state.module_state), *kept)

@@ -21,6 +21,8 @@ from fairlib.core.context import Context
 from fairlib.core.errors import ConfigurationError, ToolError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import AgentEvent
+from fairlib.core.hooks import LifecycleHooks
+from fairlib.core.interfaces.module import TextFilter
 from fairlib.core.interfaces.planner import StepRequest
 from fairlib.core.message import Message
 from fairlib.core.meter import Account, Meter
@@ -74,6 +76,9 @@ class Run:
         self._from_threads: set[Future[Any]] = set()
         self._copies: dict[int, Message] = {}
         self.context: Context[Any] = Context(deps, self.user, run=self)
+        self.hooks: tuple[LifecycleHooks, ...] = tuple(
+            dict.fromkeys([*setup.hooks, *(parent.run.hooks if parent else ())])
+        )
         self.calls = RunCalls(self)
         account = setup.account or Account(self.state.spent.known_cost)
         limits = {setup.budget: account} if setup.budget else {}
@@ -87,6 +92,23 @@ class Run:
     @property
     def messages(self) -> list[Message]:
         return self.state.messages[self.turn.first_message :]
+
+    def lineage(self) -> Iterator[Run]:
+        """This run, and then each that it is part of."""
+        yield self
+        if self.parent:
+            yield from self.parent.run.lineage()
+
+    def hidden_tools(self) -> frozenset[str]:
+        if self.setup.toolbox is None:
+            return frozenset()
+        turn = self.state.turn
+        asked = self.state.messages[turn.first_message : turn.first_message + 1] if turn else []
+        return self.setup.toolbox.hidden(self.context, asked[0].content if asked else "")
+
+    def _text_filters(self) -> list[TextFilter]:
+        modules = (module for run in self.lineage() for module in run.setup.modules)
+        return list(filter(None, (module.text_filter() for module in modules)))
 
     def editable(self, messages: list[Message]) -> list[Message]:
         """Copies that a module may edit. Unedited ones are reused, with their converted forms."""
@@ -123,7 +145,7 @@ class Run:
         if callable(instructions):
             instructions = await resolved(instructions(self.context))
         return StepRequest(
-            instructions=instructions,
+            instructions="\n\n".join(filter(None, [setup.role, instructions])) or None,
             options=setup.options,
             output_schema=output_schema(setup.output),
             answer_only=self.turn.last_feedback == "output",
@@ -132,6 +154,8 @@ class Run:
             config=setup.config,
             stream=setup.stream,
             step=self.turn.steps,
+            hidden_tools=self.hidden_tools(),
+            text_filters=self._text_filters,
         )
 
     def module_state(self, module: str) -> Any:

@@ -171,15 +171,27 @@ class Session(Runner):
         return run_sync(self.apending())
 
     async def adecide(
-        self, call_id: str, *, approve: bool, reason: str | None = None, by: str | None = None
+        self,
+        call_id: str,
+        *,
+        approve: bool,
+        reason: str | None = None,
+        by: str | None = None,
+        remember: bool = False,
     ) -> None:
-        """Answer one pending request. The call runs, or is denied, on `resume`."""
-        await self._log.decide(Decision(call_id, approve, reason, by))
+        """Answer one pending request. With `remember`, the answer holds for its `scopes`."""
+        await self._log.decide(Decision(call_id, approve, reason, by), remember)
 
     def decide(
-        self, call_id: str, *, approve: bool, reason: str | None = None, by: str | None = None
+        self,
+        call_id: str,
+        *,
+        approve: bool,
+        reason: str | None = None,
+        by: str | None = None,
+        remember: bool = False,
     ) -> None:
-        run_sync(self.adecide(call_id, approve=approve, reason=reason, by=by))
+        run_sync(self.adecide(call_id, approve=approve, reason=reason, by=by, remember=remember))
 
     async def ahistory(self) -> list[Message]:
         """Every message of the conversation, calls and results included."""

@@ -4,21 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from fairlib.core.config import Config
 from fairlib.core.context import Context
 from fairlib.core.event_bus import AgentEventBus
+from fairlib.core.hooks import LifecycleHooks
 from fairlib.core.interfaces.executor import AbstractToolExecutor
 from fairlib.core.interfaces.module import Module
 from fairlib.core.interfaces.planner import AbstractPlanner
+from fairlib.core.interfaces.security import AbstractSecurityManager
 from fairlib.core.meter import Account, SpendingLimit
 from fairlib.core.types import ApprovalRequest, Verdict
+from fairlib.security.audit import AuditLog
+from fairlib.security.policy import Policy
 
 if TYPE_CHECKING:
     from fairlib.agents.mirror import MemoryMirror
+    from fairlib.agents.toolbox import Toolbox
 
-Approver = Callable[[ApprovalRequest], bool | Awaitable[bool]]
+Answer = bool | Literal["always", "never"]
+Approver = Callable[[ApprovalRequest], Answer | Awaitable[Answer]]
+Asker = Callable[[str], str | Awaitable[str]]
 Validator = Callable[[Any], Verdict | Awaitable[Verdict]]
 Instructions = str | Callable[[Context[Any]], str | Awaitable[str]]
 
@@ -34,6 +41,13 @@ class Setup:
     instructions: Instructions | None = None
     modules: Sequence[Module] = ()
     memory: MemoryMirror | None = None
+    role: str | None = None
+    toolbox: Toolbox | None = None
+    hooks: Sequence[LifecycleHooks] = ()
+    # The agent's own first. The strictest wins.
+    policies: Sequence[Policy] = (Policy(),)
+    audit_log: AuditLog | None = None
+    security_manager: AbstractSecurityManager | None = None
     approver: Approver | None = None
     # Whether a person can be asked about a call, now or by pausing.
     can_ask: bool = True

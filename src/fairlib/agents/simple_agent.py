@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Mapping
 from typing import Any
 
+from fairlib.agents import rules
 from fairlib.agents.log import SessionLog
 from fairlib.agents.mirror import MemoryMirror
 from fairlib.agents.question import question_from
@@ -50,6 +51,7 @@ class SimpleAgent(BaseAgent):
         max_actions_per_turn: int | None = None,
         max_parse_attempts: int = 2,
         max_tool_retries: int = 0,
+        lifecycle_hooks: rules.Hooks = None,
         stream: bool | None = None,
         budget: CostBudget | None = None,
         approver: Approver | None = None,
@@ -72,6 +74,7 @@ class SimpleAgent(BaseAgent):
         self.max_actions_per_turn = max_actions_per_turn
         self.max_parse_attempts = max_parse_attempts
         self.max_tool_retries = max_tool_retries
+        self.lifecycle_hooks = lifecycle_hooks
         self.stream = stream
         self.budget = checked_budget(budget)
         self.approver = approver
@@ -95,6 +98,7 @@ class SimpleAgent(BaseAgent):
         *,
         resume: bool = False,
         validator: Validator | None = None,
+        lifecycle_hooks: rules.Hooks = None,
         max_retries: int = 2,
         generation_options: Mapping[str, Any] | None = None,
     ) -> str:
@@ -125,6 +129,12 @@ class SimpleAgent(BaseAgent):
             instructions=self.role_description
             or (self.capability.to_detailed_description() if self.capability else None),
             memory=mirror,
+            hooks=[
+                *rules.listed_hooks(lifecycle_hooks or self.lifecycle_hooks),
+                *rules.hooks_in(config),
+            ],
+            policies=[rules.policy_from(config)],
+            audit_log=rules.audit_log_in(config),
             approver=self.approver,
             can_ask=self.approver is not None,
             budget=self.budget,
@@ -145,12 +155,24 @@ class SimpleAgent(BaseAgent):
         return str(result.output)
 
     async def adecide(
-        self, call_id: str, *, approve: bool, reason: str | None = None, by: str | None = None
+        self,
+        call_id: str,
+        *,
+        approve: bool,
+        reason: str | None = None,
+        by: str | None = None,
+        remember: bool = False,
     ) -> None:
         """Answer one pending request, then call `arun(..., resume=True)`."""
-        await self._log.decide(Decision(call_id, approve, reason, by))
+        await self._log.decide(Decision(call_id, approve, reason, by), remember)
 
     def decide(
-        self, call_id: str, *, approve: bool, reason: str | None = None, by: str | None = None
+        self,
+        call_id: str,
+        *,
+        approve: bool,
+        reason: str | None = None,
+        by: str | None = None,
+        remember: bool = False,
     ) -> None:
-        run_sync(self.adecide(call_id, approve=approve, reason=reason, by=by))
+        run_sync(self.adecide(call_id, approve=approve, reason=reason, by=by, remember=remember))

@@ -9,16 +9,24 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fairlib.core import records
+from fairlib.core.access import Scope
+from fairlib.core.jsontext import with_all_digits
 from fairlib.core.message import Action, Message, Usage
 from fairlib.core.types import ApprovalRequest
 
 
 def signature(*parts: Any) -> str:
     try:
-        text = json.dumps(parts, sort_keys=True, default=str)
+        text = json.dumps(with_all_digits(list(parts)), sort_keys=True, default=str)
     except TypeError:  # keys of mixed types
         text = repr(parts)
     return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def grant_for(request: ApprovalRequest, approved: bool, remember: bool) -> records.Granted | None:
+    """What an answer holds for beyond its own call."""
+    lasting = request.scopes and (remember or (request.for_task and approved))
+    return records.Granted(request.scopes, approved, request.for_task) if lasting else None
 
 
 @dataclass
@@ -69,7 +77,19 @@ class SessionState:
     unknown_calls: set[str] = field(default_factory=set)
     provider_ids: set[str | None] = field(default_factory=set)
     spent: records.Spent = field(default_factory=records.Spent)
+    grants: list[records.Granted] = field(default_factory=list)
     turn: Turn | None = None
+
+    @property
+    def allowed_scopes(self) -> list[Scope]:
+        return [scope for grant in self.grants if grant.approved for scope in grant.scopes]
+
+    @property
+    def refused_scopes(self) -> list[Scope]:
+        return [scope for grant in self.grants if not grant.approved for scope in grant.scopes]
+
+    def _end_task(self) -> None:
+        self.grants = [grant for grant in self.grants if not grant.for_task]
 
     def apply(self, record: records.Record) -> None:
         match record:
@@ -79,12 +99,15 @@ class SessionState:
                     self._add(message)
                 self.module_state = dict(record.module_state)
                 self.unknown_calls = set(record.unknown_calls)
-                self.spent = record.spent
+                self.spent, self.grants = record.spent, list(record.grants)
             case records.Input():
+                self._end_task()
                 self.turn = Turn(record.run_id, len(self.messages))
                 self._add(record.message)
             case records.ModuleState():
                 self.module_state[record.module] = record.value
+            case records.Granted():
+                self.grants.append(record)
             case records.Spent():
                 self.spent += record
                 if self.turn:
@@ -118,6 +141,7 @@ class SessionState:
                 self._settle(record, turn)
             case records.End():
                 self._add(record.answer)
+                self._end_task()
                 turn.steps += record.answer is not None
                 turn.status, turn.answer = record.status, record.answer
                 turn.parse_failures = turn.rejected_answers = 0

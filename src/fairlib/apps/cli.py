@@ -37,6 +37,14 @@ FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False)]
 VerboseOption = Annotated[
     bool, typer.Option("--verbose", "-v", help="Also show timings, tokens and whole results.")
 ]
+ProjectOption = Annotated[
+    Path | None, typer.Option(help="Let the agent work on this folder, in the sandbox.")
+]
+AutoApproveOption = Annotated[
+    bool,
+    typer.Option("--auto-approve", help="Change the project without asking, after a snapshot."),
+]
+JournalOption = Annotated[Path | None, typer.Option("--project", help="Default: the nearest one.")]
 Words = Annotated[list[str] | None, typer.Argument(metavar="[QUESTION]", show_default=False)]
 
 
@@ -62,11 +70,14 @@ def ask(
     base_url: BaseUrlOption = None,
     output_format: FormatOption = Format.TEXT,
     verbose: VerboseOption = False,
+    project: ProjectOption = None,
+    auto_approve: AutoApproveOption = False,
 ) -> None:
     """Answer one question. Text that is piped in goes before it."""
     from fairlib.apps import conversation
 
-    conversation.ask(question or [], model, base_url, output_format is Format.JSON, verbose)
+    choice = conversation.Choice(model, base_url, project, auto_approve)
+    conversation.ask(question or [], choice, output_format is Format.JSON, verbose)
 
 
 @app.command()
@@ -75,11 +86,14 @@ def chat(
     model: ModelOption = None,
     base_url: BaseUrlOption = None,
     verbose: VerboseOption = False,
+    project: ProjectOption = None,
+    auto_approve: AutoApproveOption = False,
 ) -> None:
     """Talk line by line, starting with QUESTION if there is one."""
     from fairlib.apps import conversation
 
-    if not conversation.chat(" ".join(question or ()), model, base_url, verbose):
+    choice = conversation.Choice(model, base_url, project, auto_approve)
+    if not conversation.chat(" ".join(question or ()), choice, verbose):
         raise typer.Exit(1)
 
 
@@ -149,6 +163,49 @@ def mcp(
     from fairlib.apps import serving_tools
 
     serving_tools.serve(target, http, host, port)
+
+
+@app.command()
+def changes(
+    project: JournalOption = None,
+    brief: Annotated[bool, typer.Option("--brief", help="Name the files, without diffs.")] = False,
+    accept: Annotated[bool, typer.Option("--accept", help="Keep them all for good.")] = False,
+) -> None:
+    """Show what agents have changed in a project."""
+    from fairlib.apps import project as commands
+
+    commands.changes(project, brief, accept)
+
+
+@app.command()
+def undo(
+    number: Annotated[
+        int | None, typer.Argument(help="Which snapshot. Default: the newest.")
+    ] = None,
+    project: JournalOption = None,
+    last: Annotated[int | None, typer.Option(min=1, help="Only this many changesets.")] = None,
+    redo: Annotated[bool, typer.Option("--redo", help="Take the latest undo back.")] = False,
+    snapshot: Annotated[
+        bool, typer.Option("--snapshot", help="Restore a snapshot, over anyone's later changes.")
+    ] = False,
+) -> None:
+    """Take agents' changes back. A file that you have changed since is left as it is."""
+    from fairlib.apps import project as commands
+
+    if not commands.undo(project, last, redo, snapshot, number):
+        raise typer.Exit(1)
+
+
+@app.command()
+def trust(
+    file: Annotated[Path, typer.Argument()] = Path("fair.yaml"),
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    revoke: Annotated[bool, typer.Option("--revoke", help="End the trust.")] = False,
+) -> None:
+    """Let a folder's settings run their hooks and MCP commands, and open the sandbox."""
+    from fairlib.apps import project as commands
+
+    commands.trust(file, yes, revoke)
 
 
 def _warning_line(message: object, *where: object, **more: object) -> str:

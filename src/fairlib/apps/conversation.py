@@ -7,41 +7,70 @@ import json
 import os
 import select
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 from fairlib.agents.agent import Agent
 from fairlib.agents.question import question_from
 from fairlib.agents.session import Session
+from fairlib.apps.prompting import approve, ask_user, refuse
 from fairlib.apps.terminal import Progress, note
 from fairlib.core.config import Config, current_settings
 from fairlib.core.errors import FairlibError, InputError
 from fairlib.core.events import AgentEvent
 from fairlib.core.interfaces.llm import AbstractChatModel
+from fairlib.core.interfaces.module import Module
 from fairlib.core.message import DoneReason
 from fairlib.core.types import Result
+from fairlib.plugins.files import ToolsModule
+from fairlib.plugins.mcp import MCPModule
+from fairlib.plugins.safety import SafetyModule
+from fairlib.plugins.sandbox import JobModule, SandboxModule
 from fairlib.toolkit.calculator import SafeCalculatorTool
 
 # A caller that gives a question may leave stdin open and never write to it.
 _PIPE_WAIT_SECONDS = 3
 
 
-def default_agent(
-    model: str | AbstractChatModel | None, base_url: str | None, *, stream: bool = False
-) -> Agent:
-    config = Config(streaming={"enabled": True}) if stream else current_settings()
-    return Agent(model, base_url=base_url, tools=[SafeCalculatorTool()], config=config)
+@dataclass(frozen=True)
+class Choice:
+    """What the command line says about the agent."""
+
+    model: str | AbstractChatModel | None
+    base_url: str | None
+    project: Path | None = None
+    auto_approve: bool = False
+
+    def agent(self, *, stream: bool = False) -> Agent:
+        config = Config(streaming={"enabled": True}) if stream else current_settings()
+        if self.auto_approve and not self.project:
+            raise InputError("--auto-approve is for a project: give --project too.")
+        modules: list[Module] = [MCPModule()] if config.mcp.servers else []
+        if self.project:
+            files = ToolsModule(self.project, auto_approve=self.auto_approve)
+            modules += [files, SandboxModule(), JobModule()]
+        if config.security.model_fields_set:
+            modules.insert(0, SafetyModule())
+        at_terminal = bool(sys.stdin and sys.stdin.isatty())
+        return Agent(
+            self.model,
+            base_url=self.base_url,
+            tools=[] if self.project else [SafeCalculatorTool()],
+            modules=modules,
+            approver=approve if at_terminal else refuse,
+            asker=ask_user if at_terminal and self.project else None,
+            config=config,
+        )
 
 
-def ask(
-    words: list[str], model: str | None, base_url: str | None, as_json: bool, verbose: bool
-) -> None:
+def ask(words: list[str], choice: Choice, as_json: bool, verbose: bool) -> None:
     limits = current_settings().limits
     wait = "-" in words[-1:] or not words
     typed = " ".join(words[:-1] if wait else words)
     text = "\n\n".join(part for part in (_piped(wait, limits.max_input_chars), typed) if part)
     question_from(text, (), limits)  # before a model is looked for or loaded
-    with default_agent(model, base_url, stream=sys.stdout.isatty()) as agent:
+    with choice.agent(stream=sys.stdout.isatty()) as agent:
         progress = Progress(verbose=verbose, live=sys.stdout.isatty() and not as_json)
         result = _turn(agent, agent.session(), text, progress)
     if as_json:
@@ -50,13 +79,13 @@ def ask(
         progress.answer(str(result.output))
 
 
-def chat(first: str, model: str | None, base_url: str | None, verbose: bool) -> bool:
+def chat(first: str, choice: Choice, verbose: bool) -> bool:
     """Whether every turn was answered."""
     interactive, all_answered = sys.stdin.isatty(), True
     if interactive:
         with contextlib.suppress(ImportError):
             import readline  # noqa: F401 - gives input() editing and history
-    with default_agent(model, base_url, stream=sys.stdout.isatty()) as agent:
+    with choice.agent(stream=sys.stdout.isatty()) as agent:
         session = agent.session()
         if interactive:
             note("Ctrl-C stops an answer. /clear starts afresh, and /exit or Ctrl-D leaves.")

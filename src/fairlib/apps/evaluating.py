@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 
 from fairlib.agents.state import signature
-from fairlib.apps.conversation import default_agent
+from fairlib.apps.conversation import Choice
 from fairlib.apps.loading import load_agent
 from fairlib.apps.terminal import note, say
 from fairlib.core.config import current_settings
@@ -40,7 +40,7 @@ def run(
     agent = (
         load_agent(target)
         if target
-        else default_agent(*((models[0], None) if models else (None, base_url)))
+        else Choice(*((models[0], None) if models else (None, base_url))).agent()
     )
     if not fresh and results.exists():
         note(f"Unchanged cases keep their outcomes from {results}. --fresh runs them again.")

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import importlib
 import sys
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 from fairlib.agents.agent import Agent
 from fairlib.core.errors import ConfigurationError, FairlibError, describe, suggestion
 from fairlib.core.interfaces.tools import AbstractTool
+from fairlib.tools.function import FunctionTool
 
 
 def load_agent(target: str) -> Agent:
@@ -32,7 +34,10 @@ def load_named(target: str) -> Any:
             public = (known for known in vars(module) if not known.startswith("_"))
             raise ConfigurationError(f"{module_name} has no {name!r}. {suggestion(name, public)}")
         found = getattr(module, name)
-        return found() if callable(found) and not isinstance(found, AbstractTool) else found
+        if not callable(found) or isinstance(found, AbstractTool):
+            return found
+        needs_arguments = any(p.default is p.empty for p in signature(found).parameters.values())
+        return FunctionTool(found) if needs_arguments else found()
     except FairlibError:
         raise
     except Exception as error:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import os
+import signal
 import sys
 from typing import Any
 
@@ -23,6 +25,8 @@ def serve(target: str | None, http: bool, host: str, port: int) -> None:
             found = load_named(target) if target else built_in_tools()
             if isinstance(found, Agent):
                 found = run_sync(owned.enter_context(found).atool_registry())
+        if not http:  # the SDK's reader of stdin cannot be cancelled
+            signal.signal(signal.SIGINT, lambda *_: os._exit(130))
         token = variables().get("FAIR_MCP_TOKEN") if http else None
         _as_server(found, target).run(http=http, host=host, port=port, token=token)
 

@@ -9,7 +9,7 @@ from fairlib.core import events
 from fairlib.core.errors import describe
 from fairlib.core.jsontext import dumps
 
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _BRIEF_CHARS = 300
 _UNNOTICED_SECONDS = 2
 

@@ -2,40 +2,31 @@
 
 from __future__ import annotations
 
+import os
 import string
+import warnings
 from pathlib import Path
 from typing import Any, cast
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import Field, PrivateAttr, ValidationError, field_validator
 
+from fairlib.core import guard_settings as guards
+from fairlib.core import trust
 from fairlib.core.config_sources import checked, environment_layer, merged, yaml_layer
 from fairlib.core.errors import ConfigurationError, suggestion
 from fairlib.core.mcp_settings import MCPServerConfig, servers_in
 from fairlib.core.prompts.slots import AGENT_PROMPTS
+from fairlib.core.section import Section, secret
 
 # A slot's text, or its text by model name with "default" for the rest.
 PromptOverride = str | dict[str, str]
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid",
-        validate_assignment=True,
-        hide_input_in_errors=True,
-        coerce_numbers_to_str=True,
-        defer_build=True,
-    )
-
-
-def _secret() -> Any:
-    return Field(default=None, repr=False, exclude=True)
-
-
 class ApiKeys(Section):
-    openai_api_key: str | None = _secret()
-    anthropic_api_key: str | None = _secret()
-    gemini_api_key: str | None = _secret()
-    hf_token: str | None = _secret()
+    openai_api_key: str | None = secret()
+    anthropic_api_key: str | None = secret()
+    gemini_api_key: str | None = secret()
+    hf_token: str | None = secret()
 
 
 class ModelSettings(Section):
@@ -103,15 +94,27 @@ class Config(Section):
     tool_dispatch: ToolDispatchSettings = Field(default_factory=ToolDispatchSettings)
     limits: LimitSettings = Field(default_factory=LimitSettings)
     mcp: MCPSettings = Field(default_factory=MCPSettings)
+    authorization: guards.AuthorizationSettings = Field(
+        default_factory=guards.AuthorizationSettings
+    )
+    tools: guards.ToolSettings = Field(default_factory=guards.ToolSettings)
+    hooks: guards.HookSettings = Field(default_factory=guards.HookSettings)
+    security: guards.SecuritySettings = Field(default_factory=guards.SecuritySettings)
+    sandbox: guards.SandboxSettings = Field(default_factory=guards.SandboxSettings)
+    personas: dict[str, guards.PersonaSettings] = Field(default_factory=dict)
+    search_engine: guards.SearchSettings = Field(default_factory=guards.SearchSettings)
     agent_prompts: dict[str, PromptOverride] = Field(default_factory=dict)
     module_prompts: dict[str, dict[str, PromptOverride]] = Field(default_factory=dict)
+    _source: Path | None = PrivateAttr(default=None)
+    _untrusted: frozenset[str] = PrivateAttr(default=frozenset())
 
     def __init__(self, settings_file: str | Path | None = None, /, **arguments: Any) -> None:
         environment, named_file = environment_layer()
         from_file, file_name = yaml_layer(settings_file or named_file)
+        from_file = checked(from_file, Config, file_name)
         layers = merged(
             {"models": _SHIPPED_ALIASES},
-            checked(from_file, Config, file_name),
+            from_file,
             environment,
             checked(arguments, Config, "Config()"),
         )
@@ -122,6 +125,31 @@ class Config(Section):
             key = ".".join(map(str, problem["loc"]))
             raise ConfigurationError(f"Setting {key}: {problem['msg']}.") from None
         check_slots(self.agent_prompts, AGENT_PROMPTS, "agent_prompts")
+        self._source = Path(file_name).absolute() if Path(file_name).exists() else None
+        chosen = settings_file or os.environ.get("FAIR_LLM_SETTINGS", "").strip()
+        guarded = trust.guarded_parts(from_file)
+        if guarded and not chosen and not trust.is_trusted(Path(file_name), from_file):
+            self._untrusted = frozenset(guarded)
+
+    @property
+    def source(self) -> Path | None:
+        """The YAML file that was read."""
+        return self._source
+
+    def distrusts(self, section: str) -> bool:
+        """Whether a section came with the folder, and the user has not trusted it. If so, warns."""
+        if section in self._untrusted:
+            warnings.warn(
+                f"The {section} section of {self._source} is not used until you have read it and "
+                "run `fair trust`.",
+                stacklevel=2,
+            )
+        return section in self._untrusted
+
+    def mcp_servers(self) -> list[MCPServerConfig]:
+        """Those of the settings that may be reached."""
+        servers = self.mcp.servers if self.mcp.enabled else []
+        return [s for s in servers if not (s.needs_trust and self.distrusts("mcp"))]
 
     def prompt(self, slot: str, model_name: str, **values: object) -> str:
         """One of fairlib's prompts, as overridden for this model, with its `$names` filled in."""
@@ -185,3 +213,9 @@ class _CurrentSettings:
 
 _current: Config | None = None
 settings = cast(Config, _CurrentSettings())
+
+
+def trust_settings(path: str | Path = "fair.yaml", trusted: bool = True) -> None:
+    """Let a folder's settings, as they are now, run commands and open the sandbox."""
+    layer, name = yaml_layer(path)
+    trust.set_trust(Path(name), checked(layer, Config, name), trusted)

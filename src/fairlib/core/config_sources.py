@@ -25,6 +25,8 @@ _VARIABLES = {
     "ANTHROPIC_API_KEY": "api_keys.anthropic_api_key",
     "GOOGLE_API_KEY": "api_keys.gemini_api_key",
     "GEMINI_API_KEY": "api_keys.gemini_api_key",
+    "SEARXNG_URL": "search_engine.searxng_url",
+    "BRAVE_API_KEY": "search_engine.brave_api_key",
     "HF_TOKEN": "api_keys.hf_token",
 }
 # Keys of fair-llm's settings that nothing here reads. Such a file loads, with a warning.
@@ -34,8 +36,6 @@ _WITHOUT_EFFECT = {
     "sanitizer",
     "logging",
     "text_hygiene",
-    "security",
-    "search_engine",
     "rag_system",
     "mcp.auto_discover",
 }

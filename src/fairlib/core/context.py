@@ -14,6 +14,9 @@ from fairlib.core.records import ModuleState, Record
 
 Deps = TypeVar("Deps")
 
+# The module state that lists a session's open packs, oldest first.
+OPEN_PACKS = "packs"
+
 
 class RunHandle(Protocol):
     """The part of a run that a context uses."""
@@ -92,6 +95,14 @@ class Context(Generic[Deps]):
 
     def save_state(self, module: str, value: Any) -> None:
         self._require_run().wait_for(self.asave_state(module, value))
+
+    async def aopen_pack(self, name: str) -> None:
+        """Show a pack's tools in this session, from the next step on."""
+        earlier = [other for other in self.state(OPEN_PACKS) or () if other != name]
+        await self.asave_state(OPEN_PACKS, [*earlier, name])
+
+    def open_pack(self, name: str) -> None:
+        self._require_run().wait_for(self.aopen_pack(name))
 
     def prompt(self, module: str, slot: str) -> str:
         """A module's prompt, as `module_prompts` overrides it for this model."""

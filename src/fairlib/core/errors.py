@@ -198,6 +198,24 @@ class ToolNotFoundError(ToolError, LookupError):
     code = "unknown_tool"
 
 
+class EgressDeniedError(ToolError):
+    """A host or an address that may not be reached."""
+
+    code = "egress_denied"
+
+
+class SandboxError(ToolError):
+    """There is no sandbox, or it could not start the program."""
+
+    code = "no_sandbox"
+
+
+class HookVetoError(ToolError):
+    """A hook stopped a call, or a request to the model."""
+
+    code = "denied"
+
+
 class MCPError(ToolError):
     """An MCP server cannot be reached, or a call to it failed."""
 

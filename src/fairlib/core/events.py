@@ -208,3 +208,44 @@ class LoopGuardTrippedEvent(AgentEvent):
     count: int
     threshold: int
     step: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuthorizationEvent(AgentEvent):
+    """A call was `allowed`, `denied` or `asked` about, by the policy, a hook or a person."""
+
+    call_id: str
+    tool_name: str
+    decision: str
+    by: str
+    reason: str | None
+    touches: Sequence[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SecurityEvent(AgentEvent):
+    """A security manager refused something. `guard` is `input`, `egress` or `ceiling`."""
+
+    guard: str
+    refusal: str
+
+
+class LifecycleHookPoint(StrEnum):
+    PRE_MODEL = auto()
+    PRE_TOOL = auto()
+    POST_TOOL = auto()
+
+
+class LifecycleHookAction(StrEnum):
+    PROCEED = auto()
+    MODIFY = auto()
+    VETO = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class LifecycleHookEvent(AgentEvent):
+    step: int | None
+    hook_point: LifecycleHookPoint
+    action: LifecycleHookAction
+    reason: str = ""
+    tool_name: str = ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import json
 import re
@@ -9,6 +10,7 @@ import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -48,6 +50,7 @@ class MCPServerConfig(BaseModel):
     tools: list[str] | None = None
     auto_approve: list[str] | bool = False
     trust_hints: bool = False
+    network_egress: list[tuple[str, int]] | None = None
 
     def __init__(self, **fields: Any) -> None:
         try:
@@ -57,6 +60,20 @@ class MCPServerConfig(BaseModel):
             key = "".join(f"{part}: " for part in problem["loc"][:1])
             cause = problem["msg"].removeprefix("Value error, ")
             raise ConfigurationError(f"MCP server {fields.get('name')!r}: {key}{cause}.") from None
+
+    @property
+    def needs_trust(self) -> bool:
+        """Whether it runs a program, or sends the values of variables away."""
+        return self.transport == "stdio" or "${" in f"{self.url}{self.headers}"
+
+    @property
+    def hosts(self) -> list[tuple[str, int]]:
+        """Its own address, and those that it declares."""
+        url = urlsplit(self.url or "")
+        with contextlib.suppress(ValueError):
+            own = (url.hostname or "", url.port or (443 if url.scheme == "https" else 80))
+            return [*([own] if self.url else []), *(self.network_egress or ())]
+        return [(url.netloc.rpartition("@")[2], 0)]
 
     @model_validator(mode="before")
     @classmethod
@@ -91,7 +108,8 @@ def servers_in(given: Any, source: str) -> list[MCPServerConfig]:
         raise ConfigurationError(
             f'{source} must list servers, as in {{"mcpServers": {{"name": {{"command": ...}}}}}}.'
         )
-    return [e if isinstance(e, MCPServerConfig) else _server(e, source) for e in given]
+    wanted = (e for e in given if isinstance(e, MCPServerConfig) or e.get("disabled") is not True)
+    return [e if isinstance(e, MCPServerConfig) else _server(e, source) for e in wanted]
 
 
 def _server(entry: Mapping[str, Any], source: str) -> MCPServerConfig:

@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 
 from pydantic import TypeAdapter
 
+from fairlib.core.access import Scope
 from fairlib.core.errors import StoreError
 from fairlib.core.message import Image, Message, Usage
 from fairlib.core.types import ApprovalRequest
@@ -61,6 +62,15 @@ class Decision:
 
 
 @dataclass(frozen=True)
+class Granted:
+    """A person's answer holds for these scopes, for the rest of the run or else of the session."""
+
+    scopes: tuple[Scope, ...]
+    approved: bool
+    for_task: bool = False
+
+
+@dataclass(frozen=True)
 class Started:
     """A call with effects is about to run. Equal calls have equal signatures."""
 
@@ -101,6 +111,7 @@ class Snapshot:
     module_state: dict[str, Any] = field(default_factory=dict)
     unknown_calls: tuple[str, ...] = ()
     spent: Spent = field(default_factory=Spent)
+    grants: tuple[Granted, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -118,6 +129,7 @@ Record = (
     | Feedback
     | Suspended
     | Decision
+    | Granted
     | Started
     | CallResult
     | Spent

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from fairlib.core.schema import Schema, inlined, nullable
+from fairlib.core.schema import Schema, inlined, map_children, nullable
 
 _DECIMAL_HINT = 'A decimal number written as a string, such as "0.095".'
 _TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number"}
@@ -27,6 +27,21 @@ def portable(schema: Schema) -> Schema:
     """
     result = _portable(inlined(schema, lambda node: {"type": "object"}))
     return {**result, "properties": result.get("properties", {})} if _is_object(result) else result
+
+
+def with_decimals_as_text(schema: Schema) -> Schema:
+    """For a transport that would read a number as a float before we see it."""
+    schema = map_children(schema, with_decimals_as_text)
+    choices = [choice for choice in schema.get("anyOf", ()) if isinstance(choice, dict)]
+    if not any(choice.get("format") == "decimal" for choice in choices):
+        return schema
+    rest = {key: value for key, value in schema.items() if key != "anyOf"}
+    description = f"{schema.get('description', '')} {_DECIMAL_HINT}".strip()
+    return {
+        **rest,
+        "type": ["string", "null"] if nullable(schema) else "string",
+        "description": description,
+    }
 
 
 def _is_object(schema: Schema) -> bool:
@@ -62,11 +77,22 @@ def _portable_shape(node: Schema) -> Schema:
     if result.get("type") == "array":
         listed = node.get("prefixItems")
         result["items"] = _portable({"anyOf": listed} if listed else node.get("items"))
-    elif fields := node.get("properties"):
+    elif fields := _all_fields(node):
         result["properties"] = {name: _portable(field) for name, field in fields.items()}
         required = [n for n in node.get("required", ()) if n in fields and not nullable(fields[n])]
         result |= {"required": required} if required else {}
     return result
+
+
+def _all_fields(node: Schema) -> Schema:
+    """An object's own fields, and those of its alternatives."""
+    branches = [b for key in ("allOf", "anyOf", "oneOf") for b in node.get(key, ())]
+    inner = (_all_fields(branch) for branch in branches if isinstance(branch, dict))
+    return {
+        name: field
+        for fields in (*inner, node.get("properties", {}))
+        for name, field in fields.items()
+    }
 
 
 def _choices(node: Schema) -> list[Schema]:

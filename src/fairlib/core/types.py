@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
+from pydantic import PlainSerializer
+
+from fairlib.core.access import Scope
+from fairlib.core.jsontext import with_all_digits
 from fairlib.core.message import Image, Message, Usage
 
 T = TypeVar("T")
@@ -59,14 +63,22 @@ class ToolCallResult:
 
 @dataclass(frozen=True)
 class ApprovalRequest:
-    """A call that waits for a person. `session_id` differs from yours if a nested run made it."""
+    """A call that waits for a person. `session_id` differs from yours if a nested run made it.
+
+    `preview` is the diff, the command line or the plan. `scopes` are what a remembered answer
+    holds for. With `for_task`, any yes allows them until the run ends.
+    """
 
     call_id: str
     tool_name: str
-    arguments: dict[str, Any]
+    arguments: Annotated[dict[str, Any], PlainSerializer(with_all_digits)]
     reason: str
     session_id: str | None = None
     user: str | None = None
+    preview: str = ""
+    scopes: tuple[Scope, ...] = ()
+    for_task: bool = False
+    touches: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

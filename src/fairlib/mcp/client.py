@@ -81,7 +81,8 @@ class MCPClient:
         parts = parts_of(result)
         texts = [part for part in parts if isinstance(part, str)]
         if result.get("isError"):
-            raise MCPError("\n".join(texts) or f"{tool_name} failed, and gave no reason.")
+            reason = "\n".join(texts) or f"{tool_name} failed, and gave no reason."
+            raise MCPError(self._connection.masked(reason) if self._connection else reason)
         return "\n".join(texts) if len(texts) == len(parts) else parts
 
     async def _connected(self) -> Connection:

@@ -89,9 +89,12 @@ class Connection:
         if isinstance(error, httpx2.HTTPError):  # its text may hold the URL, and a key in that
             return type(error).__name__
         text = str(error) if isinstance(error, mcp.MCPError) else describe(error)
+        return self.masked(text)[:2000]
+
+    def masked(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, "***")
-        return text[:2000]
+        return text
 
     async def _own(self) -> Exception | None:
         try:

@@ -9,6 +9,7 @@ from typing import Any
 
 from fairlib.core.errors import ConfigurationError, describe, require_extra, suggestion
 from fairlib.core.interfaces.tools import AbstractTool, AbstractToolRegistry
+from fairlib.core.schema_dialects import with_decimals_as_text
 from fairlib.core.sync import run_sync
 from fairlib.core.types import SideEffect
 from fairlib.mcp.http import serve
@@ -145,7 +146,11 @@ def _listing(tool: AbstractTool) -> dict[str, Any]:
     return {
         "name": wire_name(tool.name),
         "description": tool.description,
-        "inputSchema": {"type": "object", "properties": {}, **tool.tool_spec.parameters},
+        "inputSchema": {
+            "type": "object",
+            "properties": {},
+            **with_decimals_as_text(tool.tool_spec.parameters),
+        },
         "annotations": {
             "readOnlyHint": effect.is_read,
             "idempotentHint": effect.is_read or tool.idempotent,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import hashlib
+import itertools
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -12,6 +13,7 @@ from typing import Any
 from fairlib.core.config import current_settings
 from fairlib.core.errors import ConfigurationError, FairlibError, MCPError, suggestion
 from fairlib.core.interfaces.executor import unknown_outcome
+from fairlib.core.interfaces.security import managers_in_force
 from fairlib.core.interfaces.tools import AbstractTool, AbstractToolRegistry
 from fairlib.core.mcp_settings import MCPServerConfig
 from fairlib.core.types import SideEffect
@@ -38,6 +40,7 @@ class MCPToolAdapter(SchemaTool):
             timeout=4 * config.timeout,  # the client's own limits come first
         )
         self.client = mcp_client
+        self.network_egress = config.hosts
         allowed = config.auto_approve
         self.trusted = allowed if isinstance(allowed, bool) else self.remote_name in allowed
         # Once the user has listed some, the rest ask even where nobody can answer.
@@ -67,12 +70,18 @@ class MCPToolRegistry(BaseRegistry):
     def get_all_tools(self) -> dict[str, AbstractTool]:
         return dict(self._tools)
 
+    @property
+    def server_names(self) -> list[str]:
+        return list(self._clients)
+
     async def add_server(self, config: MCPServerConfig) -> None:
         """Connect, and add its tools. One that is not `enabled` is passed over."""
         if config.name in self._clients:
             raise ConfigurationError(f"Two MCP servers are named {config.name!r}: rename one.")
         if not config.enabled:
             return
+        for manager, host in itertools.product(managers_in_force(), config.hosts):
+            manager.validate_network_egress(*host)
         client = self._clients[config.name] = MCPClient(config)
         try:
             self._offered[config.name] = _chosen(await client.list_tools(), client)
@@ -162,9 +171,11 @@ async def create_mcp_enhanced_registry(
 ) -> _WithServers:
     """Local and remote tools together. Its `close_all()` ends the connections."""
     configs = list(mcp_configs or ())
-    if auto_load_from_settings and (section := current_settings().mcp).enabled:
+    if auto_load_from_settings:
         given = {config.name for config in configs}
-        configs += [config for config in section.servers if config.name not in given]
+        configs += [
+            config for config in current_settings().mcp_servers() if config.name not in given
+        ]
     remote = MCPToolRegistry(tool_prefix)
     await remote.add_servers(configs)
     return _WithServers(local_registry, remote)

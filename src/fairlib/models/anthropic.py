@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
+from fairlib.core.errors import ConfigurationError
 from fairlib.core.message import Action, Image, Message, Pdf, Usage
 from fairlib.core.schema_dialects import strict
 from fairlib.core.types import ToolSpec
@@ -14,6 +15,7 @@ from fairlib.models.reply_parts import ReplyParts, parts_of
 from fairlib.models.requests import Options
 from fairlib.models.templates import system_text, two_sided
 
+_LEAST_THINKING = 1024
 _VERSION = "2026-10-21"
 # The current version refuses these options, so a request that has one is sent under the older.
 _SAMPLING_OPTIONS, _SAMPLING_VERSION = {"temperature", "top_p", "top_k"}, "2023-06-01"
@@ -57,6 +59,13 @@ class AnthropicAdapter(HttpAdapter):
         if closed := strict(fields.pop("response_schema", {}), for_tool=False):
             wanted = {"format": {"type": "json_schema", "schema": closed}}
             fields["output_config"] = {**fields.get("output_config", {}), **wanted}
+        thinking, most = fields.get("thinking") or {}, fields.get("max_tokens", 0)
+        if thinking.get("budget_tokens", 0) >= most > 0:  # thinking counts within the limit
+            if most <= _LEAST_THINKING:
+                raise ConfigurationError(
+                    f"max_tokens or the budget leaves {most} tokens: too few for thinking."
+                )
+            fields["thinking"] = {**thinking, "budget_tokens": max(_LEAST_THINKING, most // 2)}
         if system:
             # A second mark, after the tools and the system prompt, which all sessions share.
             mark = {key: fields[key] for key in ("cache_control",) if key in fields}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from typing import Any
 
 from fairlib.core.config import LLMSettings
@@ -17,6 +17,13 @@ from fairlib.models.metering import metered
 from fairlib.models.profiles import Profile
 from fairlib.models.replies import cleaned
 from fairlib.models.requests import Deltas, ManagedModel, Options, Request, retried
+
+# A budget must see the limit on a reply, whichever provider's name it has.
+_OTHER_NAMES = dict.fromkeys(
+    ("max_output_tokens", "maxOutputTokens", "max_completion_tokens", "max_new_tokens"),
+    "max_tokens",
+)
+_SCHEMA_KEYS = ("parameters", "input_schema", "parametersJsonSchema")
 
 
 class Adapter(ManagedModel):
@@ -49,12 +56,11 @@ class Adapter(ManagedModel):
 
     def attempt(self, request: Request) -> Deltas:
         """One try."""
-        merged = {**self.profile.default_options, **self.options, **request.options}
+        layers = (self.profile.default_options, self.options, request.options)
+        merged = {_OTHER_NAMES.get(k, k): value for layer in layers for k, value in layer.items()}
         options = {name: value for name, value in merged.items() if value is not None}
         options["tools"] = [_as_spec(tool) for tool in options.get("tools", ())]
-        if "stop" in options:
-            stops = options["stop"]
-            options["stop"] = [stops] if isinstance(stops, str) else list(stops)
+        _check_neutral(options)
         for name in options.keys() & self.profile.refused_options:
             raise ConfigurationError(f"{self.provider} does not take {name}: leave it out.")
 
@@ -65,8 +71,9 @@ class Adapter(ManagedModel):
         return metered(self, request.messages, options, ask)
 
     def chat(self, messages: Sequence[Message], temperature: float | None = None) -> str:
-        """The reply's text. The temperature is 0.7 unless given, where the model takes one."""
-        if temperature is None and not self.profile.takes_temperature:
+        """The reply's text. With no temperature given or set, it is 0.7 where one is taken."""
+        already_set = "temperature" in {**self.profile.default_options, **self.options}
+        if temperature is None and (already_set or not self.profile.takes_temperature):
             return self.invoke(messages).content
         return super().chat(messages, 0.7 if temperature is None else temperature)
 
@@ -131,10 +138,23 @@ class Adapter(ManagedModel):
         return f"{type(self).__name__}('{self.provider}:{self.model_name}')"
 
 
-def _as_spec(tool: ToolSpec | Mapping[str, Any]) -> ToolSpec:
-    if isinstance(tool, ToolSpec):
-        return tool
-    function = tool.get("function", tool)
-    return ToolSpec(
-        function["name"], function.get("description", ""), function.get("parameters", {})
-    )
+def _check_neutral(options: Options) -> None:
+    if isinstance(stops := options.get("stop"), str):
+        options["stop"] = [stops]
+    elif stops is not None:
+        if not (isinstance(stops, Collection) and all(isinstance(stop, str) for stop in stops)):
+            raise ConfigurationError("stop must be text, or a list of texts.")
+        options["stop"] = list(stops)
+    if not (isinstance(most := options.get("max_tokens", 1), int) and most > 0):
+        raise ConfigurationError(f"max_tokens must be a count above 0, not {most!r}.")
+
+
+def _as_spec(tool: Any) -> ToolSpec:
+    """From a tool, or from its definition in any provider's format."""
+    if isinstance(spec := getattr(tool, "tool_spec", tool), ToolSpec):
+        return spec
+    function = tool.get("function", tool) if isinstance(tool, Mapping) else {}
+    if "name" not in function:
+        raise ConfigurationError("Each of tools must be a tool, or a definition with a name.")
+    schema: dict[str, Any] = next((function[key] for key in _SCHEMA_KEYS if key in function), {})
+    return ToolSpec(function["name"], function.get("description", ""), {"type": "object", **schema})

@@ -34,6 +34,7 @@ class _Hold:
     model: AbstractChatModel
     estimated_prompt: int
     day: str = ""
+    row: int = 0
     dollars: float = 0
     max_tokens: int | None = None
 
@@ -101,8 +102,7 @@ class CostBudget:
 
     def _settled(self, day: str | None) -> float:
         with self._lock:
-            held = sum(hold.dollars for hold in self._holds if day in (None, hold.day))
-            return max(0.0, self._ledger.spent(day) - held)
+            return self._ledger.spent(day)
 
     def stated_cost(self, model: AbstractChatModel, usage: Usage) -> float | None:
         rates = self.rates
@@ -134,18 +134,18 @@ class CostBudget:
             ceilings = self._ceilings(hold)
             if ceilings and not self._size(hold, ceilings, max_tokens, waited):
                 return False
-            self._ledger.add(hold.day, hold.dollars)
+            hold.row = self._ledger.hold(hold.day, hold.dollars)
             self._holds.add(hold)
             hold.account.held += hold.dollars
             return True
 
     def _ceilings(self, hold: _Hold) -> list[tuple[str, float, float, float]]:
-        """For each ceiling that is set: its name, itself, what is spent, and what is held too."""
+        """For each ceiling that is set: its name, itself, what is spent, and what is held."""
         account, day = hold.account, hold.day
         rows = [
-            ("session", self.session_usd_ceiling, account.spent, account.spent + account.held),
-            ("day", self.day_usd_ceiling, self._settled(day), self._ledger.spent(day)),
-            ("total", self.total_usd_ceiling, self._settled(None), self._ledger.spent()),
+            ("session", self.session_usd_ceiling, account.spent, account.held),
+            ("day", self.day_usd_ceiling, self._settled(day), self._ledger.held(day)),
+            ("total", self.total_usd_ceiling, self._settled(None), self._ledger.held()),
         ]
         return [row for row in rows if row[1]]
 
@@ -174,7 +174,7 @@ class CostBudget:
         unmeasured = self._hidden_prompt is None and bool(self._holds) and most > 0
         if unmeasured and waited < _WAIT_FOR_FIRST_BILL_SECONDS:
             return False
-        room = max(0.0, min(ceiling - taken for _, ceiling, _, taken in ceilings))
+        room = max(0.0, min(ceiling - spent - held for _, ceiling, spent, held in ceilings))
         if most > room + _ROUNDING:
             if min(ceiling - spent for _, ceiling, spent, _ in ceilings) > room + _ROUNDING:
                 if waited > _WAIT_FOR_ROOM_SECONDS:
@@ -197,8 +197,7 @@ class CostBudget:
             if usage:
                 self._learn(hold, usage.prompt_tokens or 0, usage.completion_tokens or 0)
             with self._ledger.alone():
-                self._ledger.add(hold.day, -hold.dollars)
-                self._ledger.add(hold.day, cost or 0)
+                self._ledger.settle(hold.row, hold.day, cost or 0)
         if usage:
             self._report(hold.account, cost)
 

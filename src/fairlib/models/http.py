@@ -184,10 +184,10 @@ class HttpAdapter(Adapter):
             self._endpoints[path] = url.copy_merge_params(query) if query else url
         return self._endpoints[path]
 
-    async def fetch(self, path: str) -> Any:
-        """The JSON at a path under the server's address."""
+    async def fetch(self, path: str) -> dict[str, Any]:
+        """The JSON object at a path under the server's address."""
         async with self._post(path, None) as response:
-            return json.loads(await response.aread())
+            return {**json.loads(await response.aread())}
 
     @contextlib.asynccontextmanager
     async def _post(

@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 import datetime
 import sqlite3
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from fairlib.core.errors import StoreError
 
 FORMAT_VERSION = 1
-# Whole numbers, so that a hold that is taken and given back leaves no trace.
+HOLD_SECONDS = 600
+# Whole numbers, so that sums do not drift.
 _UNITS_A_DOLLAR = 10**11
 
 
@@ -35,6 +37,7 @@ class Ledger:
             tables = [name for (name,) in self._db.execute("SELECT name FROM sqlite_master")]
             if not tables:
                 self._db.execute("CREATE TABLE spending (day TEXT PRIMARY KEY, units INTEGER)")
+                self._db.execute("CREATE TABLE hold (day TEXT, units INTEGER, ends REAL)")
                 self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             elif "spending" not in tables:
                 raise StoreError(f"{self._path} is not a spending ledger: name another file.")
@@ -55,13 +58,26 @@ class Ledger:
             self._db.execute("BEGIN IMMEDIATE")
             yield
 
-    def spent(self, day: str | None = None) -> float:
-        """On that day, or on all."""
-        query = "SELECT total(units) FROM spending WHERE :day IS NULL OR day = :day"
+    def _sum(self, rows: str, day: str | None) -> float:
+        query = f"SELECT total(units) FROM ({rows}) WHERE :day IS NULL OR day = :day"
         with self._explained():
-            return float(self._db.execute(query, {"day": day}).fetchone()[0]) / _UNITS_A_DOLLAR
+            (units,) = self._db.execute(query, {"day": day, "now": time.time()}).fetchone()
+        return float(units) / _UNITS_A_DOLLAR
 
-    def add(self, day: str, dollars: float) -> None:
+    def spent(self, day: str | None = None) -> float:
+        """On that day, or on all. An overdue hold counts: its process may have paid and died."""
+        overdue = "SELECT day, units FROM hold WHERE ends < :now"
+        return self._sum(f"SELECT day, units FROM spending UNION ALL {overdue}", day)
+
+    def held(self, day: str | None = None) -> float:
+        return self._sum("SELECT day, units FROM hold WHERE ends >= :now", day)
+
+    def hold(self, day: str, dollars: float) -> int:
+        row = (day, round(dollars * _UNITS_A_DOLLAR), time.time() + HOLD_SECONDS)
+        return self._db.execute("INSERT INTO hold VALUES (?, ?, ?)", row).lastrowid or 0
+
+    def settle(self, hold: int, day: str, dollars: float) -> None:
+        self._db.execute("DELETE FROM hold WHERE rowid = ?", (hold,))
         self._db.execute(
             "INSERT INTO spending VALUES (?, ?) "
             "ON CONFLICT (day) DO UPDATE SET units = units + excluded.units",

@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import logging
 import math
+import re
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -39,6 +40,12 @@ class _Manager(OpenAIAdapter):
         return super().attempt(replace(request, stream=False))
 
 
+def _manager_url(host: str, port: int) -> str:
+    if "://" in host:
+        return host
+    return f"http://{host}" if re.search(r":\d+$", host) else f"http://{host}:{port}"
+
+
 @dataclass(eq=False)
 class _Node:
     adapter: OpenAIAdapter
@@ -46,6 +53,8 @@ class _Node:
     chosen_at: float = 0
     # When it is next checked, if it is down.
     check_at: float | None = None
+    # Until when it asked to be left alone.
+    not_before: float = 0
 
 
 class LoadBalancerAdapter(ManagedModel):
@@ -53,7 +62,7 @@ class LoadBalancerAdapter(ManagedModel):
 
     Of a list, the least busy endpoint is asked. One that fails is left alone until it passes a
     health check, tried every `health_interval` seconds. `preload_model` has a manager load the
-    model now, and `verbose` logs each choice. Further keywords are generation options.
+    model now, and `verbose` logs each choice. Further keywords are neutral options.
     """
 
     def __init__(
@@ -80,6 +89,8 @@ class LoadBalancerAdapter(ManagedModel):
             raise ConfigurationError("Name the model once, as model or as model_name.")
         if bool(manager_ip) == bool(endpoints) or isinstance(endpoints, str):
             raise ConfigurationError("Give either a manager's host, or a list of endpoints.")
+        for name in kwargs.keys() - NEUTRAL_OPTIONS - {"max_new_tokens"}:
+            raise ConfigurationError(f"Unknown argument {name!r}: put a server's own in options.")
         self.model = self.model_name = model or model_name or ""
         self.verbose = verbose
         self.health_interval = health_interval
@@ -89,7 +100,7 @@ class LoadBalancerAdapter(ManagedModel):
         if isinstance(manager_ip, str):
             kind, urls = (
                 _Manager,
-                [manager_ip if "://" in manager_ip else f"http://{manager_ip}:{port}"],
+                [_manager_url(manager_ip, port)],
             )
             profile = {
                 "native_tools": False,
@@ -121,6 +132,7 @@ class LoadBalancerAdapter(ManagedModel):
     def _round(self, request: Request) -> Deltas:
         """Each endpoint once, until one answers."""
         tried: list[_Node] = []
+        failures: list[DegradedResponse] = []
 
         async def ask(error: Exception | None) -> Deltas:
             node = await self._choose(tried)
@@ -141,10 +153,14 @@ class LoadBalancerAdapter(ManagedModel):
             failure = DegradedResponse.classify(error)
             if not (failure.retryable or failure.kind in (Kind.NOT_FOUND, Kind.AUTH)):
                 raise error
-            tried[-1].check_at = time.monotonic() + self.health_interval
-            if len(tried) == len(self._nodes):
-                raise error
-            return ask(error)
+            now, failed = time.monotonic(), tried[-1]
+            failed.not_before = now + (failure.retry_after or 0)
+            failed.check_at = max(now + self.health_interval, failed.not_before)
+            failures.append(failure)
+            if any(node not in tried and node.not_before <= now for node in self._nodes):
+                return ask(error)
+            # Whether there is another round goes by the endpoint that may be back soonest.
+            raise min(failures, key=lambda each: (not each.retryable, each.retry_after or 0))
 
         return recovering(request, ask(None), ask_another)
 
@@ -155,7 +171,9 @@ class LoadBalancerAdapter(ManagedModel):
                 *(self._check(n) for n in untried if (n.check_at or math.inf) <= now)
             )
         with self._choosing:
-            node = min(untried, key=lambda n: (n.check_at is not None, n.busy, n.chosen_at))
+            node = min(
+                untried, key=lambda n: (n.not_before > now, bool(n.check_at), n.busy, n.chosen_at)
+            )
             node.busy, node.chosen_at = node.busy + 1, time.perf_counter()
         if self.verbose:
             _log.info("Asking %s at %s", self.model_name, node.adapter.address)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from fairlib.core.config import Config, LLMSettings, current_settings
-from fairlib.core.errors import ConfigurationError, DegradedResponse
+from fairlib.core.errors import BudgetExceededError, ConfigurationError, DegradedResponse
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import ModelFailoverEvent
 from fairlib.core.interfaces.llm import AbstractChatModel, ModelCapabilities, ModelDescription
@@ -106,7 +106,8 @@ class ResilientModel(ManagedModel):
         async def ask_the_next(error: Exception) -> Deltas:
             failure = DegradedResponse.classify(error)
             outgrown = turn.order[0] is self.cheap_model and failure.kind is not Kind.UNSUPPORTED
-            if not (failure.retryable or failure.kind in _OWN_FAULTS or outgrown):
+            unsuited = turn.failed and isinstance(error, ConfigurationError | BudgetExceededError)
+            if not (failure.retryable or failure.kind in _OWN_FAULTS or outgrown or unsuited):
                 raise error
             turn.failed.append(failed := turn.order.pop(0))
             turn.order += [] if failed is self.cheap_model else [failed]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections.abc import Iterable, Sequence
@@ -40,7 +41,7 @@ class ModelSelector:
         names = [] if isinstance(aliases, str) else list(aliases)
         if not names:
             raise ConfigurationError("A ModelSelector needs a list of at least one alias.")
-        if min(cost_weight, latency_weight, min_runs) < 0:
+        if not all(0 <= number < math.inf for number in (cost_weight, latency_weight, min_runs)):
             raise ConfigurationError("A ModelSelector's weights and min_runs must be 0 or more.")
         self.records = {name: ModelRecord() for name in names}
         self.cost_weight = cost_weight
@@ -58,7 +59,7 @@ class ModelSelector:
     ) -> None:
         record = self._record_of(alias)
         check_dollars("cost", cost or 0)
-        if not seconds >= 0:
+        if not 0 <= seconds < math.inf:
             raise ConfigurationError(f"seconds must be 0 or more, not {seconds!r}.")
         with self._recording:
             record.runs += 1

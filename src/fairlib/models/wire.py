@@ -100,7 +100,7 @@ def with_valid_ids(messages: Sequence[Message], pattern: str) -> list[Message]:
     valid = re.compile(pattern).fullmatch
     result: list[Message] = []
     used: set[str] = set()
-    waiting: dict[str | None, str] = {}
+    waiting: dict[str | None, tuple[str, str]] = {}
     for message in messages:
         if message.tool_calls:
             ids, changed = [], False
@@ -109,10 +109,12 @@ def with_valid_ids(messages: Sequence[Message], pattern: str) -> list[Message]:
                 if sent in used or not valid(sent):
                     sent, changed = _digest(f"{sent} {len(used)}")[:9], True
                 used.add(sent)
-                waiting[call.call_id] = sent
+                waiting[call.call_id] = sent, call.tool_name
                 ids.append(sent)
             message = _with_ids(message, *ids) if changed else message
-        elif message.role == "tool" and (sent := waiting.get(message.tool_call_id, "")):
+        elif message.role == "tool" and message.tool_call_id in waiting:
+            sent, name = waiting[message.tool_call_id]
+            message = message if message.name else replace(message, name=name)
             message = message if sent == call_id_of(message) else _with_ids(message, sent)
         result.append(message)
     return result

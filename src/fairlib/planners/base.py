@@ -113,8 +113,9 @@ class ModelPlanner(AbstractPlanner):
         exchange = Exchange(self.llm, self.llm.get_model_capabilities(), request, shown)
         return paragraphs(self._system(exchange))
 
-    def _tools(self) -> tuple[ToolSpec, ...]:
-        return tuple(tool.tool_spec for tool in self.tool_registry.get_all_tools().values())
+    def _tools(self, exchange: Exchange) -> tuple[ToolSpec, ...]:
+        tools, hidden = self.tool_registry.get_all_tools(), exchange.request.hidden_tools
+        return tuple(tool.tool_spec for name, tool in tools.items() if name not in hidden)
 
     def _application_prompt(self, exchange: Exchange) -> list[str | None]:
         return [exchange.request.instructions, self.prompt_builder.build_system_prompt_string()]

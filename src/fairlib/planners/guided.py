@@ -32,7 +32,7 @@ _THRESHOLD_AFTER_WORDS = 0.9
 
 class GuidedPlanner(TaggedPlanner):
     async def _decide(self, exchange: Exchange) -> PlannedStep:
-        tools, turn = self._tools(), _current_turn(exchange.history)
+        tools, turn = self._tools(exchange), _current_turn(exchange.history)
         batch = None
         if tools and not (turn and turn[-1].metadata.get("feedback") in ("answer", "output")):
             if any(message.tool_calls for message in turn):
@@ -44,7 +44,7 @@ class GuidedPlanner(TaggedPlanner):
         return batch or await self._answer(exchange)
 
     def _system(self, exchange: Exchange) -> Sequence[str | None]:
-        return self._rules(exchange, self._tools())
+        return self._rules(exchange, self._tools(exchange))
 
     def _rules(self, exchange: Exchange, tools: tuple[ToolSpec, ...]) -> list[str | None]:
         rules = exchange.prompt("guided_format", tools=catalogue(tools))

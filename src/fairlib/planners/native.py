@@ -18,7 +18,7 @@ class NativePlanner(ModelPlanner):
 
     async def _decide(self, exchange: Exchange) -> PlannedStep:
         constraint = exchange.output_constraint()
-        tools = () if constraint and exchange.request.answer_only else self._tools()
+        tools = () if constraint and exchange.request.answer_only else self._tools(exchange)
         if tools and not exchange.capabilities.tool_calling:
             raise DegradedResponse.for_kind(
                 DegradedResponse.Kind.UNSUPPORTED,

@@ -85,7 +85,9 @@ class ReActPlanner(ModelPlanner):
             tool_input={"type": "string"} if schema is None else for_grammar(schema),
         )
         return {
-            "response_schema": self._reply_schema([*map(_action_schema, self._tools())], answer)
+            "response_schema": self._reply_schema(
+                [*map(_action_schema, self._tools(exchange))], answer
+            )
         }
 
     def _reply_schema(self, calls: list[Schema], answer: Schema) -> Schema:
@@ -145,7 +147,7 @@ class SimpleReActPlanner(ReActPlanner):
         if exchange.supports("stop") and "stop" not in exchange.request.options:
             options["stop"] = [f"\n{OBSERVATION_PREFIX.strip()}"]
         if exchange.supports("grammar"):
-            options["grammar"] = _key_value_grammar(self._tools())
+            options["grammar"] = _key_value_grammar(self._tools(exchange))
         return options
 
     def _written(self, thought: str, actions: list[dict[str, Any]]) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from fairlib.core.events import (
@@ -13,6 +13,7 @@ from fairlib.core.events import (
     ModelStreamResetEvent,
     ModelStreamStartEvent,
 )
+from fairlib.core.interfaces.module import TextFilter
 from fairlib.core.interfaces.planner import StepRequest
 from fairlib.core.message import Usage
 
@@ -28,13 +29,35 @@ class ShownText:
         self._wanted = request.stream
         self._emit = emit
         self._stream: dict[str, Any] | None = None
+        self._new_filters = request.text_filters
+        self._filters: dict[str, Sequence[TextFilter]] = {}
+        # As the model wrote them, and the length of each that readers got after the filters.
         self._chunks: list[str] = []
+        self._sent: list[int] = []
         # The end of what readers have seen, which the current try has not reached.
         self._in_doubt = ""
 
     def add_reasoning(self, text: str | None) -> None:
         if text and self._wanted:
+            self._send_reasoning(self._filtered("reasoning", text))
+
+    def _send_reasoning(self, text: str) -> None:
+        if text:
             self._emit(ModelReasoningEvent, step=self._where["step"], reasoning=text)
+
+    def _filtered(self, channel: str, text: str, *, last: bool = False) -> str:
+        if channel not in self._filters and not last:
+            self._filters[channel] = self._new_filters()
+        for each in self._filters.pop(channel, ()) if last else self._filters[channel]:
+            text = each.feed(text) + (each.finish() if last else "")
+        return text
+
+    def _send(self, text: str) -> None:
+        if text and self._stream:
+            self._emit(
+                ModelStreamChunkEvent, text=text, chunk_index=len(self._sent), **self._stream
+            )
+            self._sent.append(len(text))
 
     def add(self, text: str) -> None:
         if doubted := self._in_doubt:
@@ -48,7 +71,7 @@ class ShownText:
         if self._stream is None:
             self._stream = {"stream_id": secrets.token_hex(8), **self._where}
             self._emit(ModelStreamStartEvent, **self._stream)
-        self._emit(ModelStreamChunkEvent, text=text, chunk_index=len(self._chunks), **self._stream)
+        self._send(self._filtered("text", text))
         self._chunks.append(text)
 
     def take_back(self) -> None:
@@ -64,19 +87,23 @@ class ShownText:
             self.add(answer)
 
     def end(self, usage: Usage | None) -> None:
+        self._send_reasoning(self._filtered("reasoning", "", last=True))
         if self._stream is None:
             return
+        held_back = self._filtered("text", "", last=True)
         if self._in_doubt:
             self._emit(ModelStreamResetEvent, **self._stream)
+        else:
+            self._send(held_back)
         self._emit(
             ModelStreamEndEvent,
             finish_reason=usage.done_reason if usage else None,
-            chunk_count=len(self._chunks),
-            total_chars=sum(map(len, self._chunks)),
+            chunk_count=len(self._sent),
+            total_chars=sum(self._sent),
             usage=usage,
             **self._stream,
         )
-        self._stream, self._chunks, self._in_doubt = None, [], ""
+        self._stream, self._chunks, self._sent, self._in_doubt = None, [], [], ""
 
     def _confirmed(self) -> str:
         return "".join(self._chunks).removesuffix(self._in_doubt)

@@ -31,12 +31,14 @@ class TaggedPlanner(ModelPlanner):
     """The reply is free until a call begins; the call is then written under the tools' schemas."""
 
     def _system(self, exchange: Exchange) -> Sequence[str | None]:
-        tools = self._tools()
+        tools = self._tools(exchange)
         rules = exchange.prompt("tagged_format", tools=catalogue(tools)) if tools else None
         return [*self._application_prompt(exchange), rules, exchange.output_rule()]
 
     async def _decide(self, exchange: Exchange) -> PlannedStep:
-        if not self._tools() or (exchange.request.answer_only and exchange.output_constraint()):
+        if not self._tools(exchange) or (
+            exchange.request.answer_only and exchange.output_constraint()
+        ):
             return await self._answer(exchange)
         messages = exchange.messages(self._system(exchange), self._shown)
         constrained = exchange.capabilities.constrained_calls
@@ -44,13 +46,15 @@ class TaggedPlanner(ModelPlanner):
         reply = await exchange.ask(messages, watcher, must_stream=constrained)
         begun = opening_at(reply.content)
         if begun is None:
-            written = calls_in_whole(reply.content, {tool.name for tool in self._tools()})
+            written = calls_in_whole(reply.content, {tool.name for tool in self._tools(exchange)})
             if written:
                 return ToolCallBatch(Thought(""), written, reply=reply)
             return answer_of(reply, exchange)
         thought = reply.content[:begun].strip()
         if watcher.seen_enough:
-            rewritten = await exchange.ask(messages, response_schema=calls_schema(self._tools()))
+            rewritten = await exchange.ask(
+                messages, response_schema=calls_schema(self._tools(exchange))
+            )
             return batch_in(rewritten, 0, thought)
         if _NO_CALLS.match(reply.content, begun):
             return await self._answer(exchange)

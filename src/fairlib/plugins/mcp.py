@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from fairlib.core.config import Config
-from fairlib.core.interfaces.module import Module
+from fairlib.core.interfaces.module import Module, Services
+from fairlib.core.interfaces.security import AbstractSecurityManager, enforcing
 from fairlib.core.interfaces.tools import AbstractTool
 from fairlib.core.mcp_settings import MCPServerConfig, read_servers, servers_in
 from fairlib.mcp.tools import MCPToolRegistry
@@ -29,18 +30,24 @@ class MCPModule(Module):
         self._given = None if servers is None else servers_in(servers, "MCPModule")
         self._prefix = tool_prefix
         self._servers: list[MCPServerConfig] = []
+        self._agents = 0
         self.registry = MCPToolRegistry()
 
-    def configure(self, config: Config) -> None:
-        in_settings = config.mcp.servers if config.mcp.enabled else []
-        self._servers = in_settings if self._given is None else self._given
+    def configure(self, config: Config, services: Services) -> None:
+        self._services = services
+        self._servers = config.mcp_servers() if self._given is None else self._given
         self.registry.tool_prefix = config.mcp.tool_prefix if self._prefix is None else self._prefix
 
     def tools(self) -> Sequence[AbstractTool]:
         return list(self.registry.get_all_tools().values())
 
     async def start(self) -> None:
-        await self.registry.add_servers(self._servers)
+        self._agents += 1
+        new = [server for server in self._servers if server.name not in self.registry.server_names]
+        with enforcing([self._services.get(AbstractSecurityManager)]):
+            await self.registry.add_servers(new)
 
     async def close(self) -> None:
-        await self.registry.close_all()
+        self._agents -= 1
+        if not self._agents:  # the last of those that share it
+            await self.registry.close_all()

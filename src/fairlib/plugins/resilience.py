@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from fairlib.core.config import Config
 from fairlib.core.interfaces.llm import AbstractChatModel
-from fairlib.core.interfaces.module import Module
+from fairlib.core.interfaces.module import Module, Services
 from fairlib.models.resilient import Model, ResilientModel, looks_simple
 
 
@@ -28,7 +28,7 @@ class ResilienceModule(Module):
         self._config: Config | None = None
         self._wrapped: list[ResilientModel] = []
 
-    def configure(self, config: Config) -> None:
+    def configure(self, config: Config, services: Services) -> None:
         self._config = config
 
     def wrap_model(self, model: AbstractChatModel) -> AbstractChatModel:

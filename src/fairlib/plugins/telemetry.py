@@ -7,7 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fairlib.core import events
-from fairlib.core.errors import require_extra
+from fairlib.core.errors import ConfigurationError, require_extra
 from fairlib.core.event_bus import AgentEventBus, Subscription
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import Message, Usage
@@ -27,6 +27,8 @@ def instrument(
 
     Messages, arguments and results are left out unless `include_content`.
     """
+    if not isinstance(bus, AgentEventBus):
+        raise ConfigurationError("Give an agent's events: instrument(agent.events).")
     require_extra("otel", "Tracing", "opentelemetry")
     return bus.subscribe(events.AgentEvent, _Tracer(tracer_provider, include_content).note)
 

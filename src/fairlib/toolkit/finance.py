@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import decimal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Annotated, Literal
 
@@ -47,7 +47,7 @@ When = Annotated[
 def npv(rate: Rate, cash_flows: Flows) -> Decimal:
     """Net present value, in the currency of the flows. The first flow is not discounted."""
     with _working():
-        return _rounded(_discounted(_growth(rate), list(map(_exact, cash_flows))))
+        return _rounded(_discounted(_growth(rate), _flows(cash_flows)))
 
 
 @tool(effect="read_only")
@@ -56,7 +56,7 @@ def irr(cash_flows: Flows) -> Decimal:
 
     If several rates give a net present value of zero, this is the one nearest to zero.
     """
-    flows = list(map(_exact, cash_flows))
+    flows = _flows(cash_flows)
     if not min(flows) < 0 < max(flows):
         raise ToolError("A rate of return needs both a negative and a positive cash flow.")
     with decimal.localcontext(_WORKING, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN):
@@ -64,7 +64,7 @@ def irr(cash_flows: Flows) -> Decimal:
         roots = (_first_root(lambda g: _discounted(g, flows), s) for s in (step, 1 / step))
         rates = [growth - 1 for growth in roots if growth is not None]
         if not rates:
-            raise ToolError("No rate gives these cash flows a net present value of zero.")
+            raise ToolError("No rate was found at which the net present value changes sign.")
         return _rounded(min(rates, key=abs))
 
 
@@ -109,10 +109,18 @@ def _working() -> Iterator[None]:
 
 def _exact(number: Decimal | float | str) -> Decimal:
     """Called as plain functions, the tools may be given any kind of number."""
-    value = Decimal(str(number))
+    value = decimal.Context(prec=decimal.MAX_PREC, traps=[]).create_decimal(str(number).strip())
     if not value.is_finite() or value.adjusted() > 100:
-        raise ToolError("An amount must be finite, with at most 100 digits before the point.")
+        raise ToolError(
+            "An amount must be a finite number, with at most 100 digits before the point."
+        )
     return value
+
+
+def _flows(amounts: Sequence[Decimal]) -> list[Decimal]:
+    if isinstance(amounts, str | Mapping) or not (flows := list(map(_exact, amounts))):
+        raise ToolError("cash_flows must be a list of at least one amount.")
+    return flows
 
 
 def _growth(rate: Decimal) -> Decimal:
@@ -123,8 +131,8 @@ def _growth(rate: Decimal) -> Decimal:
 
 def _factors(rate: Decimal, periods: Decimal, when: str) -> tuple[Decimal, Decimal]:
     """What 1 now grows to, and what 1 in each period does."""
-    if when not in ("end", "begin"):
-        raise ToolError("when must be 'end' or 'begin'.")
+    if when not in ("end", "begin") or _exact(periods) < 0:
+        raise ToolError("when must be 'end' or 'begin', and nper 0 or more.")
     growth = _growth(rate)
     grown = growth ** _exact(periods)
     if growth == 1:

@@ -1,10 +1,11 @@
-"""Looks up, validates, authorizes and runs calls: reads together, each write alone."""
+"""Runs the calls that pass the gate: reads together, each write alone."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
 import inspect
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
@@ -15,7 +16,6 @@ from fairlib.core.errors import (
     ApprovalRequired,
     ConfigurationError,
     ToolError,
-    ToolInputValidationError,
     describe,
 )
 from fairlib.core.event_bus import AgentEventBus
@@ -27,23 +27,27 @@ from fairlib.core.events import (
     ToolGroup,
 )
 from fairlib.core.interfaces.executor import AbstractToolExecutor, CallScope, unknown_outcome
+from fairlib.core.interfaces.security import AbstractSecurityManager, enforcing
 from fairlib.core.interfaces.tools import AbstractTool, AbstractToolRegistry
-from fairlib.core.jsontext import dumps
 from fairlib.core.message import Action
-from fairlib.core.sync import call_off_loop, cancel_and_wait, resolved, start_thread
+from fairlib.core.sync import cancel_and_wait, resolved, start_thread
 from fairlib.core.types import SideEffect, ToolCallResult
-from fairlib.tools.arguments import to_arguments
+from fairlib.tools.gate import admit, check_with_managers
 from fairlib.tools.results import capped, images_in, render, render_error
 
 Numbered = tuple[int, Action]
 
 
 class ToolExecutor(AbstractToolExecutor):
-    """Limits that are left as None come from the `tool_dispatch` settings."""
+    """Limits that are left as None come from the `tool_dispatch` settings.
+
+    `security_manager` checks each call's input and hosts, and is in force while it runs.
+    """
 
     def __init__(
         self,
         tool_registry: AbstractToolRegistry,
+        security_manager: AbstractSecurityManager | None = None,
         *,
         events: AgentEventBus | None = None,
         parallel_read_only: bool | None = None,
@@ -58,6 +62,7 @@ class ToolExecutor(AbstractToolExecutor):
         ):
             raise ConfigurationError("An executor's limits must be above 0.")
         self.tool_registry = tool_registry
+        self.security_manager = security_manager
         self.events = events
         self.parallel_read_only = (
             limits.parallel_read_only if parallel_read_only is None else parallel_read_only
@@ -147,7 +152,7 @@ class ToolExecutor(AbstractToolExecutor):
     async def _ask_early(self, call: Action, scope: CallScope) -> None:
         try:
             with contextlib.suppress(ToolError):
-                await self._admit(call, scope)
+                await admit(call, self.tool_registry, scope, self.security_manager)
         except ApprovalRequired as pause:
             await scope.suspended(call, pause.requests)
 
@@ -162,9 +167,12 @@ class ToolExecutor(AbstractToolExecutor):
         }
         try:
             try:
-                tool, arguments, tool_input = await self._admit(call, scope)
+                tool, arguments, tool_input = await admit(
+                    call, self.tool_registry, scope, self.security_manager
+                )
                 if not tool.side_effect.is_read:
                     await self._wait_for_turn(tool, scope)
+                check_with_managers(call, tool, scope, self.security_manager)
             except ToolError as refusal:
                 self._emit(scope, ToolCallPreEvent, **where)
                 result = self._failure(call, refusal)
@@ -172,7 +180,10 @@ class ToolExecutor(AbstractToolExecutor):
                 if not tool.side_effect.is_read:
                     await scope.started(call, arguments)
                 self._emit(scope, ToolCallPreEvent, **where)
-                result = await self._run(call, tool, tool_input, scope)
+                began = time.perf_counter()
+                with enforcing([self.security_manager, scope.security_manager]):
+                    result = await self._run(call, tool, tool_input, scope)
+                result = await scope.after(arguments, result, time.perf_counter() - began)
         except ApprovalRequired as pause:
             await scope.suspended(call, pause.requests)
             return None
@@ -180,32 +191,6 @@ class ToolExecutor(AbstractToolExecutor):
         outcome = {"succeeded": result.succeeded, "observation": result.observation}
         self._emit(scope, ToolCallPostEvent, error=result.error, **outcome, **where)
         return result
-
-    async def _admit(
-        self, call: Action, scope: CallScope
-    ) -> tuple[AbstractTool, dict[str, Any], Any]:
-        """The tool, its arguments and its validated input, if the call may run."""
-        tool = self.tool_registry.get_all_tools().get(call.tool_name)
-        if scope.was_interrupted(call) and not (tool and tool.idempotent):
-            raise unknown_outcome(call.tool_name, "was interrupted")
-        if call.problem:
-            raise ToolInputValidationError(call.problem)
-        tool = tool or self.tool_registry.get_by_name(call.tool_name)
-        arguments, tool_input = _validated(tool, call.tool_input)
-        needs_approval = tool.approval
-        if callable(needs_approval):
-            try:
-                final = tool.arguments_of(tool_input)
-                needs_approval = await call_off_loop(
-                    needs_approval, scope.context(call, tool), final
-                )
-            except Exception as error:
-                raise ToolError(
-                    f"{tool.name} was denied: its approval rule failed ({describe(error)}).",
-                    code="denied",
-                ) from error
-        await scope.authorize(call, tool, arguments, bool(needs_approval))
-        return tool, arguments, tool_input
 
     async def _wait_for_turn(self, tool: AbstractTool, scope: CallScope) -> None:
         earlier = self._writing_threads.get(scope.key)
@@ -295,14 +280,3 @@ class ToolExecutor(AbstractToolExecutor):
 def _exhausted(value: Any) -> Any:
     """A generator does its work as it is read, so read it on the tool's thread."""
     return list(value) if isinstance(value, Iterator) else value
-
-
-def _validated(tool: AbstractTool, tool_input: Any) -> tuple[dict[str, Any], Any]:
-    schema = tool.tool_spec.parameters
-    try:
-        arguments = to_arguments(tool_input, schema)
-        return arguments, tool.validate_arguments(arguments)
-    except Exception as error:  # a user's own validator may raise anything
-        raise ToolInputValidationError(
-            f"Invalid input for {tool.name}: {describe(error)}.", dumps(schema)
-        ) from error

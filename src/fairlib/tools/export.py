@@ -33,23 +33,26 @@ def definitions(
 
 def langchain_tools(tools: Iterable[AbstractTool], dispatch: Dispatch) -> list[Any]:
     require_extra("langchain", "A LangChain tool", "langchain_core")
-    from langchain_core.tools import StructuredTool, ToolException
+    from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
-    def converted(tool: AbstractTool) -> Any:
-        async def acall(**arguments: Any) -> Any:
-            reply = await dispatch(tool.name, arguments)
+    class Exported(StructuredTool):  # type: ignore[misc]
+        # The inherited methods would take an argument named `config` for LangChain's own.
+        def _run(self, /, **arguments: Any) -> Any:
+            return run_sync(self._arun(**arguments))
+
+        async def _arun(self, /, **arguments: Any) -> Any:
+            reply = await dispatch(self.name, arguments)
             if "error" in reply:
                 raise ToolException(reply["error"]["message"])
             return reply["value"]
 
-        function = copy.deepcopy(tool_definition(tool.tool_spec, "chat")["function"])
-        return StructuredTool(
-            name=function["name"],
-            description=function["description"],
-            args_schema=function["parameters"],
-            func=lambda **arguments: run_sync(acall(**arguments)),
-            coroutine=acall,
-            handle_tool_error=True,
-        )
+        async def ainvoke(self, input: Any, config: Any = None, **options: Any) -> Any:
+            return await BaseTool.ainvoke(self, input, config, **options)
 
-    return list(map(converted, tools))
+    functions = (
+        copy.deepcopy(tool_definition(tool.tool_spec, "chat")["function"]) for tool in tools
+    )
+    return [
+        Exported(args_schema=function.pop("parameters"), handle_tool_error=True, **function)
+        for function in functions
+    ]

@@ -5,9 +5,10 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
+import re
 import sys
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, Generic, Literal, ParamSpec, TypeVar, overload
 
 import docstring_parser
@@ -17,6 +18,7 @@ from pydantic.fields import FieldInfo
 from fairlib.core.context import Context
 from fairlib.core.errors import ConfigurationError, ToolInputValidationError, suggestion
 from fairlib.core.interfaces.tools import AbstractTool, Approval
+from fairlib.core.jsontext import dumps
 from fairlib.core.schema import Schema
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import SideEffect
@@ -215,6 +217,15 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     return FunctionTool(function, **options)
 
 
+def _check_pattern(validator: Any, pattern: str, value: Any, schema: Schema) -> Iterator[Exception]:
+    """By `regex`, which knows `\\p{L}` as JSON Schema does, and can be given a time limit."""
+    import jsonschema
+    import regex
+
+    if isinstance(value, str) and not regex.search(pattern, value, timeout=1):
+        yield jsonschema.ValidationError(f"it does not match {pattern!r}")
+
+
 class SchemaTool(_CallableTool):
     def __init__(
         self,
@@ -232,9 +243,11 @@ class SchemaTool(_CallableTool):
 
         super().__init__(function, name, description, effect, idempotent, approval, timeout)
         self.schema = {"type": "object", **copy.deepcopy(dict(parameters))}
-        dialect = jsonschema.validators.validator_for(self.schema)
+        older = re.search(r'"items": \[', dumps(self.schema))  # how tuples were once written
+        assumed = jsonschema.Draft7Validator if older else jsonschema.Draft202012Validator
+        dialect: Any = jsonschema.validators.validator_for(self.schema, assumed)
         try:
-            dialect.check_schema(self.schema)
+            dialect.check_schema(self.schema, format_checker=None)
         except jsonschema.SchemaError as error:
             raise ConfigurationError(
                 f"The parameters of {name} are not JSON Schema, at {error.json_path}: "
@@ -242,6 +255,7 @@ class SchemaTool(_CallableTool):
             ) from None
         if self.schema["type"] != "object":
             raise ConfigurationError(f"The parameters of {name} must have the type 'object'.")
+        dialect = jsonschema.validators.extend(dialect, {"pattern": _check_pattern})  # type: ignore[no-untyped-call]
         # An empty registry: a `$ref` to a URL is never fetched.
         self.validator = dialect(self.schema, registry=referencing.Registry())
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
+from fairlib.core.access import Touch
 from fairlib.core.context import Context
 from fairlib.core.errors import ToolError, describe
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import AgentEvent
+from fairlib.core.interfaces.security import AbstractSecurityManager
 from fairlib.core.interfaces.tools import AbstractTool
 from fairlib.core.message import Action
 from fairlib.core.sync import run_sync
@@ -26,6 +29,7 @@ class CallScope:
     bus: AgentEventBus | None = None
     step: int | None = None
     max_tool_retries = 0
+    security_manager: AbstractSecurityManager | None = None
 
     def context(self, call: Action, tool: AbstractTool) -> Context[Any]:
         return Context(call_id=call.call_id)
@@ -34,15 +38,34 @@ class CallScope:
         """Whether the call was started earlier and left no result."""
         return False
 
+    def hidden_tools(self) -> Collection[str]:
+        return ()
+
+    async def before(self, call: Action, arguments: Any) -> Any:
+        """The arguments as hooks leave them. Raise `ToolError` to stop the call."""
+        return arguments
+
     async def authorize(
-        self, call: Action, tool: AbstractTool, arguments: dict[str, Any], needs_approval: bool
+        self,
+        call: Action,
+        tool: AbstractTool,
+        arguments: dict[str, Any],
+        tool_input: Any,
+        touches: Sequence[Touch],
     ) -> None:
         """Return to allow the call. Raise `ToolError` to deny it, `ApprovalRequired` to wait."""
-        if needs_approval:
+        if not all(touch.is_free for touch in touches):
             raise ToolError(
                 f"{call.tool_name} needs approval, and there is nobody to ask.",
                 code="approval_required",
             )
+
+    def refused(self, call: Action, by: str, error: ToolError) -> None:
+        """A guard other than the policy has stopped the call."""
+
+    async def after(self, arguments: Any, result: ToolCallResult, seconds: float) -> ToolCallResult:
+        """The result of a call that ran, as hooks leave it."""
+        return result
 
     async def started(self, call: Action, arguments: Any) -> None:
         """A call with effects is about to run. If this raises, it does not."""
@@ -83,19 +106,25 @@ class AbstractToolExecutor(ABC):
         This default knows nothing of the tools, so it treats each as a write.
         """
         for call in calls:
-            error: Exception | None = None
-            if call.problem:
-                error = ToolError(call.problem)
-            elif scope.was_interrupted(call):
-                error = unknown_outcome(call.tool_name, "was interrupted")
-            else:
-                await scope.started(call, call.tool_input)
-                try:
-                    text = str(await self.aexecute(call.tool_name, call.tool_input))
-                except Exception as failure:
-                    error = failure
-            if error:
-                text = f"Error: {describe(error)}"
-            await scope.finished(
-                ToolCallResult(call.tool_name, text, not error, None, error, call.call_id, text)
-            )
+            try:
+                if call.problem:
+                    raise ToolError(call.problem)
+                if scope.was_interrupted(call):
+                    raise unknown_outcome(call.tool_name, "was interrupted")
+                arguments = await scope.before(call, call.tool_input)
+            except ToolError as refusal:
+                await scope.finished(_failed(call, refusal))
+                continue
+            await scope.started(call, arguments)
+            began = time.perf_counter()
+            try:
+                text = str(await self.aexecute(call.tool_name, arguments))
+                result = ToolCallResult(call.tool_name, text, True, None, None, call.call_id, text)
+            except Exception as error:
+                result = _failed(call, error)
+            await scope.finished(await scope.after(arguments, result, time.perf_counter() - began))
+
+
+def _failed(call: Action, error: Exception) -> ToolCallResult:
+    text = f"Error: {describe(error)}"
+    return ToolCallResult(call.tool_name, text, False, None, error, call.call_id)

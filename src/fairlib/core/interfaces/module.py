@@ -5,13 +5,26 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Protocol
 
+from fairlib.core.access import Scope
 from fairlib.core.config import Config
 from fairlib.core.context import Context
+from fairlib.core.hooks import LifecycleHooks
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.tools import AbstractTool
 from fairlib.core.message import Message
+from fairlib.core.packs import ToolPack
+
+Services = dict[type, Any]
+
+
+class TextFilter(Protocol):
+    """Edits one stream of text. It may hold some back until more comes, or until the end."""
+
+    def feed(self, text: str) -> str: ...
+
+    def finish(self) -> str: ...
 
 
 class Module:
@@ -28,12 +41,26 @@ class Module:
         if not cls.__dict__.get("name"):
             cls.name = cls.__name__.removesuffix("Module").lower() or "module"
 
-    def configure(self, config: Config) -> None:
-        """Take the agent's settings, before any other method is called."""
+    def configure(self, config: Config, services: Services) -> None:
+        """Take the agent's settings, before any other method is called.
 
-    def tools(self) -> Sequence[AbstractTool | Callable[..., Any]]:
+        Modules meet in `services`: put there by its type what you offer, and look from `start` on.
+        """
+
+    def tools(self) -> Sequence[AbstractTool | Callable[..., Any] | ToolPack]:
         """Asked when the module is registered, and afresh after each `start`."""
         return ()
+
+    def hooks(self) -> LifecycleHooks | None:
+        return None
+
+    def scopes(self) -> Sequence[Scope]:
+        """What calls may do without asking."""
+        return ()
+
+    def text_filter(self) -> TextFilter | None:
+        """A new filter, for one stream that readers see."""
+        return None
 
     def wrap_model(self, model: AbstractChatModel) -> AbstractChatModel:
         return model

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fairlib.core.config import Config
+from fairlib.core.interfaces.module import TextFilter
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import (
     OBSERVATION_PREFIX,
@@ -40,6 +41,8 @@ class StepRequest:
     config: Config | None = None
     stream: bool = False
     step: int = 0
+    hidden_tools: Collection[str] = ()
+    text_filters: Callable[[], Sequence[TextFilter]] = tuple
 
 
 class AbstractPlanner(ABC):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
+from fairlib.core.access import Touch
 from fairlib.core.context import Context
 from fairlib.core.errors import ToolInputValidationError, ToolNotFoundError, suggestion
 from fairlib.core.schema import Schema, tidy
@@ -62,6 +63,7 @@ class AbstractTool(ABC):
     `idempotent` lets a write run again after a crash. `approval` is True, or a function of the
     context and the arguments. `timeout` is in seconds, and None takes the executor's. A tool
     that is not `trusted`, such as a remote one, needs approval wherever someone can be asked.
+    Under an allowlist, one that `reaches_network` must name its hosts in `network_egress`.
     """
 
     name: str
@@ -73,6 +75,8 @@ class AbstractTool(ABC):
     approval: Approval = False
     timeout: float | None = None
     trusted: bool = True
+    reaches_network: bool = False
+    network_egress: Sequence[tuple[str, int]] | None = None
 
     @abstractmethod
     async def acall(self, tool_input: Any) -> Any:
@@ -87,6 +91,14 @@ class AbstractTool(ABC):
     def bind(self, tool_input: Any, context: Context[Any]) -> Callable[[], Any]:
         """The call, ready to make. The executor gives it a thread unless it is async."""
         return functools.partial(self.acall, tool_input)
+
+    def touches(self, tool_input: Any, ctx: Context[Any]) -> Sequence[Touch]:
+        """The paths and commands of this call, for the policy. Raise `ToolError` to refuse it."""
+        return ()
+
+    def preview(self, tool_input: Any, ctx: Context[Any]) -> str:
+        """What a person is shown before approving this call, beside its arguments."""
+        return ""
 
     def parameters_schema(self) -> Schema:
         return tidy(self.input_schema.model_json_schema(schema_generator=_MarkedDecimals))
@@ -122,8 +134,8 @@ class AbstractToolRegistry(ABC):
     def get_all_tools(self) -> Mapping[str, AbstractTool]:
         """Every tool that can be called, by name."""
 
-    def get_by_name(self, name: str) -> AbstractTool:
-        tools = self.get_all_tools()
+    def get_by_name(self, name: str, hidden: Collection[str] = ()) -> AbstractTool:
+        tools = {key: tool for key, tool in self.get_all_tools().items() if key not in hidden}
         if name not in tools:
             hint = suggestion(name, tools)
             if not hint.startswith("Known"):

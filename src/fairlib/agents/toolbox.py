@@ -1,0 +1,121 @@
+"""An agent's tools, and which of them a session can see now."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fairlib.core.context import OPEN_PACKS, Context
+from fairlib.core.errors import ConfigurationError
+from fairlib.core.guard_settings import Permissions, ToolSettings
+from fairlib.core.interfaces.tools import AbstractTool
+from fairlib.core.packs import ToolPack
+from fairlib.tools.function import FunctionTool, as_tool
+from fairlib.tools.registry import ToolLike, ToolRegistry
+
+SEARCH = "search_tools"
+_STEM_LENGTH = 5
+
+
+@dataclass(frozen=True)
+class _Pack:
+    given: ToolPack
+    names: frozenset[str]
+    words: frozenset[str]
+
+
+class Toolbox:
+    """A tool that is disabled, or that the persona may not use, is never in `registry`."""
+
+    def __init__(self, settings: ToolSettings, permissions: Permissions) -> None:
+        self.registry = ToolRegistry()
+        self._settings = settings
+        self._permissions = permissions
+        self._packs: dict[str, _Pack] = {}
+        self._owned: dict[str, tuple[list[str], list[str]]] = {}
+
+    def put(self, owner: str, items: Iterable[ToolLike | ToolPack]) -> None:
+        """Set the tools and packs of one owner, in place of those it had."""
+        tools, packs = self._owned.pop(owner, ([], []))
+        for name in tools:
+            self.registry.remove_tool(name)
+        for name in packs:
+            del self._packs[name]
+        tools, packs = self._owned[owner] = [], []
+        for item in items:
+            given = item.tools if isinstance(item, ToolPack) else [item]
+            made = [tool for tool in map(as_tool, given) if self._permits(tool)]
+            for tool in made:
+                self.registry.register_tool(tool)
+                tools.append(tool.name)
+            if isinstance(item, ToolPack) and made:
+                if item.name in self._packs:
+                    raise ConfigurationError(f"Two packs are named {item.name!r}: rename one.")
+                about = [item.name, item.description, *item.keywords]
+                about += [f"{tool.name} {tool.description}" for tool in made]
+                names = frozenset(tool.name for tool in made)
+                self._packs[item.name] = _Pack(item, names, _stems(" ".join(about)))
+                packs.append(item.name)
+        if owner != SEARCH:
+            topics = ", ".join(self._packs)
+            about_search = f"Find and open more tools, by what you need to do. There are: {topics}."
+            search = FunctionTool(
+                self._search, name=SEARCH, description=about_search, effect="read_only"
+            )
+            self.put(SEARCH, [search] if self._packs else [])
+
+    def _permits(self, tool: AbstractTool) -> bool:
+        def among(patterns: Sequence[str]) -> bool:
+            return any(fnmatch.fnmatchcase(getattr(tool, "name", ""), p) for p in patterns)
+
+        allowed = self._permissions.tools
+        if among(self._settings.disabled) or not (allowed is None or among([*allowed, SEARCH])):
+            return False
+        return not self._permissions.read_only or tool.side_effect in ("read_only", "external_read")
+
+    def hidden(self, ctx: Context[Any], question: str) -> frozenset[str]:
+        """The tools of closed packs. Where too many would show, the packs opened first close."""
+        if not self._packs:
+            return frozenset()
+        packs, asked = self._packs, _stems(question)
+        shown = {n for n, p in packs.items() if p.given.opens_when and p.given.opens_when(ctx)}
+        by_task = [n for n, p in packs.items() if any(_stems(k) <= asked for k in p.given.keywords)]
+        opened = [name for name in ctx.state(OPEN_PACKS) or () if name in packs]
+        closed = sum(len(pack.names) for name, pack in packs.items() if name not in shown)
+        room = self._settings.max_visible - (len(self.registry.get_all_tools()) - closed)
+        for name in dict.fromkeys([*opened[-1:], *by_task, *reversed(opened)]):
+            if name not in shown and (
+                len(packs[name].names) <= room or name in (*opened[-1:], *by_task[:1])
+            ):
+                shown.add(name)
+                room -= len(packs[name].names)
+        if len(shown) == len(packs):
+            return frozenset([SEARCH])
+        return frozenset(tool for n, pack in packs.items() if n not in shown for tool in pack.names)
+
+    async def _search(self, ctx: Context[Any], query: str) -> str:
+        wanted, packs = _stems(query), list(self._packs.values())
+
+        def fit(pack: _Pack) -> float:
+            shared = wanted & pack.words
+            rarity = sum(1 / sum(word in other.words for other in packs) for word in shared)
+            return rarity + len(wanted & _stems(pack.given.name))
+
+        best = max(packs, key=fit)
+        if not fit(best):
+            listed = "\n".join(f"{pack.given.name}: {pack.given.description}" for pack in packs)
+            return f"Nothing matches. Search for one of these:\n{listed}"
+        await ctx.aopen_pack(best.given.name)
+        return f"You can now call: {', '.join(sorted(best.names))}."
+
+
+def _stems(text: str) -> frozenset[str]:
+    words = re.findall(r"[^\W_]+", text.lower())
+    return frozenset(
+        word.removesuffix("s")[:_STEM_LENGTH]
+        for word in words
+        if len(word) > 2 or word == text.lower()
+    )

@@ -1,0 +1,118 @@
+"""What a call touches, and the scopes that allow it."""
+
+from __future__ import annotations
+
+import fnmatch
+import posixpath
+import re
+import shlex
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator
+
+from fairlib.core.errors import ConfigurationError
+
+Zone = Literal["project", "playground", "secrets"]
+ScopeAction = Literal["read", "write", "delete", "execute", "call"]
+
+# With none of these, a shell runs one program, on words that are plain to see.
+_SHELL_SYNTAX = re.compile(r"[;&|<>`$(){}\\!#\x00-\x1f]")
+
+
+@dataclass(frozen=True)
+class Touch:
+    """One thing that a call does: to a path, by a command line, or as a tool that needs approval.
+
+    A `planned` touch is not done now: it asks for all that begins with its target.
+    """
+
+    action: ScopeAction | Literal["repeat"]
+    target: str
+    zone: Zone = "project"
+    planned: bool = False
+
+    @property
+    def is_free(self) -> bool:
+        return self.zone == "playground" or (self.action, self.zone) == ("read", "project")
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.target}"
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+
+
+class Scope(BaseModel):
+    """Allows `actions` in a `zone`. Each list narrows it, and an empty one does not.
+
+    `commands` are the first words of a command without shell syntax, or with `exact` all of one.
+    `tools` are the names that `call` is for, with `*` as a wildcard.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    zone: Zone = "project"
+    actions: Annotated[tuple[ScopeAction, ...], BeforeValidator(_listed)]
+    path_prefixes: Names = ()
+    commands: Names = ()
+    tools: Names = ()
+    exact: bool = False
+
+    def __init__(self, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            where = "".join(f"{part}: " for part in problem["loc"][:1])
+            raise ConfigurationError(f"In a scope, {where}{problem['msg']}.") from None
+        if self.path_prefixes and "execute" in self.actions and not self.commands:
+            raise ConfigurationError(
+                "A command may write anywhere in the project, whatever the path_prefixes: list "
+                "its commands, or give execute a scope of its own."
+            )
+
+    @field_validator("path_prefixes")
+    @classmethod
+    def _inside(cls, prefixes: tuple[str, ...]) -> tuple[str, ...]:
+        plain = tuple(posixpath.normpath(prefix.replace("\\", "/")) for prefix in prefixes)
+        if any(re.search(r"^/|^\.\.(/|$)|\*", prefix) for prefix in plain):
+            raise ValueError("each must be a path from the project's root, without wildcards")
+        return plain
+
+    @field_validator("commands")
+    @classmethod
+    def _not_blank(cls, commands: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(command.strip() for command in commands):
+            raise ValueError("a command is blank")
+        return commands
+
+    def covers(self, touch: Touch) -> bool:
+        if touch.action not in self.actions or touch.zone != self.zone:
+            return False
+        target = touch.target
+        if touch.action == "execute":
+            return not self.commands or any(self._begins(c, target) for c in self.commands)
+        if touch.action == "call":
+            return not self.tools or any(fnmatch.fnmatchcase(target, name) for name in self.tools)
+        return not self.path_prefixes or any(
+            prefix in (".", target) or target.startswith(f"{prefix}/")
+            for prefix in self.path_prefixes
+        )
+
+    def _begins(self, allowed: str, command: str) -> bool:
+        if allowed == command or self.exact or _SHELL_SYNTAX.search(command):
+            return allowed == command
+        try:
+            words = shlex.split(allowed)
+            return shlex.split(command)[: len(words)] == words
+        except ValueError:
+            return False
+
+    def __str__(self) -> str:
+        places = ", ".join([*self.path_prefixes, *self.commands, *self.tools])
+        return f"{' and '.join(self.actions)} {places or f'anywhere in the {self.zone}'}"

@@ -1,0 +1,24 @@
+"""A set of tools that stays out of the model's sight until it is needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fairlib.core.context import Context
+from fairlib.core.interfaces.tools import AbstractTool
+
+
+@dataclass(frozen=True)
+class ToolPack:
+    """It opens for a question with one of its `keywords`, and while `opens_when(ctx)` holds.
+
+    The model can also open it with `search_tools`, and a tool or module with `ctx.open_pack`.
+    """
+
+    name: str
+    description: str
+    tools: Sequence[AbstractTool | Callable[..., Any]]
+    keywords: Sequence[str] = ()
+    opens_when: Callable[[Context[Any]], bool] | None = None

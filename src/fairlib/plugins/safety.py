@@ -1,0 +1,70 @@
+"""Checks an agent's input, masks keys in what comes out, and limits where its tools connect."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from fairlib.core.config import Config
+from fairlib.core.context import Context
+from fairlib.core.errors import ConfigurationError, InputError
+from fairlib.core.hooks import HookResult, LifecycleHooks, PostToolHookContext
+from fairlib.core.interfaces.module import Module, Services, TextFilter
+from fairlib.core.interfaces.security import AbstractSecurityManager
+from fairlib.security.manager import BasicSecurityManager, Egress
+from fairlib.security.masking import Masker, StreamMasker
+
+
+class _MaskedResults(LifecycleHooks):
+    def __init__(self, masker: Masker) -> None:
+        self._masker = masker
+
+    async def post_tool(self, context: PostToolHookContext) -> HookResult | None:
+        masked = self._masker.in_text(context.observation)
+        return None if masked == context.observation else HookResult.modify_observation(masked)
+
+
+class SafetyModule(Module):
+    """Give a manager, or the arguments for a `BasicSecurityManager` over the `security` settings.
+
+    `secrets` are masked beside the keys of the environment and the settings.
+    """
+
+    def __init__(
+        self,
+        security_manager: AbstractSecurityManager | None = None,
+        *,
+        patterns: Iterable[str | re.Pattern[str]] | None = None,
+        allowed_egress: Iterable[Egress] | None = None,
+        secrets: Iterable[str] = (),
+    ) -> None:
+        given = {"patterns": patterns, "allowed_egress": allowed_egress}
+        self._given: dict[str, Any] = {
+            key: value for key, value in given.items() if value is not None
+        }
+        if security_manager and self._given:
+            raise ConfigurationError("Give patterns and allowed_egress to the manager itself.")
+        self._manager = security_manager
+        self._secrets = [secrets] if isinstance(secrets, str) else list(secrets)
+
+    def configure(self, config: Config, services: Services) -> None:
+        self.manager = self._manager or BasicSecurityManager.from_settings(config, **self._given)
+        search = config.search_engine
+        keys = [*dict(config.api_keys).values(), search.brave_api_key, search.google_cse_search_api]
+        self._masker = Masker([*self._secrets, *(key for key in keys if key and len(key) > 7)])
+        services[AbstractSecurityManager] = self.manager
+
+    def on_input(self, text: str, ctx: Context[Any]) -> None:
+        if not self.manager.validate_input(text):
+            why = getattr(self.manager, "input_problem", lambda text: "a check failed")(text)
+            raise InputError(f"The input was refused: {why}.")
+
+    def on_output(self, text: str, ctx: Context[Any]) -> str:
+        return self._masker.in_text(text)
+
+    def hooks(self) -> LifecycleHooks:
+        return _MaskedResults(self._masker)
+
+    def text_filter(self) -> TextFilter:
+        return StreamMasker(self._masker)

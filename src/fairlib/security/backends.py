@@ -1,0 +1,68 @@
+"""Finds the sandbox that works on this machine, and runs code in it with no project."""
+
+from __future__ import annotations
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from fairlib.core.config import Config, current_settings
+from fairlib.core.errors import SandboxError
+from fairlib.core.guard_settings import SandboxSettings
+from fairlib.security.bubblewrap import BubblewrapSandbox
+from fairlib.security.monty import MontySandbox
+from fairlib.security.sandbox import Sandbox, ShellSandbox, UnconfinedSandbox, View
+
+
+def sandbox_settings(config: Config) -> SandboxSettings:
+    return SandboxSettings() if config.distrusts("sandbox") else config.sandbox
+
+
+class SandboxChoice:
+    """The first back end that works, once probed. `advice` says why a better one does not."""
+
+    def __init__(
+        self, settings: SandboxSettings | None = None, backend: Sandbox | None = None
+    ) -> None:
+        settings = settings or sandbox_settings(current_settings())
+        best = UnconfinedSandbox(settings) if settings.unconfined else BubblewrapSandbox(settings)
+        self._candidates = [backend] if backend else [best, MontySandbox(settings)]
+        self._probed = False
+        self.sandbox: Sandbox | None = None
+        self.advice = ""
+
+    async def probe(self) -> None:
+        if self._probed:
+            return
+        problems = []
+        for candidate in self._candidates:
+            if not (problem := await candidate.problem()):
+                self.sandbox = candidate
+                break
+            problems.append(problem)
+        if problems:
+            self.advice = " ".join(
+                [*problems, "To run commands unconfined, set sandbox.unconfined."]
+            )
+        self._probed = True
+
+    async def for_python(self) -> Sandbox:
+        await self.probe()
+        if self.sandbox is None:
+            raise SandboxError(f"There is no sandbox, so no code was run. {self.advice}")
+        return self.sandbox
+
+    async def for_commands(self) -> ShellSandbox:
+        await self.probe()
+        if not isinstance(self.sandbox, ShellSandbox):
+            raise SandboxError(f"There is no sandbox for commands, so none was run. {self.advice}")
+        return self.sandbox
+
+
+@contextlib.contextmanager
+def empty_view() -> Iterator[View]:
+    """A folder of its own, which is gone afterwards."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+        folder = Path(name).resolve()
+        yield View(folder, writable=[folder])

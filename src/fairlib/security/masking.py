@@ -1,0 +1,81 @@
+"""Hides keys in text, whole or as it streams."""
+
+from __future__ import annotations
+
+import re
+import string
+from collections.abc import Iterable
+from typing import Any
+
+from fairlib.core.config_sources import variables
+
+MASK = "[masked]"
+_SHORTEST_SECRET = 8
+_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|APP_?ID)$", re.I)
+_KEY_SHAPES = (
+    r"\b(?:sk|gsk|xai|rk)[-_][A-Za-z0-9_-]{20,}",
+    r"\b(?:gh[pousr]|github_pat|hf)_[A-Za-z0-9_]{20,}",
+    r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
+    r"\bAIza[A-Za-z0-9_-]{30,}",
+    r"\bxox[a-z]-[A-Za-z0-9-]{10,}",
+    r"(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}",
+    r"(?<=://)[!#-.0-9;-?A-~]{1,99}:[!#-.0-?A-~]{1,199}(?=@)",
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,20}KEY-----|\Z)",
+)
+_BEGUN_HEADER = re.compile(r"-----BEGIN [A-Z -]{0,40}\Z")
+_IN_A_KEY = string.ascii_letters + string.digits + string.punctuation
+
+
+class Masker:
+    """It knows `secrets`, the variables with names such as `*_API_KEY`, and the shapes of keys."""
+
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        named = [value for name, value in variables().items() if _SECRET_NAME.search(name)]
+        known = {*filter(None, secrets), *(v for v in named if len(v) >= _SHORTEST_SECRET)}
+        self.known = sorted(known, key=len, reverse=True)
+        self.pattern = re.compile("|".join([*_KEY_SHAPES, *map(re.escape, self.known)]), re.A)
+
+    def in_text(self, text: str) -> str:
+        return self.pattern.sub(MASK, text)
+
+    def in_data(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self.in_data(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self.in_data, value))
+        return self.in_text(value) if isinstance(value, str) else value
+
+
+class StreamMasker:
+    """Holds back whatever could still turn out to be part of a key."""
+
+    def __init__(self, masker: Masker) -> None:
+        self._masker = masker
+        self._held: list[str] = []
+
+    def feed(self, text: str) -> str:
+        self._held.append(text)
+        if not text.rstrip(_IN_A_KEY):
+            return ""
+        held = "".join(self._held)
+        unsure = _BEGUN_HEADER.search(held)
+        cut = min(unsure.start() if unsure else len(held), *self._partial_secrets(held), len(held))
+        matches = [match.span() for match in self._masker.pattern.finditer(held)]
+        while True:  # to the start of a word that is not inside a match
+            word = len(held[:cut].rstrip(_IN_A_KEY))
+            earlier = min([word, *(start for start, end in matches if start < word <= end)])
+            if earlier == cut:
+                break
+            cut = earlier
+        self._held = [held[cut:]]
+        return self._masker.in_text(held[:cut])
+
+    def _partial_secrets(self, held: str) -> Iterable[int]:
+        for secret in self._masker.known:
+            first = max(0, len(held) - len(secret) + 1)
+            starts = (i for i in range(first, len(held)) if held[i] == secret[0])
+            yield next((i for i in starts if secret.startswith(held[i:])), len(held))
+
+    def finish(self) -> str:
+        held, self._held = "".join(self._held), []
+        return self._masker.in_text(held)

@@ -1,0 +1,74 @@
+"""The hooks of the settings: shell commands that get a call in their environment and on stdin."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from fairlib.core.config import Config
+from fairlib.core.guard_settings import ShellHook
+from fairlib.core.hooks import HookResult, LifecycleHooks, PostToolHookContext, PreToolHookContext
+from fairlib.core.jsontext import dumps
+from fairlib.security.process import Process
+
+# The system refuses a larger variable. Stdin has all of each value.
+_MAX_VARIABLE_CHARS = 30_000
+_MAX_REASON_CHARS = 4_000
+
+
+class ShellHooks(LifecycleHooks):
+    def __init__(self, config: Config) -> None:
+        self._hooks = config.hooks
+        self._untrusted = config.distrusts("hooks")
+        self._folder = config.source.parent if config.source else Path.cwd()
+
+    async def pre_tool(self, context: PreToolHookContext) -> HookResult | None:
+        hooks = _matching(self._hooks.pre_tool_use, context.tool_name)
+        if hooks and self._untrusted:  # skipping it would let through what it is there to stop
+            return HookResult.veto("its hook is in settings that are not trusted: run `fair trust`")
+        return await self._run(hooks, "pre_tool_use", context)
+
+    async def post_tool(self, context: PostToolHookContext) -> HookResult | None:
+        hooks = [] if self._untrusted else _matching(self._hooks.post_tool_use, context.tool_name)
+        return await self._run(hooks, "post_tool_use", context)
+
+    async def _run(
+        self, hooks: list[ShellHook], event: str, context: PreToolHookContext | PostToolHookContext
+    ) -> HookResult | None:
+        for hook in hooks:
+            values = {"event": event, **asdict(context)}
+            if "duration_ms" in values:
+                values["duration_ms"] = round(values["duration_ms"])
+            process = Process(
+                ["/bin/sh", "-c", hook.shell],
+                timeout=hook.timeout,
+                max_output=_MAX_REASON_CHARS,
+                env={
+                    **os.environ,
+                    **{f"HOOK_{k.upper()}": _variable(v) for k, v in values.items()},
+                },
+                cwd=self._folder,
+                stdin=dumps(values).encode(errors="replace"),
+            )
+            if not (ending := await process.wait()).succeeded:
+                return HookResult.veto(str(ending))
+        return None
+
+
+def _variable(value: object) -> str:
+    text = "" if value is None else value if isinstance(value, str) else dumps(value)
+    return text[:_MAX_VARIABLE_CHARS].replace("\0", "").encode(errors="replace").decode()
+
+
+def _matching(hooks: Sequence[ShellHook], name: str) -> list[ShellHook]:
+    def matches(pattern: str) -> bool:
+        by_wildcard = any(
+            fnmatch.fnmatchcase(name, part.strip()) for part in re.split("[|,]", pattern)
+        )
+        return by_wildcard or bool(re.fullmatch(pattern.lstrip("*"), name))
+
+    return [hook for hook in hooks if matches(hook.matcher)]

@@ -1,0 +1,1 @@
+"""A project that an agent works on: its files, their history, and commands run in it."""

@@ -1,0 +1,198 @@
+"""The tools that change a project. Each plans its changes, which gives its diff and its touches."""
+
+from __future__ import annotations
+
+import secrets
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import Field
+
+from fairlib.core.access import Touch
+from fairlib.core.context import Context
+from fairlib.core.errors import ToolError
+from fairlib.core.types import SideEffect
+from fairlib.workspace.base_tool import Arguments, WorkspaceTool, note_seen, seen
+from fairlib.workspace.paths import explained, joined
+from fairlib.workspace.plan import Plan, summary_of
+from fairlib.workspace.read_tools import OnePath
+from fairlib.workspace.text import MAX_EDITABLE_BYTES, patched, rewritten
+
+_LISTED_CHANGES = 50
+
+
+class NewFile(OnePath):
+    content: str = Field(max_length=MAX_EDITABLE_BYTES)
+
+
+class NewFiles(Arguments):
+    files: list[NewFile] = Field(min_length=1, max_length=1000)
+
+
+class Edit(Arguments):
+    old: str = Field(description="Text that is in the file exactly once.")
+    new: str
+
+
+class Patch(OnePath):
+    edits: list[Edit] = Field(min_length=1, max_length=1000)
+
+
+class Transfer(Arguments):
+    source: str
+    destination: str = Field(description="The whole new path.")
+
+
+class Scratch(Arguments):
+    content: str = Field(default="", max_length=MAX_EDITABLE_BYTES)
+    suffix: str = Field(default=".txt", pattern=r"^[A-Za-z0-9._-]{0,20}$")
+
+
+class Revert(Arguments):
+    last: int | None = Field(
+        default=None, ge=1, description="Only this many of the latest changes."
+    )
+
+
+class _Editor(WorkspaceTool):
+    side_effect = SideEffect.MUTATING
+
+    @abstractmethod
+    def plan(self, plan: Plan, given: Any, ctx: Context[Any]) -> None: ...
+
+    def _drafted(self, given: Any, ctx: Context[Any]) -> Plan:
+        with explained("Nothing was changed"):
+            self.plan(plan := self.workspace.journal.draft(), given, ctx)
+        return plan
+
+    def _target(self, given: Arguments, path: str, *, follow: bool = True) -> str:
+        """Checked before it is read, so that no error tells what a protected file holds."""
+        return self.project.changing(self.locate(given, path, follow=follow)).target
+
+    def touches(self, tool_input: Any, ctx: Context[Any]) -> Sequence[Touch]:
+        return self._drafted(tool_input, ctx).touches()
+
+    def preview(self, tool_input: Any, ctx: Context[Any]) -> str:
+        return self._drafted(tool_input, ctx).diff()
+
+    def work(self, given: Any, ctx: Context[Any]) -> str:
+        with explained("Nothing was changed"):
+            done = self.workspace.edit(
+                lambda plan: self.plan(plan, given, ctx), self.name, ctx.user
+            )
+        for path, (before, after) in done.changes.items():
+            if before and seen(ctx, path) == before.content:  # its own change is no surprise
+                note_seen(ctx, path, after.content if after else None)
+            elif after and after.kind == "file" and isinstance(given, NewFiles):
+                note_seen(ctx, path, after.content)
+        lines = [summary_of(path, change) for path, change in done.changes.items()]
+        more = len(lines) - _LISTED_CHANGES
+        return (
+            "\n".join(lines[:_LISTED_CHANGES] + [f"and {more} more"] * (more > 0)) or "No change."
+        )
+
+
+class WriteFilesTool(_Editor):
+    name = "write_files"
+    description = "Create files, or replace all that they hold. Folders are made as needed."
+    input_schema = NewFiles
+
+    def plan(self, plan: Plan, given: NewFiles, ctx: Context[Any]) -> None:
+        paths = [self._target(given, file.path) for file in given.files]
+        if len(set(paths)) < len(paths):
+            raise ToolError("Nothing was changed: one file is named twice.")
+        for path, file in zip(paths, given.files, strict=True):
+            old = plan.read(path)
+            if old is not None and seen(ctx, path) not in (None, self.version_of(path)):
+                raise ToolError(
+                    f"Nothing was changed: {path} has changed since you read it. Read it again."
+                )
+            plan.write(path, rewritten(old, file.content))
+
+    def touches(self, tool_input: NewFiles, ctx: Context[Any]) -> Sequence[Touch]:
+        # Also for a file that would stay as it is, or a secret could be guessed unasked.
+        self._drafted(tool_input, ctx).touches()
+        return [
+            self.project.changing(self._target(tool_input, file.path)) for file in tool_input.files
+        ]
+
+
+class ApplyPatchTool(_Editor):
+    name = "apply_patch"
+    description = "Edit one file: each old text is replaced by its new text."
+    input_schema = Patch
+
+    def plan(self, plan: Plan, given: Patch, ctx: Context[Any]) -> None:
+        if (data := plan.read(path := self._target(given, given.path))) is None:
+            raise ToolError(f"{path} does not exist: create it with write_files.")
+        plan.write(path, patched(data, [(edit.old, edit.new) for edit in given.edits]))
+
+    def touches(self, tool_input: Patch, ctx: Context[Any]) -> Sequence[Touch]:
+        path = self._target(tool_input, tool_input.path)
+        if self.project.zone(path) == "secrets":  # whether an edit fits tells what it holds
+            return [self.project.reading(path), self.project.changing(path)]
+        return super().touches(tool_input, ctx)
+
+    def preview(self, tool_input: Patch, ctx: Context[Any]) -> str:
+        secret = self.project.zone(self._target(tool_input, tool_input.path)) == "secrets"
+        return "" if secret else super().preview(tool_input, ctx)
+
+
+class CopyTool(_Editor):
+    name = "copy_path"
+    description = "Copy a file or folder."
+    input_schema = Transfer
+
+    def plan(self, plan: Plan, given: Transfer, ctx: Context[Any]) -> None:
+        plan.copy(
+            self.locate(given, given.source), self._target(given, given.destination, follow=False)
+        )
+
+
+class MoveTool(_Editor):
+    name = "move_path"
+    description = "Move or rename a file or folder."
+    input_schema = Transfer
+
+    def plan(self, plan: Plan, given: Transfer, ctx: Context[Any]) -> None:
+        source = self._target(given, given.source, follow=False)
+        plan.copy(source, self._target(given, given.destination, follow=False))
+        plan.delete(source)
+
+
+class DeleteTool(_Editor):
+    name = "delete_path"
+    description = "Delete a file, or a folder with all that it holds."
+    input_schema = OnePath
+
+    def plan(self, plan: Plan, given: OnePath, ctx: Context[Any]) -> None:
+        plan.delete(self._target(given, given.path, follow=False))
+
+
+class TempFileTool(_Editor):
+    name = "temp_file"
+    description = "Create a scratch file in the playground, and give its path."
+    input_schema = Scratch
+
+    def plan(self, plan: Plan, given: Scratch, ctx: Context[Any]) -> None:
+        path = joined(self.project.playground, f"tmp{secrets.token_hex(4)}{given.suffix}")
+        plan.write(path, rewritten(None, given.content))
+
+
+class RevertTool(WorkspaceTool):
+    name = "revert_changes"
+    description = (
+        "Undo the changes made to the project. A file that the user has edited since stays."
+    )
+    input_schema = Revert
+    side_effect = SideEffect.MUTATING
+
+    def touches(self, tool_input: Revert, ctx: Context[Any]) -> Sequence[Touch]:
+        return self.workspace.plan_undo(tool_input.last, ctx.user).touches()
+
+    def preview(self, tool_input: Revert, ctx: Context[Any]) -> str:
+        return self.workspace.plan_undo(tool_input.last, ctx.user).diff()
+
+    def work(self, given: Revert, ctx: Context[Any]) -> str:
+        return str(self.workspace.undo(given.last, ctx.user))

@@ -1,0 +1,117 @@
+"""Commands as jobs: start one, waiting or in the background, and inspect, wait for or cancel it."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from fairlib.core.access import Touch
+from fairlib.core.context import Context
+from fairlib.core.errors import ToolError, suggestion
+from fairlib.core.interfaces.tools import AbstractTool
+from fairlib.security.process import Process
+from fairlib.tools.function import FunctionTool
+from fairlib.workspace.shell import Shell
+
+WAITING_SECONDS = 120
+_KEPT_JOBS = 200
+# On top of a command's own limit, for following its changes.
+SLACK_SECONDS = 600
+
+
+class ExecutingTool(FunctionTool[..., Any]):
+    """A function that runs what `shown` gives, which is also what a person is asked about."""
+
+    def shown(self, arguments: dict[str, Any], ctx: Context[Any]) -> str:
+        return str(arguments["command"])
+
+    def touches(self, tool_input: Any, ctx: Context[Any]) -> Sequence[Touch]:
+        return [Touch("execute", self.preview(tool_input, ctx))]
+
+    def preview(self, tool_input: Any, ctx: Context[Any]) -> str:
+        return self.shown(self.arguments_of(tool_input), ctx)
+
+
+class Jobs:
+    """A user sees their own jobs alone."""
+
+    def __init__(self, shell: Shell) -> None:
+        self._shell = shell
+        self._jobs: dict[tuple[str | None, str], Process] = {}
+        self._numbers = itertools.count(1)
+
+    def tools(self) -> list[AbstractTool]:
+        sandbox = self._shell.choice.sandbox
+        patience = (sandbox.settings.timeout if sandbox else 0) + SLACK_SECONDS
+        return [
+            ExecutingTool(self.start_job, effect="external", timeout=patience),
+            FunctionTool(self.inspect_job, effect="read_only"),
+            FunctionTool(self.wait_job, effect="read_only", timeout=patience),
+            FunctionTool(self.cancel_job, effect="mutating", idempotent=True),
+        ]
+
+    async def start_job(
+        self,
+        ctx: Context[Any],
+        command: str,
+        background: bool = False,
+        timeout: float | None = None,
+    ) -> dict[str, Any]:
+        """Run a shell command in the project's root, and give its output.
+
+        Args:
+            background: Return at once, and leave it running.
+            timeout: Seconds until it is stopped.
+        """
+        if not command.strip() or "\0" in command or (timeout is not None and timeout <= 0):
+            raise ToolError("Give a command without NUL characters, and a timeout above 0.")
+        if background:
+            return _report(*await self._started(command, timeout, ctx))
+        async with self._shell.following(f"$ {command}", ctx.user):
+            job_id, process = await self._started(command, timeout or WAITING_SECONDS, ctx)
+            await process.wait()
+        return _report(job_id, process)
+
+    async def _started(
+        self, command: str, timeout: float | None, ctx: Context[Any]
+    ) -> tuple[str, Process]:
+        process, job_id = await self._shell.start(command, timeout), f"job{next(self._numbers)}"
+        ended = [key for key, job in self._jobs.items() if job.ended.done()]
+        for key in ended[:-_KEPT_JOBS]:
+            del self._jobs[key]
+        self._jobs[ctx.user, job_id] = process
+        return job_id, process
+
+    def _job(self, job_id: str, ctx: Context[Any]) -> Process:
+        if (ctx.user, job_id) not in self._jobs:
+            known = [name for user, name in self._jobs if user == ctx.user]
+            raise ToolError(f"There is no job {job_id!r}. {suggestion(job_id, known)}")
+        return self._jobs[ctx.user, job_id]
+
+    async def inspect_job(self, ctx: Context[Any], job_id: str) -> dict[str, Any]:
+        """The status of a job, and its output so far."""
+        return _report(job_id, self._job(job_id, ctx))
+
+    async def wait_job(self, ctx: Context[Any], job_id: str, timeout: float = 60) -> dict[str, Any]:
+        """Wait for a job to end, for at most `timeout` seconds. It goes on after that."""
+        process = self._job(job_id, ctx)
+        await asyncio.wait([ended := asyncio.wrap_future(process.ended)], timeout=timeout)
+        ended.cancel()
+        return _report(job_id, process)
+
+    async def cancel_job(self, ctx: Context[Any], job_id: str) -> dict[str, Any]:
+        """Stop a job, and all that it started."""
+        (process := self._job(job_id, ctx)).stop()
+        await process.wait()
+        return _report(job_id, process)
+
+
+def _report(job_id: str, process: Process) -> dict[str, Any]:
+    if not process.ended.done():
+        return {"job_id": job_id, "status": "running", "output": process.output}
+    ending = process.ended.result()
+    how = {"reason": ending.stopped} if ending.stopped else {"exit_code": ending.exit_code}
+    status = "stopped" if ending.stopped else "finished"
+    return {"job_id": job_id, "status": status, **how, "output": ending.output}

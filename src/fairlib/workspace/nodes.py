@@ -1,0 +1,167 @@
+"""What is at a path, as a value, and making the disk hold such a value."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import io
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import BinaryIO, Literal, NamedTuple
+
+from fairlib.core.errors import ToolError
+from fairlib.workspace.paths import Project
+
+_CHUNK = 2**20
+
+
+class Node(NamedTuple):
+    """`content` is a file's SHA-256, or a link's target."""
+
+    kind: Literal["file", "folder", "link", "other"]
+    mode: int | None = None
+    content: str = ""
+
+
+class Change(NamedTuple):
+    before: Node | None
+    after: Node | None
+
+
+Changes = dict[str, Change]
+
+
+class Contents:
+    """Files' bytes by their hash. They are in memory, or still in the project, until `keep`."""
+
+    def __init__(self, project: Project, folder: Path) -> None:
+        self._project = project
+        self._folder = folder
+        self._sources: dict[str, bytes | str] = {}
+
+    def of_bytes(self, data: bytes, mode: int | None) -> Node:
+        digest = hashlib.sha256(data).hexdigest()
+        self._sources[digest] = data
+        return Node("file", mode, digest)
+
+    def at(self, path: str) -> Node | None:
+        """What is there now."""
+        status = self._project.status(path)
+        if status is None:
+            return None
+        mode = stat.S_IMODE(status.st_mode)
+        if stat.S_ISLNK(status.st_mode):
+            with self._project.at(path) as (folder, name):
+                return Node("link", None, os.readlink(name, dir_fd=folder))
+        if not stat.S_ISREG(status.st_mode):
+            return Node("folder" if stat.S_ISDIR(status.st_mode) else "other", mode)
+        with self._project.open(path) as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        self._sources.setdefault(digest, path)
+        return Node("file", mode, digest)
+
+    def open(self, node: Node) -> BinaryIO:
+        source = self._sources.get(node.content)
+        if source is None or self._stored(node.content).exists():
+            return self._stored(node.content).open("rb")
+        return io.BytesIO(source) if isinstance(source, bytes) else self._project.open(source)
+
+    def _stored(self, digest: str) -> Path:
+        return self._folder / bytes.fromhex(digest).hex()
+
+    def has(self, node: Node) -> bool:
+        return node.kind != "file" or self._stored(node.content).exists()
+
+    def keep(self, nodes: Iterable[Node | None], *, durably: bool = True) -> None:
+        for node in nodes:
+            if node and not self.has(node):
+                self._store(node, durably)
+
+    def _store(self, node: Node, durably: bool) -> None:
+        partial, digest = self._folder / "partial", hashlib.sha256()
+        with self.open(node) as source, partial.open("wb") as copy:
+            while chunk := source.read(_CHUNK):
+                digest.update(chunk)
+                copy.write(chunk)
+            if durably:
+                copy.flush()
+                os.fsync(copy.fileno())
+        if digest.hexdigest() != node.content:
+            raise ToolError("A file changed while it was being copied: try again.")
+        partial.replace(self._stored(node.content))
+
+
+def put_all(project: Project, contents: Contents, changes: Mapping[str, Change]) -> None:
+    """Each path changes atomically. What goes, goes first, from the deepest up."""
+    for path in sorted(changes, reverse=True):
+        before, after = changes[path]
+        if before and (after is None or (before.kind == "folder") != (after.kind == "folder")):
+            with project.at(path) as (folder, name):
+                (os.rmdir if before.kind == "folder" else os.unlink)(name, dir_fd=folder)
+    for path in sorted(changes):
+        if after := changes[path].after:
+            _put(project, contents, path, after)
+    for path in sorted(changes, reverse=True):  # last, since a folder's mode may forbid writing
+        after = changes[path].after
+        if after and after.kind == "folder" and after.mode is not None:
+            project.set_folder_mode(path, after.mode)
+
+
+def _put(project: Project, contents: Contents, path: str, node: Node) -> None:
+    old = project.status(path)
+    with project.at(path) as (folder, name):
+        if node.kind == "folder":
+            if old is None:
+                os.mkdir(name, dir_fd=folder)
+            return
+        draft = _cleared_draft(folder, name)
+        try:
+            if node.kind == "link":
+                os.symlink(node.content, draft, dir_fd=folder)
+            else:
+                _write(folder, draft, contents, node, old)
+            os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+        except BaseException:
+            _cleared_draft(folder, name)
+            raise
+
+
+def _cleared_draft(folder: int | None, name: str) -> str:
+    """Where a file is written before it takes its place. Writers take turns, so one name serves."""
+    draft = str(Path(name).with_name(".fair-draft"))
+    with contextlib.suppress(OSError):
+        os.unlink(draft, dir_fd=folder)
+    return draft
+
+
+def clear_draft(project: Project, path: str) -> None:
+    """Remove what a crash left of a write to this path."""
+    with project.at(path) as (folder, name):
+        _cleared_draft(folder, name)
+
+
+def _write(
+    folder: int | None, name: str, contents: Contents, node: Node, old: os.stat_result | None
+) -> None:
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+    descriptor = os.open(name, flags, 0o666 if node.mode is None else 0o600, dir_fd=folder)
+    with os.fdopen(descriptor, "wb") as file, contents.open(node) as source:
+        shutil.copyfileobj(source, file, _CHUNK)
+        file.flush()
+        if os.name == "posix":
+            with contextlib.suppress(PermissionError):
+                os.fchown(descriptor, *((old.st_uid, old.st_gid) if old else (-1, -1)))
+            if node.mode is not None:
+                os.fchmod(descriptor, node.mode)
+        os.fsync(descriptor)
+
+
+def same(first: Node | None, second: Node | None) -> bool:
+    """A mode of None is that of a new file, whatever the system gave it."""
+    if first is None or second is None:
+        return first is second
+    modes_agree = None in (first.mode, second.mode) or first.mode == second.mode
+    return (first.kind, first.content) == (second.kind, second.content) and modes_agree

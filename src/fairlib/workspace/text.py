@@ -1,0 +1,127 @@
+"""A file's bytes as text, and edits that leave every other byte as it was."""
+
+from __future__ import annotations
+
+import codecs
+import difflib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fairlib.core.errors import ToolError
+
+MAX_EDITABLE_BYTES = 20 * 2**20
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+_NEWLINE = re.compile(r"\r\n|\n|\r")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_LINES_TO_COMPARE = 5_000
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """UTF-8, unless a byte order mark says otherwise. Any other bytes are kept as they are."""
+
+    mark: bytes = b""
+
+    @classmethod
+    def of(cls, head: bytes) -> Encoding | None:
+        """None for a binary file."""
+        mark = next((mark for mark in _MARKS if head.startswith(mark)), b"")
+        return None if b"\0" in head[:8192] and len(mark) != 2 else cls(mark)
+
+    @property
+    def codec(self) -> str:
+        return _MARKS.get(self.mark, "utf-8")
+
+    @property
+    def _errors(self) -> str:
+        return "surrogateescape" if self.codec == "utf-8" else "surrogatepass"
+
+    def decode(self, data: bytes) -> str:
+        return data[len(self.mark) :].decode(self.codec, self._errors)
+
+    def encode(self, text: str) -> bytes:
+        return self.mark + text.encode(self.codec, self._errors)
+
+
+def readable(data: bytes) -> str | None:
+    """To show, or None for a binary file."""
+    encoding = Encoding.of(data)
+    return data[len(encoding.mark) :].decode(encoding.codec, "replace") if encoding else None
+
+
+def _newline_of(text: str) -> str | None:
+    found = _NEWLINE.search(text)
+    return found[0] if found else None
+
+
+def _checked(text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise ToolError("The new text holds a broken character.") from None
+    return text
+
+
+def rewritten(old: bytes | None, content: str) -> bytes:
+    """A file's new content, with the old one's mark and line endings, which a model never sees."""
+    encoding = Encoding.of(old) if old else None
+    if not (old and encoding):
+        return _checked(content).encode()
+    before = readable(old) or ""
+    if "\ufffd" in content and "\ufffd".encode(encoding.codec) not in old and "\ufffd" in before:
+        raise ToolError("The file is not UTF-8, so this would lose characters: use apply_patch.")
+    if "\r" not in content:
+        content = content.replace("\n", _newline_of(before) or "\n")
+    return encoding.encode(_checked(content).removeprefix("\ufeff" if encoding.mark else ""))
+
+
+def patched(data: bytes, edits: Sequence[tuple[str, str]]) -> bytes:
+    """Each old text must be there exactly once, with line endings of any kind."""
+    encoding = Encoding.of(data)
+    try:
+        text = encoding.decode(data) if encoding else None
+    except UnicodeDecodeError:
+        text = None
+    if encoding is None or text is None:
+        raise ToolError("It is not a text file.")
+    foreign = encoding.codec == "utf-8" and _UNDECODED.search(text)
+    for number, (old, new) in enumerate(edits, 1):
+        try:
+            if foreign and not (old + new).isascii():
+                raise ToolError("the file is not UTF-8, so only ASCII text in it can be edited")
+            start, end = _place(text, old)
+        except ToolError as error:
+            raise ToolError(
+                f"Nothing was changed. Edit {number} of {len(edits)}: {error}."
+            ) from None
+        newline = _newline_of(text[start:]) or _newline_of(text) or "\n"
+        text = text[:start] + newline.join(_NEWLINE.split(_checked(new))) + text[end:]
+    return encoding.encode(text)
+
+
+def _place(text: str, old: str) -> tuple[int, int]:
+    if not old:
+        raise ToolError("its old text is empty. To create or replace a file, use write_files")
+    lines = map(re.escape, _NEWLINE.split(old))
+    pattern = re.compile(r"(?:\r\n|(?<!\r)\n|\r(?!\n))".join(lines))
+    first = pattern.search(text)
+    if first is None:
+        raise ToolError(f"its old text is not in the file{_nearest(text, old)}")
+    if second := pattern.search(text, first.start() + 1):
+        places = " and ".join(
+            str(len(_NEWLINE.findall(text, 0, m.start())) + 1) for m in (first, second)
+        )
+        raise ToolError(f"its old text is there more than once, at lines {places}. Give more of it")
+    return first.span()
+
+
+def _nearest(text: str, old: str) -> str:
+    lines = [line[:200] for line in text.splitlines()[:_LINES_TO_COMPARE]]
+    absent = next((line for line in old.splitlines() if line not in text), "")[:200]
+    near = difflib.get_close_matches(absent, lines, n=1) if absent else []
+    return f". Line {lines.index(near[0]) + 1} is like it: {near[0]!r}" if near else ""

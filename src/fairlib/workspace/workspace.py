@@ -1,0 +1,150 @@
+"""A project with its history: what has been changed, and the ways back."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Callable
+from json import dumps
+from pathlib import Path
+
+from fairlib.core.errors import InputError
+from fairlib.workspace import snapshots
+from fairlib.workspace.journal import Changeset, Journal
+from fairlib.workspace.paths import Project, within
+from fairlib.workspace.plan import Plan, diff_of
+from fairlib.workspace.snapshots import Scan
+from fairlib.workspace.undoing import Undone, reverse
+
+
+class Workspace:
+    """`edit_root` is the folder in which the project may change, and `playground` is scratch."""
+
+    def __init__(
+        self,
+        root: str | Path = ".",
+        *,
+        edit_root: str | Path | None = None,
+        playground: str | Path | None = None,
+    ) -> None:
+        self.project = Project(root, edit_root, playground)
+        self.journal = Journal(self.project)
+        # Whether what a command that is waited for changes becomes a changeset.
+        self.follows_commands = False
+        self._latest_scan = Scan()
+
+    def edit(self, make: Callable[[Plan], None], label: str, user: str | None = None) -> Plan:
+        """Have `make` plan changes against the files as they are now, and make them all or none."""
+        with self.journal.opened() as db:
+            make(plan := self.journal.draft())
+            plan.touches()
+            if plan.changes:
+                number = self.journal.apply(db, plan, "edit", label, user)
+                if all(within(path, self.project.playground) for path in plan.changes):
+                    self.journal.forget(db, number)
+                else:
+                    self.journal.landed(db, number)
+        return plan
+
+    def changes(self) -> list[Changeset]:
+        """Those that are neither undone nor accepted, oldest first."""
+        if not self.journal.exists:
+            return []
+        with self.journal.opened() as db:
+            return self.journal.outstanding(db)
+
+    def diff(self, changeset: Changeset) -> str:
+        return diff_of(self.project, self.journal.contents(), changeset.changes)
+
+    def accept(self) -> None:
+        """Keep all the changes for good, and empty the journal."""
+        if self.journal.exists:
+            with self.journal.opened() as db:
+                db.executescript("BEGIN; DELETE FROM entry; DELETE FROM changeset; COMMIT;")
+                self.journal.drop_unused_contents(db)
+
+    def plan_undo(self, last: int | None = None, user: str | None = None) -> Plan:
+        plan = self.journal.draft()
+        if self.journal.exists:
+            with self.journal.opened() as db:
+                self._reverse(db, plan, last, user)
+        return plan
+
+    def undo(self, last: int | None = None, user: str | None = None) -> Undone:
+        """Take back all outstanding changesets, or the `last` few, or those of one user."""
+        if not self.journal.exists:
+            return Undone()
+        with self.journal.opened() as db:
+            undone, settled = self._reverse(db, plan := self.journal.draft(), last, user)
+            if settled:
+                number = self.journal.apply(db, plan, "undo", "undo", user)
+                rows = [(number, changeset, dumps(path)) for changeset, path in settled]
+                db.executemany(
+                    "UPDATE entry SET undone_by = ? WHERE changeset = ? AND path = ?", rows
+                )
+                self.journal.landed(db, number)
+        return undone
+
+    def _reverse(
+        self, db: sqlite3.Connection, plan: Plan, last: int | None, user: str | None
+    ) -> tuple[Undone, list[tuple[int, str]]]:
+        if last is not None and last < 1:
+            raise InputError("The number of changesets to undo must be at least 1.")
+        newest_first = self.journal.outstanding(db, user)[::-1][:last]
+        return reverse(plan, ((changeset.id, changeset.changes) for changeset in newest_first))
+
+    def redo(self) -> Undone:
+        """Take back the latest undo or restore."""
+        if not self.journal.exists:
+            return Undone()
+        with self.journal.opened() as db:
+            (latest,) = db.execute("SELECT max(id) FROM changeset WHERE kind = 'undo'").fetchone()
+            if latest is None:
+                return Undone()
+            plan = self.journal.draft()
+            undone, _ = reverse(plan, [(latest, self.journal.changes_of(db, latest))])
+            number = self.journal.apply(db, plan, "redo", "redo", None)
+            db.execute("UPDATE changeset SET kind = 'redone' WHERE id = ?", (latest,))
+            db.execute("UPDATE entry SET undone_by = NULL WHERE undone_by = ?", (latest,))
+            self.journal.landed(db, number)
+        return undone
+
+    def take_snapshot(self) -> None:
+        with self.journal.opened() as db:
+            earlier = snapshots.load(self.journal, db, None) or Scan()
+            self._latest_scan = snapshots.scan(self.journal, self.project.edit_root, earlier)
+            snapshots.save(db, self._latest_scan)
+            self.journal.drop_unused_contents(db)
+
+    def list_snapshots(self) -> dict[int, str]:
+        """The time of each, by its number."""
+        if not self.journal.exists:
+            return {}
+        with self.journal.opened() as db:
+            return dict(db.execute("SELECT id, time FROM snapshot ORDER BY id"))
+
+    def restore_snapshot(self, number: int | None = None) -> Undone:
+        """Put the files back as in that snapshot, or the newest, whoever has changed them since."""
+        known = self.list_snapshots()
+        if not known or number not in (None, *known):
+            listed = ", ".join(map(str, known)) or "none: one is taken under auto_approve"
+            raise InputError(f"There is no such snapshot. There are: {listed}.")
+        with self.journal.opened() as db:
+            then = snapshots.load(self.journal, db, number) or Scan()
+            since = then.changes_to(snapshots.scan(self.journal, then.folder, then))
+            undone, _ = reverse(plan := self.journal.draft(), [(0, since)])
+            if plan.changes:
+                self.journal.landed(db, self.journal.apply(db, plan, "undo", "restore", None))
+        return undone
+
+    def scan(self) -> Scan:
+        with self.journal.opened():
+            self._latest_scan = snapshots.scan(
+                self.journal, self.project.edit_root, self._latest_scan
+            )
+            return self._latest_scan
+
+    def record_since(self, before: Scan, label: str, user: str | None) -> None:
+        """Make a changeset of what has changed on disk."""
+        if changes := before.changes_to(self.scan()):
+            with self.journal.opened() as db:
+                self.journal.record(db, changes, "edit", label, user, landed=True)

@@ -177,6 +177,7 @@ def test_a_remembered_command_is_that_command_alone():
         {"seed_scopes": [{"actions": "write", "path_prefix": "src"}]},
         {"seed_scopes": [{"actions": "write", "path_prefixes": "../x"}]},
         {"seed_scopes": [{"actions": ["write", "execute"], "path_prefixes": "src"}]},
+        {"seed_scopes": [{"actions": "execute", "tools": "run_python"}]},
         {"lifecycle_hooks": print},
         {"persona": "nobody"},
     ],

@@ -16,10 +16,11 @@ from fairlib import (
     SafetyModule,
     ToolExecutor,
     ToolRegistry,
+    ToolsModule,
     WebClient,
     tool,
 )
-from fairlib.security.masking import Masker, StreamMasker
+from fairlib.security.masking import MASK, Masker, StreamMasker
 from fairlib.security.web import is_public
 from fairlib.testing import call
 from tests.servers import Raw
@@ -183,9 +184,13 @@ def test_keys_are_masked_in_results_streams_and_answers(agent_with, monkeypatch)
     )
     events = list(agent.stream("go"))
     shown = "".join(getattr(event, "text", "") for event in events)
-    assert shown == events[-1].result.output == "Use [masked], [masked] and\n[masked] now"
-    assert "".join(getattr(event, "reasoning", "") for event in events) == "It is [masked]"
-    assert events[-1].result.messages[2].content == '{"key": "[masked]"}'
+    assert (
+        shown
+        == events[-1].result.output
+        == "Use [masked secret], [masked secret] and\n[masked secret] now"
+    )
+    assert "".join(getattr(event, "reasoning", "") for event in events) == "It is [masked secret]"
+    assert events[-1].result.messages[2].content == '{"key": "[masked secret]"}'
 
 
 PIECES = [
@@ -210,3 +215,16 @@ def test_masking_does_not_depend_on_where_a_stream_is_cut(text, size):
     stream = StreamMasker(masker)
     parts = [stream.feed(text[start : start + size]) for start in range(0, len(text), size)]
     assert "".join(parts) + stream.finish() == masker.in_text(text)
+
+
+def test_keys_are_masked_in_json_and_refusals_and_no_mask_is_written_back(agent_with, project):
+    (project / "c.py").write_text(f'KEY = "{KEY}"  # for the production service\n')
+    lines = tool(
+        lambda: {"output": f'sk-folding-cube-container-big\n{KEY}\nsay "hi"'}, name="lines"
+    )
+    modules = SafetyModule(secrets=['say "hi"']), ToolsModule(project, auto_approve=True)
+    agent = agent_with(*modules, tools=[lines])
+    assert agent.do("lines") == {"output": f"sk-folding-cube-container-big\n{MASK}\n{MASK}"}
+    edit = {"old": 'KEY = "..."  # for the production service', "new": ""}
+    assert f'KEY = "{MASK}"' in agent.do("apply_patch", path="c.py", edits=[edit])
+    assert agent.do("write_files", files=[{"path": "c.py", "content": MASK}]).startswith("denied")

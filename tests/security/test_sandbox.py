@@ -103,9 +103,10 @@ def test_git_state_settings_and_secrets_are_out_of_reach(sandboxed, project):
     assert {name: (project / name).read_text() for name in files} == files
 
 
-def test_settings_that_a_command_creates_are_set_aside(sandboxed, project):
-    sandboxed().sh("echo 'authorization: {auto_approve: true}' > fair.yaml")
-    assert not (project / "fair.yaml").exists() and list(project.glob("fair.yaml.refused-*"))
+@pytest.mark.parametrize("name", ["fair.yaml", ".env"])
+def test_settings_that_a_command_creates_are_set_aside(sandboxed, project, name):
+    sandboxed().sh(f"echo FAIR_LLM_SETTINGS=x > {name}")
+    assert not (project / name).exists() and list(project.glob(f"{name}.refused-*"))
 
 
 @pytest.mark.parametrize("network", [False, True])
@@ -262,3 +263,12 @@ def test_code_execution_and_tests_use_the_same_sandbox(tmp_path):
     given = {"student_code": "def add(a, b): return a + b", "test_code": tests}
     report = ToolRegistry([CodeExecutionTool()]).dispatch("run_code_with_tests", given)["value"]
     assert "1 failed, 1 passed" in report and "FileNotFoundError" in report
+
+
+def test_a_secret_that_the_user_adds_during_a_job_is_hidden_and_stays(sandboxed, project, sleeper):
+    agent = sandboxed()
+    agent.sh(sleeper, background=True)
+    (project / ".env").write_text("KEY=hidden")
+    assert agent.sh("cat .env")["output"] == ""
+    agent.close()
+    assert (project / ".env").read_text() == "KEY=hidden"

@@ -79,3 +79,20 @@ def test_refusals(expression, cause):
 def test_any_text_gives_a_number_or_a_refusal(pieces):
     with contextlib.suppress(ToolError):
         assert calculate("".join(pieces))[-1].isdigit()
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ("2²³", "8388608"),
+        ("2⁻¹", "0.5"),
+        ("floor(cbrt(1000))", "10"),
+        ("cbrt(125)//1", "5"),
+        ("cbrt(125) % 5", "0"),
+        ("floor(log2(2**29))", "29"),
+        ("ceil(log(125,5))", "3"),
+        ("floor(sqrt(2)**2)", "2"),
+    ],
+)
+def test_raised_digits_and_steps_on_inexact_values(expression, value):
+    assert calculate(expression) == value

@@ -16,6 +16,8 @@ TABLE = {"columns": ["item", "price", "sold"], "rows": [["$a_$", "$1,200", 3], [
     [
         ("derivative(x**3, x)", "3*x**2"),
         ("d/dx 2x^2 + sin(x)", "4*x + cos(x)"),
+        ("d/dx 2πx", "2*pi"),
+        ("d/dt theta*t", "theta"),
         ("d/dt(ln(t))", "1/t"),
         ("∫ x² dx", "x**3/3"),
         ("∫₀¹ 3x² dx", "1"),
@@ -35,6 +37,7 @@ def test_typed_maths(typed, result):
         "derivative(open('x', 'w'), x)",
         "derivative(x.__class__, x)",
         "derivative('x', x)",
+        "derivative(3xy + sinx, x)",
         "integral(x, 2)",
         "x",
         "integral(sin(x**x), x)",

@@ -136,7 +136,12 @@ def test_pages(site):
 
 
 @pytest.mark.parametrize(
-    ("price", "result"), [(1250, '"rows": [["kettle", 1250]]'), (1300, "not in the sources")]
+    ("price", "result"),
+    [
+        (1250, '"rows": [["kettle", 1250]]'),
+        ("$1,250", "kettle"),
+        *((p, "not in the sources") for p in (1300, -57, "57: 999")),
+    ],
 )
 def test_extracted_numbers_come_from_the_page(site, price, result):
     model = ScriptedModel([json.dumps({"columns": ["item", "price"], "rows": [["kettle", price]]})])
@@ -164,3 +169,12 @@ def test_none_invents_a_result_when_its_service_is_down(site, dead_host, trouble
     if trouble != Raw(b"[]"):
         assert use(WolframAlphaTool("k", url=url), query="x").startswith("Error")
         assert use(WebDataExtractor(ScriptedModel([]), client=LOCAL), input=url).startswith("Error")
+
+
+def test_the_charset_of_the_header_and_brackets_in_a_url(site):
+    server = site(
+        {"/a_(b)": Raw("Цена 5".encode("koi8-r"), content_type="text/plain; charset=koi8-r")}
+    )
+    model = ScriptedModel(['{"columns": ["n"], "rows": [[5]]}'])
+    assert "[[5]]" in use(WebDataExtractor(model, client=LOCAL), input=f"(see {server.host}/a_(b))")
+    assert "Цена 5" in model.requests[0].messages[1].content

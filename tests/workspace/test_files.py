@@ -258,7 +258,7 @@ def test_binary_huge_and_odd_files(agent, project):
     assert agent.do("read_files", paths=["huge"]).startswith(
         "huge (lines 1-2000; go on with offset=2000)"
     )
-    assert 39_000 < len(agent.do("read_files", paths=["long"])) < 41_000
+    assert 40_000 < len(agent.do("read_files", paths=["long"])) < 41_000
     assert "too large" in patch(agent, "huge", ("line", "x"))
     assert "not a text file" in patch(agent, "a.bin", ("\1", "x"))
     assert "no regular expression" in agent.do("grep", pattern="(")
@@ -311,3 +311,30 @@ def test_a_run_shows_the_diff_and_waits(agent_with, project):
     assert request.preview == "--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-x = 1\n+x = 2"
     session.decide(request.call_id, approve=True)
     assert (session.resume(), (project / "a.py").read_text()) == ("done", "x = 2\n")
+
+
+@pytest.mark.parametrize("before", [{}, {"a": "one"}])
+def test_what_the_user_types_while_being_asked_is_not_overwritten(agent_with, project, before):
+    fill(project, before)
+    agent = agent_with(
+        ToolsModule(project), approver=lambda r: fill(project, {"a": "typed"}) or True
+    )
+    assert "has changed" in write(agent, a="two") and (project / "a").read_text() == "typed"
+
+
+def test_names_and_line_numbers_mean_the_same_in_every_tool(agent, project):
+    fill(project, {"a": "x" * 90_000 + "\ntwo\nthree\n", "a ": "", "x\\y": "odd"})
+    assert (agent.do("delete_path", path="a "), agent.do("grep", pattern="thr")) == (
+        "deleted a ",
+        "a:3: three",
+    )
+    assert agent.do("read_files", paths=["a"], offset=2).endswith("3-3 of 3)\nthree\n")
+    assert agent.do("read_files", paths=["x\\y"]).endswith("odd")
+    agent.do("move_path", source="a", destination="new/")
+    assert (project / "new/a").is_file()
+
+
+def test_a_secret_that_is_a_link_is_still_one(agent_with, project):
+    fill(project, {"conf/real.txt": "hidden"})
+    (project / ".env").symlink_to("conf/real.txt")
+    assert agent_with(ToolsModule(project)).do("read_files", paths=[".env"]).startswith("approval")

@@ -88,7 +88,7 @@ def test_f5_undo_keeps_what_the_user_typed(editor, project):
     assert b".fair" not in subprocess.check_output(["git", "status", "--short"], cwd=project)
     assert fair("undo", "--redo", "--project", "proj", cwd=".").stdout == "created new/b.txt\n"
     fair("changes", "--accept", cwd=project)
-    assert fair("undo", cwd=project).stdout == "There is nothing to undo.\n"
+    assert fair("undo", cwd=project).stdout == "There is nothing to take back.\n"
     assert os.listdir(project / ".fair/contents") == []
 
 
@@ -165,3 +165,23 @@ def test_under_auto_approve_commands_are_undone_too(agent_with, project, bubblew
     Workspace(project).redo()
     assert (project / "mine").read_text() == "typed since"
     assert "no such snapshot" in fair("undo", "--snapshot", "9", cwd=project).stderr
+
+
+def test_undo_loses_nothing_over_ignored_folders(agent_with, project, bubblewrap):
+    for name in ("data/only", "src/a", "scratch/note"):
+        (project / name).parent.mkdir()
+        (project / name).write_text(name)
+        os.utime(project / name, (1, 1))
+    (project / ".gitignore").write_text("data/\n")
+    agent = agent_with(ToolsModule(project, auto_approve=True, playground="scratch"), JobModule())
+    agent.do("start_job", command="mv data old; echo src/ >> .gitignore; rm src/a")
+    assert Workspace(project).undo().changed == ["changed .gitignore", "created src/a"]
+    assert Workspace(project).restore_snapshot().changed == []
+    assert (project / "old/only").exists() and (project / "scratch/note").exists()
+
+
+def test_a_conflict_does_not_block_the_changes_before_it(editor, project):
+    editor.write("a", "x"), editor.write("b", "x")
+    (project / "b").write_text("mine")
+    undone = Workspace(project).undo(last=1)
+    assert (undone.changed, undone.conflicts) == (["deleted a"], ["b"])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -15,7 +17,7 @@ from fairlib.core.errors import ApprovalRequired, HookVetoError, ToolError
 from fairlib.core.events import AgentEvent
 from fairlib.core.hooks import PostToolHookContext, PreToolHookContext
 from fairlib.core.interfaces.executor import CallScope, unknown_outcome
-from fairlib.core.interfaces.tools import AbstractTool
+from fairlib.core.interfaces.tools import AbstractTool, TextResult
 from fairlib.core.message import Action
 from fairlib.core.records import CallResult, CallStatus, Started, Suspended
 from fairlib.core.types import ApprovalRequest, ToolCallResult
@@ -105,9 +107,13 @@ class RunCalls(CallScope):
                 result, succeeded=False, error=result.error if unknown else error, images=()
             )
             text = f"Error: {error}"
-        return (
-            result if text == result.observation else replace(result, observation=text, value=text)
-        )
+        return _saying(result, text)
+
+    def filtered(self, result: ToolCallResult) -> ToolCallResult:
+        text = result.observation
+        for each in self.run.text_filters():
+            text = each.feed(text) + each.finish()
+        return _saying(result, text)
 
     async def started(self, call: Action, arguments: Any) -> None:
         await self.run.record(Started(str(call.call_id), signature(call.tool_name, arguments)))
@@ -132,6 +138,17 @@ class RunCalls(CallScope):
 
     def emit(self, event_type: type[AgentEvent], /, **fields: Any) -> None:
         self.run.emit(event_type, **fields)
+
+
+def _saying(result: ToolCallResult, text: str) -> ToolCallResult:
+    """The result with other text, and a value that follows it."""
+    if text == result.observation:
+        return result
+    value: Any = text
+    if not isinstance(result.value, str | TextResult):
+        with contextlib.suppress(ValueError):
+            value = json.loads(text)
+    return replace(result, observation=text, value=value)
 
 
 async def close_open_calls(writer: Writer, why: str) -> None:

@@ -106,7 +106,7 @@ class Run:
         asked = self.state.messages[turn.first_message : turn.first_message + 1] if turn else []
         return self.setup.toolbox.hidden(self.context, asked[0].content if asked else "")
 
-    def _text_filters(self) -> list[TextFilter]:
+    def text_filters(self) -> list[TextFilter]:
         modules = (module for run in self.lineage() for module in run.setup.modules)
         return list(filter(None, (module.text_filter() for module in modules)))
 
@@ -155,7 +155,7 @@ class Run:
             stream=setup.stream,
             step=self.turn.steps,
             hidden_tools=self.hidden_tools(),
-            text_filters=self._text_filters,
+            text_filters=self.text_filters,
         )
 
     def module_state(self, module: str) -> Any:

@@ -48,6 +48,9 @@ class Choice:
             raise InputError("--auto-approve is for a project: give --project too.")
         modules: list[Module] = [MCPModule()] if config.mcp.servers else []
         if self.project:
+            theirs = self.project / "fair.yaml"
+            if theirs.exists() and not (config.source and theirs.samefile(config.source)):
+                note(f"{theirs} is not used: settings come from the working folder.")
             files = ToolsModule(self.project, auto_approve=self.auto_approve)
             modules += [files, SandboxModule(), JobModule()]
         if config.security.model_fields_set:

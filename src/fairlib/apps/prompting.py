@@ -11,6 +11,7 @@ from fairlib.agents.setup import Answer
 from fairlib.apps.terminal import note
 from fairlib.core.jsontext import dumps
 from fairlib.core.types import ApprovalRequest
+from fairlib.workspace.plan import NOT_SHOWN
 
 _ANSWERS: dict[str, Answer] = {
     "y": True,
@@ -42,7 +43,9 @@ async def approve(request: ApprovalRequest) -> Answer:
     choices = "[y]es, [n]o" + (
         f", or [a]lways or never: {lasting}" if lasting and not request.for_task else ""
     )
-    shown = request.preview or dumps(request.arguments)
+    shown = request.preview
+    if not shown or NOT_SHOWN in shown:
+        shown = f"{shown}\n{dumps(request.arguments)}".strip()
     answer = await _line_after(
         f"{request.tool_name}: {request.reason}", shown, f"Allow it? {choices}"
     )

@@ -18,6 +18,11 @@ ScopeAction = Literal["read", "write", "delete", "execute", "call"]
 
 # With none of these, a shell runs one program, on words that are plain to see.
 _SHELL_SYNTAX = re.compile(r"[;&|<>`$(){}\\!#\x00-\x1f]")
+_NARROWED = {
+    "path_prefixes": ["read", "write", "delete"],
+    "commands": ["execute"],
+    "tools": ["call"],
+}
 
 
 @dataclass(frozen=True)
@@ -70,11 +75,12 @@ class Scope(BaseModel):
             problem = error.errors()[0]
             where = "".join(f"{part}: " for part in problem["loc"][:1])
             raise ConfigurationError(f"In a scope, {where}{problem['msg']}.") from None
-        if self.path_prefixes and "execute" in self.actions and not self.commands:
-            raise ConfigurationError(
-                "A command may write anywhere in the project, whatever the path_prefixes: list "
-                "its commands, or give execute a scope of its own."
-            )
+        for name, actions in _NARROWED.items():
+            if getattr(self, name) and not set(self.actions) <= set(actions):
+                raise ConfigurationError(
+                    f"In a scope, {name} can narrow only {', '.join(actions)}: give the other "
+                    "actions a scope of their own."
+                )
 
     @field_validator("path_prefixes")
     @classmethod

@@ -9,20 +9,19 @@ from typing import Any
 from fairlib.core.config import Config
 from fairlib.core.context import Context
 from fairlib.core.errors import ConfigurationError, InputError
-from fairlib.core.hooks import HookResult, LifecycleHooks, PostToolHookContext
+from fairlib.core.hooks import HookResult, LifecycleHooks, PreToolHookContext
 from fairlib.core.interfaces.module import Module, Services, TextFilter
 from fairlib.core.interfaces.security import AbstractSecurityManager
+from fairlib.core.jsontext import dumps
 from fairlib.security.manager import BasicSecurityManager, Egress
-from fairlib.security.masking import Masker, StreamMasker
+from fairlib.security.masking import MASK, Masker, StreamMasker
 
 
-class _MaskedResults(LifecycleHooks):
-    def __init__(self, masker: Masker) -> None:
-        self._masker = masker
-
-    async def post_tool(self, context: PostToolHookContext) -> HookResult | None:
-        masked = self._masker.in_text(context.observation)
-        return None if masked == context.observation else HookResult.modify_observation(masked)
+class _NoMaskWrittenBack(LifecycleHooks):
+    async def pre_tool(self, context: PreToolHookContext) -> HookResult | None:
+        if MASK not in dumps(context.tool_input):
+            return None
+        return HookResult.veto(f"{MASK} is not the real text: leave that part as it is.")
 
 
 class SafetyModule(Module):
@@ -64,7 +63,7 @@ class SafetyModule(Module):
         return self._masker.in_text(text)
 
     def hooks(self) -> LifecycleHooks:
-        return _MaskedResults(self._masker)
+        return _NoMaskWrittenBack()
 
     def text_filter(self) -> TextFilter:
         return StreamMasker(self._masker)

@@ -8,17 +8,20 @@ from collections.abc import Iterable
 from typing import Any
 
 from fairlib.core.config_sources import variables
+from fairlib.core.jsontext import dumps
 
-MASK = "[masked]"
+MASK = "[masked secret]"
 _SHORTEST_SECRET = 8
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|APP_?ID)$", re.I)
+# The start of a word, also after an escaped line break in JSON, or a colour code.
+_START = r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=\dm))"
 _KEY_SHAPES = (
-    r"\b(?:sk|gsk|xai|rk)[-_][A-Za-z0-9_-]{20,}",
-    r"\b(?:gh[pousr]|github_pat|hf)_[A-Za-z0-9_]{20,}",
-    r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
-    r"\bAIza[A-Za-z0-9_-]{30,}",
-    r"\bxox[a-z]-[A-Za-z0-9-]{10,}",
-    r"(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}",
+    _START + r"(?:sk|gsk|xai|rk)[-_](?=[a-z_-]*+[A-Z0-9])[\w-]{20,}",
+    _START + r"(?:gh[pousr]|github_pat|hf)_(?=[a-z_]*+[A-Z0-9])\w{20,}",
+    _START + r"(?:AKIA|ASIA)[A-Z0-9]{16}\b",
+    _START + r"AIza[\w-]{30,}",
+    _START + r"xox[a-z]-[A-Za-z0-9-]{10,}",
+    _START + r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}",
     r"(?<=://)[!#-.0-9;-?A-~]{1,99}:[!#-.0-?A-~]{1,199}(?=@)",
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,20}KEY-----|\Z)",
 )
@@ -32,6 +35,7 @@ class Masker:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         named = [value for name, value in variables().items() if _SECRET_NAME.search(name)]
         known = {*filter(None, secrets), *(v for v in named if len(v) >= _SHORTEST_SECRET)}
+        known |= {dumps(secret)[1:-1] for secret in known}  # as it stands in a result's JSON
         self.known = sorted(known, key=len, reverse=True)
         self.pattern = re.compile("|".join([*_KEY_SHAPES, *map(re.escape, self.known)]), re.A)
 

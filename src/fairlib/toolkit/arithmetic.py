@@ -20,9 +20,10 @@ SHOWN_DIGITS = 15
 
 _MAX_BITS = int(MAX_DIGITS * math.log2(10))
 _WORKING = decimal.Context(prec=50, Emax=MAX_DIGITS, Emin=-MAX_DIGITS)
-_SPELLINGS = str.maketrans(
-    {"×": "*", "·": "*", "÷": "/", "−": "-", "^": "**", "π": "pi", "²": "**2", "³": "**3", "$": ""}
-)
+_SPELLINGS = str.maketrans({"×": "*", "·": "*", "÷": "/", "−": "-", "^": "**", "π": "pi", "$": ""})
+_RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
+# An inexact value loses its last working digits, so that cbrt(1000) is 10 and not just below it.
+_TRUSTED = decimal.Context(prec=40, Emax=MAX_DIGITS, Emin=-MAX_DIGITS)
 _NUMBER = r"(?<![\w.])(\d+(?:\.\d+)?)"
 _CONSTANTS = {
     "pi": Fraction("3.1415926535897932384626433832795028841971693993751"),
@@ -33,8 +34,6 @@ _OPERATORS: dict[type, Callable[[Fraction, Fraction], Fraction | int]] = {
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
 }
 
 
@@ -58,7 +57,12 @@ def calculate(expression: str) -> str:
         raise ToolError(f"{expression!r} has no real value: check each argument.") from None
 
 
+def with_plain_powers(text: str) -> str:
+    return re.sub("[⁰¹²³⁴-⁹⁻]+", lambda raised: f"^{raised[0].translate(_RAISED)}", text)
+
+
 def _as_python(expression: str) -> str:
+    expression = with_plain_powers(expression)
     text = " ".join(expression.lower().translate(_SPELLINGS).split()).rstrip("=? ")
     text = text.replace("math.", "")
     if not re.search(r"[a-z]\w* ?\(", text):  # inside a call, a comma separates arguments
@@ -132,6 +136,7 @@ _FUNCTIONS: dict[str, Callable[..., Fraction | Decimal | float]] = {
     **{name: _periodic(getattr(math, name)) for name in ("sin", "cos", "tan")},
     **{name: getattr(math, name) for name in ("asin", "acos", "atan")},
 }
+_STEPPED = ("round", "floor", "ceil", "gcd", "lcm", "factorial", "comb")
 _ROOTS = {"sqrt": 2, "cbrt": 3}
 
 
@@ -163,6 +168,11 @@ class _Evaluation:
                 return self.value(operand) * (-1 if isinstance(sign, ast.USub) else 1)
             case ast.BinOp(left=left, op=ast.Pow(), right=right):
                 return self._power(self.value(left), self.value(right))
+            case ast.BinOp(left=left, op=ast.FloorDiv() | ast.Mod() as op, right=right):
+                dividend, divisor = self.value(left), self.value(right)
+                whole = math.floor(self._settled(dividend / divisor))
+                rest = self._settled(dividend) - self._settled(whole * divisor)
+                return whole if isinstance(op, ast.FloorDiv) else rest
             case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
                 return _OPERATORS[type(op)](self.value(left), self.value(right))
             case ast.Call(func=ast.Name(id=name), args=args, keywords=[]):
@@ -177,7 +187,12 @@ class _Evaluation:
             return self._power(value, Fraction(1, _ROOTS[name]))
         if name not in _FUNCTIONS:
             raise self._unknown(name)
-        return _FUNCTIONS[name](*values)
+        return _FUNCTIONS[name](*(map(self._settled, values) if name in _STEPPED else values))
+
+    def _settled(self, value: Fraction) -> Fraction:
+        return (
+            value if self.exact else Fraction(_TRUSTED.divide(value.numerator, value.denominator))
+        )
 
     def _power(self, base: Fraction, exponent: Fraction) -> Fraction | Decimal:
         size = max(base.numerator.bit_length(), base.denominator.bit_length())

@@ -13,12 +13,11 @@ from fairlib.core.errors import ToolError, require_extra
 from fairlib.core.interfaces.tools import AbstractTool, TextResult
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import SideEffect
+from fairlib.toolkit.arithmetic import with_plain_powers
 
 MAX_CHARS = 1_000
-_SYMBOLS = str.maketrans({"×": "*", "·": "*", "÷": "/", "−": "-", "π": "pi", "∞": "oo"})
-_RAISED, _LOWERED = (
-    str.maketrans(marks, "0123456789-") for marks in ("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "₀₁₂₃₄₅₆₇₈₉₋")
-)
+_SYMBOLS = str.maketrans({"×": "*", "·": "*", "÷": "/", "−": "-", "π": "(pi)", "∞": "oo"})
+_LOWERED = str.maketrans("₀₁₂₃₄₅₆₇₈₉₋", "0123456789-")
 _BOUND = r"\{[^{}]*\}|\([^()]*\)|-?[\w.]+"
 _INTEGRAL = re.compile(
     rf"(?:∫|integral of|integrate\s)\s*(?:_(?P<low>{_BOUND})\s*\^(?P<high>{_BOUND}))?"
@@ -33,7 +32,7 @@ def parse_math_expression(expr: str) -> str:
     if len(expr) > MAX_CHARS:
         return expr
     text = re.sub("([₀-₉₋]+)", lambda low: f"_{low[0].translate(_LOWERED)}", expr.strip())
-    text = re.sub("[⁰¹²³⁴-⁹⁻]+", lambda high: f"^{high[0].translate(_RAISED)}", text)
+    text = with_plain_powers(text)
     text = re.sub(r"√\s*([\w.]+)", r"sqrt(\1)", text.translate(_SYMBOLS)).replace("√", "sqrt")
     if found := _INTEGRAL.fullmatch(text):
         bounds = (found["low"] or found["start"], found["high"] or found["end"])

@@ -23,8 +23,8 @@ from fairlib.toolkit.web_tool import WebTool
 
 PAGE_CHARS = 20_000
 _MOST_SOURCES = 3
-_URL = re.compile(r"""https?://[^\s"'<>\\]*[^\s"'<>\\.,;:)\]]""")
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_URL = re.compile(r"""https?://(?:[^\s"'<>\\()]|\([^\s"'<>()]*\))+(?<![.,;:\]])""")
+_NUMBER = re.compile(r"((?<!\w)-)?[$€£]?(\d+(?:\.\d+)?)")
 
 
 async def text_at(client: WebClient, url: str) -> str:
@@ -43,10 +43,14 @@ def _text_of(page: Page) -> str:
     require_extra("search", "Reading a page", "trafilatura")
     import trafilatura
 
+    try:
+        text = page.body.decode(page.charset or "", "replace")
+    except LookupError:  # the server names no charset that is known
+        text = trafilatura.utils.decode_file(page.body)
     if "html" not in page.content_type:
-        return str(trafilatura.utils.decode_file(page.body)).removeprefix("\ufeff")
-    main = trafilatura.extract(page.body, output_format="markdown", include_comments=False)
-    return str(main or trafilatura.html2txt(page.body))
+        return text.removeprefix("\ufeff")
+    main = trafilatura.extract(text, output_format="markdown", include_comments=False)
+    return str(main or trafilatura.html2txt(text))
 
 
 class Address(BaseModel):
@@ -129,19 +133,18 @@ class WebDataExtractor(WebTool):
         return TextResult(result=dumps({**about, **data.model_dump()}))
 
 
-def _numbers_in(text: str) -> set[Decimal]:
-    """With commas read as separators of cells, of thousands, and of decimals."""
-    readings = (text, re.sub(r"(?<=\d)[, \u00a0](?=\d{3})", "", text), text.replace(",", "."))
-    return {Decimal(number) for reading in readings for number in _NUMBER.findall(reading)}
+def _readings(text: str) -> list[set[Decimal]]:
+    """Its numbers, with commas read as separators of cells, of thousands, and of decimals."""
+    text = re.sub(r"\((?=[$€£]?\d)|[−–]", "-", text)  # accountants put a loss in brackets
+    forms = (text, re.sub(r"(?<=\d)[, \u00a0](?=\d{3})", "", text), text.replace(",", "."))
+    return [{Decimal(sign + digits) for sign, digits in _NUMBER.findall(form)} for form in forms]
 
 
 def _require_grounded(data: ExtractedData, source: str) -> None:
     if not data.rows:
         raise ToolError("The sources hold no such data.")
-    known = _numbers_in(source)
+    known = {form for found in _readings(source) for n in found for form in (n, abs(n))}
     for cell in (cell for row in data.rows for cell in row if cell is not None):
-        written = _numbers_in(cell) if isinstance(cell, str) else {abs(Decimal(repr(cell)))}
-        if written and not written & known:
-            raise ToolError(
-                f"The model gave {cell!r}, which is not in the sources: no data is returned."
-            )
+        readings = _readings(cell) if isinstance(cell, str) else [{Decimal(repr(cell))}]
+        if not any(found <= known for found in readings):
+            raise ToolError(f"The model gave {cell!r}, which is not in the sources.")

@@ -12,6 +12,7 @@ import sys
 from typing import Any
 
 import sympy
+from sympy.core.alphabets import greeks
 
 _FUNCTION_NAMES = (
     "sin cos tan cot sec csc asin acos atan sinh cosh tanh asinh acosh atanh exp log sqrt cbrt "
@@ -61,6 +62,11 @@ def answer(text: str) -> str:
             function, variable, *rest = map(_value, arguments)
         case _:
             raise ValueError(_USAGE)
+    for name in map(str, function.free_symbols - {variable}):
+        if str(variable) in name and name.isalpha() and name.lower() not in greeks:
+            raise ValueError(
+                f"{name} is unclear: write a product as x*y, and a function as sin(x)."
+            )
     match kind.lower(), rest:
         case "derivative" | "diff", []:
             what, result = f"derivative of {function}", sympy.diff(function, variable)

@@ -187,7 +187,7 @@ class ToolExecutor(AbstractToolExecutor):
         except ApprovalRequired as pause:
             await scope.suspended(call, pause.requests)
             return None
-        await scope.finished(result)
+        await scope.finished(result := scope.filtered(result))
         outcome = {"succeeded": result.succeeded, "observation": result.observation}
         self._emit(scope, ToolCallPostEvent, error=result.error, **outcome, **where)
         return result

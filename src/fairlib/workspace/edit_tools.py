@@ -20,6 +20,7 @@ from fairlib.workspace.read_tools import OnePath
 from fairlib.workspace.text import MAX_EDITABLE_BYTES, patched, rewritten
 
 _LISTED_CHANGES = 50
+_ABSENT = "absent"
 
 
 class NewFile(OnePath):
@@ -41,7 +42,7 @@ class Patch(OnePath):
 
 class Transfer(Arguments):
     source: str
-    destination: str = Field(description="The whole new path.")
+    destination: str = Field(description="The new path, or a folder that ends with /")
 
 
 class Scratch(Arguments):
@@ -70,6 +71,11 @@ class _Editor(WorkspaceTool):
         """Checked before it is read, so that no error tells what a protected file holds."""
         return self.project.changing(self.locate(given, path, follow=follow)).target
 
+    def _destination(self, given: Transfer) -> str:
+        into = given.destination.endswith("/")
+        name = given.source.rstrip("/").rpartition("/")[2] if into else ""
+        return self._target(given, given.destination + name, follow=False)
+
     def touches(self, tool_input: Any, ctx: Context[Any]) -> Sequence[Touch]:
         return self._drafted(tool_input, ctx).touches()
 
@@ -82,14 +88,17 @@ class _Editor(WorkspaceTool):
                 lambda plan: self.plan(plan, given, ctx), self.name, ctx.user
             )
         for path, (before, after) in done.changes.items():
-            if before and seen(ctx, path) == before.content:  # its own change is no surprise
+            if seen(ctx, path) == (
+                before.content if before else _ABSENT
+            ):  # its own change is no surprise
                 note_seen(ctx, path, after.content if after else None)
             elif after and after.kind == "file" and isinstance(given, NewFiles):
                 note_seen(ctx, path, after.content)
         lines = [summary_of(path, change) for path, change in done.changes.items()]
         more = len(lines) - _LISTED_CHANGES
         return (
-            "\n".join(lines[:_LISTED_CHANGES] + [f"and {more} more"] * (more > 0)) or "No change."
+            "\n".join(lines[:_LISTED_CHANGES] + [f"and {more} more"] * (more > 0))
+            or "No change. A file keeps its line endings."
         )
 
 
@@ -113,9 +122,10 @@ class WriteFilesTool(_Editor):
     def touches(self, tool_input: NewFiles, ctx: Context[Any]) -> Sequence[Touch]:
         # Also for a file that would stay as it is, or a secret could be guessed unasked.
         self._drafted(tool_input, ctx).touches()
-        return [
-            self.project.changing(self._target(tool_input, file.path)) for file in tool_input.files
-        ]
+        paths = [self._target(tool_input, file.path) for file in tool_input.files]
+        for path in (path for path in paths if seen(ctx, path) is None):
+            note_seen(ctx, path, self.version_of(path) or _ABSENT)  # what a person is asked about
+        return list(map(self.project.changing, paths))
 
 
 class ApplyPatchTool(_Editor):
@@ -145,9 +155,7 @@ class CopyTool(_Editor):
     input_schema = Transfer
 
     def plan(self, plan: Plan, given: Transfer, ctx: Context[Any]) -> None:
-        plan.copy(
-            self.locate(given, given.source), self._target(given, given.destination, follow=False)
-        )
+        plan.copy(self.locate(given, given.source), self._destination(given))
 
 
 class MoveTool(_Editor):
@@ -157,7 +165,7 @@ class MoveTool(_Editor):
 
     def plan(self, plan: Plan, given: Transfer, ctx: Context[Any]) -> None:
         source = self._target(given, given.source, follow=False)
-        plan.copy(source, self._target(given, given.destination, follow=False))
+        plan.copy(source, self._destination(given))
         plan.delete(source)
 
 

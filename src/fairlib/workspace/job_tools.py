@@ -17,6 +17,7 @@ from fairlib.workspace.shell import Shell
 
 WAITING_SECONDS = 120
 _KEPT_JOBS = 200
+_LONGEST_COMMAND = 100_000
 # On top of a command's own limit, for following its changes.
 SLACK_SECONDS = 600
 
@@ -67,6 +68,8 @@ class Jobs:
         """
         if not command.strip() or "\0" in command or (timeout is not None and timeout <= 0):
             raise ToolError("Give a command without NUL characters, and a timeout above 0.")
+        if len(command.encode(errors="replace")) > _LONGEST_COMMAND:
+            raise ToolError("The command is too long: write it to a file, and run that.")
         if background:
             return _report(*await self._started(command, timeout, ctx))
         async with self._shell.following(f"$ {command}", ctx.user):

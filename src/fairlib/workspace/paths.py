@@ -23,9 +23,9 @@ MAX_DEPTH = 100
 
 _GUARDED_NAMES = frozenset({".git", STATE, SETTINGS, "mcp.json", ".mcp.json"})
 _SECRET_NAMES = (
-    ".env .env.* *.env .envrc *.pem *.key *.p12 *.pfx id_rsa id_dsa id_ecdsa id_ed25519 .netrc "
+    ".env .env[._-]* *.env .envrc *.pem *.key *.p12 *.pfx id_rsa id_dsa id_ecdsa id_ed25519 .netrc "
     ".npmrc .pypirc .pgpass .git-credentials credentials credentials.json secrets.json "
-    "secrets.y*ml secrets.toml .ssh .aws .gnupg"
+    "secrets.y*ml secrets.toml secrets.ini secrets.txt .ssh .aws .gnupg"
 )
 _SECRET = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES.split())), re.I)
 _NO_SECRET = re.compile(r"\.(example|sample|template|dist)$|^cacert\.pem$", re.I)
@@ -76,6 +76,8 @@ class Project:
         if within(self.edit_root, self.playground):
             raise ConfigurationError("The playground is scratch, so it must not hold edit_root.")
         self.guarded: list[str] = []
+        linked = (p for p in self.root.iterdir() if is_secret_name(p.name) and p.is_symlink())
+        self._linked_secrets = [os.path.relpath(os.path.realpath(p), self.root) for p in linked]
         # What this process runs or obeys must not be rewritten by its agent.
         # The same goes for what the settings' name leads to, if it is a link.
         self.guard([sys.prefix, trust_folder(), self.root / SETTINGS])
@@ -117,7 +119,9 @@ class Project:
         """With links resolved. Without `follow`, a link at the end stands for itself."""
         if "\0" in given or given.count("/") > MAX_DEPTH:
             raise ToolError(f"A path must have no NUL character, and at most {MAX_DEPTH} folders.")
-        path = self.root / (given.strip().replace("\\", "/") or ".")
+        path = self.root / given
+        if not os.path.lexists(path):  # a listed name is always meant as it stands
+            path = self.root / given.strip().replace("\\", "/")
         follow = follow or path.name == ".."
         real = (
             Path(os.path.realpath(path))
@@ -136,6 +140,8 @@ class Project:
     def zone(self, path: str) -> Zone:
         parts = path.casefold().split("/")
         if any(map(is_secret_name, parts)) or parts[-2:] == [".git", "config"] or SETTINGS in parts:
+            return "secrets"
+        if any(within(path, target) for target in self._linked_secrets):
             return "secrets"
         return "playground" if within(path, self.playground) else "project"
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from fairlib.core.access import Touch
@@ -13,6 +14,7 @@ from fairlib.workspace.text import MAX_EDITABLE_BYTES, readable
 
 MAX_PATHS = 20_000
 MAX_BYTES = 2**30
+NOT_SHOWN = "(no diff: it is binary, large or secret)"
 _LARGEST_DIFFED = 200_000
 
 
@@ -23,12 +25,20 @@ class Plan:
         self.project = project
         self.contents = contents
         self.changes: Changes = {}
+        # For each folder, the paths that the plan puts directly in it.
+        self.put_in: defaultdict[str, set[str]] = defaultdict(set)
+        self._on_disk: dict[str, Node | None] = {}
         self._sources: list[str] = []
         self._bytes = 0
 
     def at(self, path: str) -> Node | None:
         if path in self.changes:
             return self.changes[path].after
+        if path not in self._on_disk:
+            self._on_disk[path] = self._read_node(path)
+        return self._on_disk[path]
+
+    def _read_node(self, path: str) -> Node | None:
         status = self.project.status(path)
         self._bytes += status.st_size if status else 0
         if self._bytes > MAX_BYTES:
@@ -47,6 +57,7 @@ class Plan:
             elif holder.kind != "folder":
                 raise ToolError(f"{parent} is not a folder.")
         self.changes[path] = Change(before, node)
+        (set.add if node else set.discard)(self.put_in[parent_of(path)], path)
         if same(before, node):
             del self.changes[path]
         if len(self.changes) > MAX_PATHS:
@@ -100,8 +111,7 @@ class Plan:
         project, found = self.project, []
         for path, (before, after) in self.changes.items():
             # A new folder counts through what is put in it, which may be all that a scope allows.
-            holder = before is None and after and after.kind == "folder"
-            if not (holder and any(p != path and within(p, path) for p in self.changes)):
+            if not (before is None and self.put_in.get(path)):
                 found.append(project.changing(path, "write" if after else "delete"))
         return [*found, *(t for t in map(project.reading, self._sources) if not t.is_free)]
 
@@ -143,7 +153,8 @@ def diff_of(
             if old is None or new is None
             else list(difflib.unified_diff(old, new, *names, lineterm=""))
         )
-        parts += hunks or [summary_of(path, Change(before, after))]
+        note = f" {NOT_SHOWN}" if old is None or new is None else ""
+        parts += hunks or [summary_of(path, Change(before, after)) + note]
         if before and after and None not in (before.mode, after.mode) and before.mode != after.mode:
             parts.append(f"mode of {path}: {before.mode:o} to {after.mode:o}")
     return "\n".join(parts)

@@ -15,14 +15,14 @@ from collections.abc import Iterable, Iterator, Sequence
 import regex
 
 from fairlib.core.errors import ToolError
-from fairlib.workspace.paths import Project
+from fairlib.workspace.paths import MAX_DEPTH, Project
 from fairlib.workspace.text import Encoding, readable
 from fairlib.workspace.walking import Found, walk
 
 PAGE_LINES = 2_000
 PAGE_CHARS = 40_000
 MAX_RESULTS = 300
-_LONGEST_LINE = 4_000
+_LONGEST_LINE = PAGE_CHARS
 _LONGEST_MATCH = 300
 _LARGEST_SEARCHED = 10 * 2**20
 _SEARCH_SECONDS = 30
@@ -36,18 +36,20 @@ def page_of(project: Project, path: str, offset: int, limit: int | None, room: i
         if (encoding := Encoding.of(file.read(8192))) is None:
             return f"{path} is a binary file of {size:,} bytes."
         file.seek(len(encoding.mark))
-        lines = itertools.islice(
-            _lines(io.TextIOWrapper(file, encoding.codec, "replace")), offset, None
-        )
+        reader = io.TextIOWrapper(file, encoding.codec, "replace")
+        ends = (piece for piece in _pieces(reader) if piece.endswith("\n"))
+        collections.deque(itertools.islice(ends, offset), maxlen=0)
         shown: list[str] = []
         more = False
-        for line in lines:
+        for line in _pieces(reader):
             room -= len(line)
-            if more := bool(shown) and (
-                room < 0 or len(shown) == min(limit or PAGE_LINES, PAGE_LINES)
-            ):
+            full = room < 0 or len(shown) == min(limit or PAGE_LINES, PAGE_LINES)
+            if more := bool(shown) and full:
                 break
             shown.append(line)
+            if more := len(line) == _LONGEST_LINE and not line.endswith("\n"):
+                shown[-1] += "\n[The rest of this line is left out: search it with a pattern.]"
+                break
     if not shown:
         return f"{path} has no more than {offset} lines." if offset else f"{path} is empty."
     text, end = "".join(shown), offset + len(shown)
@@ -56,8 +58,8 @@ def page_of(project: Project, path: str, offset: int, limit: int | None, room: i
     return f"{path} ({'; '.join(notes)})\n{text}"
 
 
-def _lines(file: io.TextIOWrapper) -> Iterator[str]:
-    """A very long line counts as several, so that it too can be read a page at a time."""
+def _pieces(file: io.TextIOWrapper) -> Iterator[str]:
+    """Its lines, a very long one in parts."""
     return iter(lambda: file.readline(_LONGEST_LINE), "")
 
 
@@ -99,8 +101,8 @@ def _listing(lines: Iterable[str], if_none: str, most: int = MAX_RESULTS) -> str
 
 def matching_paths(project: Project, pattern: str, most: int = MAX_RESULTS) -> str:
     parts = _parts_of(pattern)
-    depth = {} if "**" in parts else {"depth": len(parts)}
-    found = (f for f in walk(project, ".", **depth) if not f.ignored and _matches(parts, f.path))
+    depth = MAX_DEPTH if "**" in parts else len(parts)
+    found = (f for f in walk(project, ".", depth) if not f.ignored and _matches(parts, f.path))
     hint = "" if "**" in parts else f" To look in all folders, use **/{parts[-1]}"
     return _listing(map(_name, found), f"Nothing matches {pattern}.{hint}", most)
 

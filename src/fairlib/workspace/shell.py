@@ -5,9 +5,11 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
+import re
 import secrets
 import stat
 import threading
+import warnings
 from collections.abc import AsyncIterator
 from pathlib import Path
 
@@ -17,13 +19,14 @@ from fairlib.security.backends import SandboxChoice
 from fairlib.security.masking import Masker
 from fairlib.security.process import Ending, Process
 from fairlib.security.sandbox import ShellSandbox, View
-from fairlib.workspace.paths import SETTINGS, STATE, is_guarded_name, parent_of
+from fairlib.workspace.paths import MAX_DEPTH, SETTINGS, STATE, is_guarded_name, parent_of
 from fairlib.workspace.walking import walk
 from fairlib.workspace.workspace import Workspace
 
 MAX_RUNNING = 16
 # The search of the whole project is repeated before a command only if it is this small.
 _SEARCHED_EACH_TIME = 500
+_STEERING = re.compile(rb"FAIR_|MODEL_NAME|OLLAMA_HOST|SEARXNG_URL|_BASE_URL|_API_BASE|AI_ENDPOINT")
 _SHELL = "bash" if Path("/bin/bash").exists() else "sh"
 
 
@@ -33,7 +36,7 @@ class Shell:
         self.choice = choice
         self._guarded: set[str] = set()
         self._small = True
-        self._had_settings = False
+        self._absent_settings: list[Path] = []
         self._in_use = 0
         self._counting = threading.Lock()
         self._processes: set[Process] = set()
@@ -44,7 +47,7 @@ class Shell:
 
     def _search(self) -> None:
         project = self.workspace.project
-        found = [item.path for item in walk(project, ".", **({} if self._small else {"depth": 1}))]
+        found = [item.path for item in walk(project, ".", MAX_DEPTH if self._small else 1)]
         self._small = self._small and len(found) <= _SEARCHED_EACH_TIME
         special = (
             p
@@ -52,7 +55,8 @@ class Shell:
             if is_guarded_name(p.rpartition("/")[2]) or project.zone(p) == "secrets"
         )
         self._guarded = set(filter(self._is_real, {*self._guarded, *project.guarded, *special}))
-        self._had_settings = os.path.lexists(project.root / SETTINGS)
+        settings = (project.root / SETTINGS, project.root / ".env")
+        self._absent_settings = [path for path in settings if not os.path.lexists(path)]
         if project.edit_root != ".":
             project.make_playground()
             (project.root / project.edit_root).mkdir(parents=True, exist_ok=True)
@@ -72,6 +76,9 @@ class Shell:
             if not self._in_use:
                 self.workspace.journal.make_folder()
                 self._search()
+            else:  # hiding a name is safe at any time
+                names = (name for name, _ in project.entries("."))
+                self._guarded |= {name for name in names if project.zone(name) == "secrets"}
             self._in_use += 1
             guarded = sorted(filter(self._is_real, self._guarded))
         writable = [project.edit_root, *([project.playground] if project.edit_root != "." else [])]
@@ -85,12 +92,22 @@ class Shell:
             [project.root / path for path in hidden if project.zone(parent_of(path)) != "secrets"],
         )
 
-    def _close_view(self, view: View) -> None:
+    def _steers_fairlib(self, name: str) -> bool:
+        if name == SETTINGS or not self._is_real(name):
+            return True
+        with contextlib.suppress(ToolError), self.workspace.project.open(name) as file:
+            return bool(_STEERING.search(file.read(2**20)) or file.read(1))
+        return False
+
+    def _close_view(self) -> None:
         """Settings that a command created would rule the next agent, so they are set aside."""
-        made = view.folder / SETTINGS
-        if not self._had_settings and os.path.lexists(made):
+        for made in self._absent_settings:
             with contextlib.suppress(OSError):
-                made.rename(f"{made}.refused-{secrets.token_hex(2)}")
+                if self._steers_fairlib(made.name):
+                    aside = made.rename(f"{made}.refused-{secrets.token_hex(2)}")
+                    warnings.warn(
+                        f"{made} appeared during a command. It is now {aside.name}.", stacklevel=1
+                    )
         with self._counting:
             self._in_use -= 1
 
@@ -100,11 +117,11 @@ class Shell:
         try:
             process = sandbox.start([_SHELL, "-c", command], view, timeout)
         except BaseException:
-            self._close_view(view)
+            self._close_view()
             raise
         self._processes.add(process)
         process.ended.add_done_callback(lambda _: self._processes.discard(process))
-        process.ended.add_done_callback(lambda _: self._close_view(view))
+        process.ended.add_done_callback(lambda _: self._close_view())
         return process
 
     async def run_python(self, code: str, timeout: float | None = None) -> Ending:
@@ -113,7 +130,7 @@ class Shell:
         try:
             return await sandbox.run_python(code, view, timeout)
         finally:
-            self._close_view(view)
+            self._close_view()
 
     @contextlib.asynccontextmanager
     async def following(self, label: str, user: str | None) -> AsyncIterator[None]:

@@ -6,6 +6,7 @@ import contextlib
 import json
 import sqlite3
 import time
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 from fairlib.core.errors import StoreError, ToolError
@@ -19,6 +20,7 @@ MAX_FILES = 200_000
 MAX_BYTES = 4 * 2**30
 # A file can change again unseen within one tick of the file system's clock.
 _SETTLED_NANOSECONDS = 2 * 10**9
+_CLOCK_TICK_NANOSECONDS = 20 * 10**6
 
 
 @dataclass
@@ -29,9 +31,18 @@ class Scan:
     skipped: set[str] = field(default_factory=set)
     # What `stat` said of each settled file, so that an unchanged one is not read again.
     stamps: dict[str, str] = field(default_factory=dict)
+    began: int = field(default_factory=time.time_ns)
+    # When each file was last written, which a rename does not change. It is not stored.
+    written: dict[str, int] = field(default_factory=dict)
 
     def changes_to(self, later: Scan) -> Changes:
         skipped = self.skipped | later.skipped
+        # An old file with unknown bytes came out of a skipped folder: it may be the only copy.
+        contents = {node.content for node in self.nodes.values()}
+        for path, written in later.written.items():
+            unseen = path not in self.nodes and later.nodes[path].content not in contents
+            if unseen and written < self.began - _CLOCK_TICK_NANOSECONDS:
+                skipped.add(path)
 
         def is_known(path: str) -> bool:
             return path == "." or (path not in skipped and is_known(parent_of(path)))
@@ -43,10 +54,13 @@ class Scan:
         return {path: change for path, change in pairs if not same(*change) and is_known(path)}
 
 
-def scan(journal: Journal, folder: str, earlier: Scan) -> Scan:
-    """It keeps each file's bytes. Secrets, the playground and protected files are left out."""
-    contents, result = journal.contents(), Scan(folder)
-    listed = _listed(journal, folder)
+def scan(journal: Journal, folder: str, earlier: Scan, *, continuing: bool = True) -> Scan:
+    """It keeps each file's bytes. Secrets, the playground and protected files are left out.
+
+    When `continuing` from the earlier scan, a folder that has since been ignored is still read.
+    """
+    contents, result = journal.contents(), Scan(folder, skipped={journal.project.playground})
+    listed = _listed(journal, folder, earlier.nodes if continuing else ())
     settled = time.time_ns() - _SETTLED_NANOSECONDS
     for found in listed:
         path, status = found.path, found.status
@@ -62,14 +76,16 @@ def scan(journal: Journal, folder: str, earlier: Scan) -> Scan:
             result.skipped.add(path)
             continue
         result.nodes[path] = node
+        if found.is_file:
+            result.written[path] = status.st_mtime_ns
         if status.st_ctime_ns < settled:
             result.stamps[path] = stamp
     return result
 
 
-def _listed(journal: Journal, folder: str) -> list[Found]:
+def _listed(journal: Journal, folder: str, known: Container[str]) -> list[Found]:
     project, listed, size = journal.project, [], 0
-    for found in walk(project, folder) if project.status(folder) else ():
+    for found in walk(project, folder, known=known) if project.status(folder) else ():
         if project.zone(found.path) == "project":
             with contextlib.suppress(ToolError):
                 project.refuse_if_guarded(found.path)
@@ -84,7 +100,9 @@ def _listed(journal: Journal, folder: str) -> list[Found]:
 
 
 def save(db: sqlite3.Connection, taken: Scan) -> None:
-    files = json.dumps([taken.folder, taken.nodes, sorted(taken.skipped), taken.stamps])
+    files = json.dumps(
+        [taken.folder, taken.nodes, sorted(taken.skipped), taken.stamps, taken.began]
+    )
     with db:
         db.execute("INSERT INTO snapshot VALUES (NULL, ?, ?)", (now(), files))
         db.execute("DELETE FROM snapshot WHERE id <= (SELECT max(id) FROM snapshot) - ?", (KEPT,))
@@ -95,8 +113,10 @@ def load(journal: Journal, db: sqlite3.Connection, number: int | None) -> Scan |
     query = "SELECT files FROM snapshot WHERE :id IS NULL OR id = :id ORDER BY id DESC LIMIT 1"
     if (row := db.execute(query, {"id": number}).fetchone()) is None:
         return None
-    folder, nodes, skipped, stamps = json.loads(row[0])
+    folder, nodes, skipped, stamps, began = json.loads(row[0])
     read = {
         journal.checked(path): node for path, item in nodes.items() if (node := node_from(item))
     }
-    return Scan(folder if folder == "." else journal.checked(folder), read, set(skipped), stamps)
+    return Scan(
+        folder if folder == "." else journal.checked(folder), read, set(skipped), stamps, began
+    )

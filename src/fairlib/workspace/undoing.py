@@ -23,16 +23,21 @@ class Undone:
         kept = (
             f"conflict: {path} has changed since, and was left as it is" for path in self.conflicts
         )
-        return "\n".join([*self.changed, *kept]) or "There is nothing to undo."
+        return "\n".join([*self.changed, *kept]) or "There is nothing to take back."
 
 
 def reverse(
-    plan: Plan, newest_first: Iterable[tuple[int, Mapping[str, Change]]]
+    plan: Plan, newest_first: Iterable[tuple[int, Mapping[str, Change]]], most: int | None = None
 ) -> tuple[Undone, list[tuple[int, str]]]:
-    """Plan the way back. Also gives the entries that are settled by it."""
+    """Plan the way back, and list the entries that it settles.
+
+    `most` limits the changesets. One that is all conflicts does not count.
+    """
     conflicts: dict[str, None] = {}
     settled: list[tuple[int, str]] = []
     for number, changes in newest_first:
+        if most and len({number for number, _ in settled}) == most:
+            break
         # Whatever is in a folder goes before it, and comes back after it.
         going = sorted((path for path in changes if changes[path].before is None), reverse=True)
         for path in [*going, *sorted(changes.keys() - {*going})]:
@@ -68,6 +73,4 @@ def _holds_anything(plan: Plan, folder: str) -> bool:
             joined(folder, name) not in plan.changes for name, _ in plan.project.entries(folder)
         ):
             return True
-    return any(
-        change.after and path.startswith(f"{folder}/") for path, change in plan.changes.items()
-    )
+    return bool(plan.put_in.get(folder))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
 from pathspec import GitIgnoreSpec
@@ -31,17 +31,21 @@ class Found(NamedTuple):
         return stat.S_ISREG(self.status.st_mode)
 
 
-def walk(project: Project, start: str, depth: int = MAX_DEPTH) -> Iterator[Found]:
-    """All that is under `start`, in order. An ignored folder is given, and not entered."""
+def walk(
+    project: Project, start: str, depth: int = MAX_DEPTH, known: Container[str] = ()
+) -> Iterator[Found]:
+    """All under `start`, in order. An ignored folder is given, but entered only if `known`."""
     rules = _with_rules(project, (), ".", ".git/info/exclude")
     folder = "."
     for name in start.split("/") if start != "." else ():
         rules = _with_rules(project, rules, folder, joined(folder, ".gitignore"))
         folder = joined(folder, name)
-    return _walk(project, start, () if _is_ignored(rules, f"{start}/") else rules, depth)
+    return _walk(project, start, () if _is_ignored(rules, f"{start}/") else rules, depth, known)
 
 
-def _walk(project: Project, folder: str, rules: _Rules, depth: int) -> Iterator[Found]:
+def _walk(
+    project: Project, folder: str, rules: _Rules, depth: int, known: Container[str]
+) -> Iterator[Found]:
     entries = project.entries(folder)
     if folder == project.playground:  # hidden from Git, and not from the agent
         entries, rules = [entry for entry in entries if entry[0] != ".gitignore"], ()
@@ -50,11 +54,11 @@ def _walk(project: Project, folder: str, rules: _Rules, depth: int) -> Iterator[
     for name, status in entries:
         path, is_folder = joined(folder, name), stat.S_ISDIR(status.st_mode)
         ignored = name in (".git", STATE) or _is_ignored(rules, f"{path}/" if is_folder else path)
-        ignored = ignored and path != project.playground
+        ignored = ignored and path != project.playground and path not in known
         yield Found(path, status, ignored)
         if is_folder and not ignored and depth > 1:
             with contextlib.suppress(OSError):
-                yield from _walk(project, path, rules, depth - 1)
+                yield from _walk(project, path, rules, depth - 1, known)
 
 
 def _with_rules(project: Project, rules: _Rules, folder: str, path: str) -> _Rules:

@@ -89,8 +89,10 @@ class Workspace:
     ) -> tuple[Undone, list[tuple[int, str]]]:
         if last is not None and last < 1:
             raise InputError("The number of changesets to undo must be at least 1.")
-        newest_first = self.journal.outstanding(db, user)[::-1][:last]
-        return reverse(plan, ((changeset.id, changeset.changes) for changeset in newest_first))
+        newest_first = self.journal.outstanding(db, user)[::-1]
+        return reverse(
+            plan, ((changeset.id, changeset.changes) for changeset in newest_first), last
+        )
 
     def redo(self) -> Undone:
         """Take back the latest undo or restore."""
@@ -102,6 +104,8 @@ class Workspace:
                 return Undone()
             plan = self.journal.draft()
             undone, _ = reverse(plan, [(latest, self.journal.changes_of(db, latest))])
+            if undone.conflicts and not undone.changed:  # it can be tried again
+                return undone
             number = self.journal.apply(db, plan, "redo", "redo", None)
             db.execute("UPDATE changeset SET kind = 'redone' WHERE id = ?", (latest,))
             db.execute("UPDATE entry SET undone_by = NULL WHERE undone_by = ?", (latest,))
@@ -111,7 +115,9 @@ class Workspace:
     def take_snapshot(self) -> None:
         with self.journal.opened() as db:
             earlier = snapshots.load(self.journal, db, None) or Scan()
-            self._latest_scan = snapshots.scan(self.journal, self.project.edit_root, earlier)
+            self._latest_scan = snapshots.scan(
+                self.journal, self.project.edit_root, earlier, continuing=False
+            )
             snapshots.save(db, self._latest_scan)
             self.journal.drop_unused_contents(db)
 

@@ -67,6 +67,10 @@ class CallScope:
         """The result of a call that ran, as hooks leave it."""
         return result
 
+    def filtered(self, result: ToolCallResult) -> ToolCallResult:
+        """Any result, a refusal too, as it may be recorded and shown."""
+        return result
+
     async def started(self, call: Action, arguments: Any) -> None:
         """A call with effects is about to run. If this raises, it does not."""
 
@@ -113,7 +117,7 @@ class AbstractToolExecutor(ABC):
                     raise unknown_outcome(call.tool_name, "was interrupted")
                 arguments = await scope.before(call, call.tool_input)
             except ToolError as refusal:
-                await scope.finished(_failed(call, refusal))
+                await scope.finished(scope.filtered(_failed(call, refusal)))
                 continue
             await scope.started(call, arguments)
             began = time.perf_counter()
@@ -122,7 +126,8 @@ class AbstractToolExecutor(ABC):
                 result = ToolCallResult(call.tool_name, text, True, None, None, call.call_id, text)
             except Exception as error:
                 result = _failed(call, error)
-            await scope.finished(await scope.after(arguments, result, time.perf_counter() - began))
+            result = await scope.after(arguments, result, time.perf_counter() - began)
+            await scope.finished(scope.filtered(result))
 
 
 def _failed(call: Action, error: Exception) -> ToolCallResult:

@@ -59,7 +59,7 @@ class Module:
         return ()
 
     def text_filter(self) -> TextFilter | None:
-        """A new filter, for one stream that readers see."""
+        """A new filter, for one stream that readers see or for one call's result."""
         return None
 
     def wrap_model(self, model: AbstractChatModel) -> AbstractChatModel:

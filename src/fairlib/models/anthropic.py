@@ -30,7 +30,7 @@ class AnthropicAdapter(HttpAdapter):
     async def _generate(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], options: Options, stream: bool
     ) -> AsyncIterator[Message]:
-        used = ("response_schema",) if "response_schema" in options else ()
+        used = ["tools"] * bool(tools) + ["response_schema"] * ("response_schema" in options)
         version = _SAMPLING_VERSION if _SAMPLING_OPTIONS & options.keys() else _VERSION
         body = wire.json_body(
             self._fields(system_text(messages), options, stream),

@@ -77,7 +77,10 @@ class OpenAIAdapter(HttpAdapter):
     def _fields(self, options: Options, stream: bool) -> dict[str, Any]:
         fields = {"model": self.model_name, **options}
         if "max_tokens" in fields:
-            fields[self.profile.max_tokens_key] = fields.pop("max_tokens")
+            # Whoever gave the newer name knows the server better than the profile does.
+            newer = "max_completion_tokens"
+            key = newer if newer in self.options else self.profile.max_tokens_key
+            fields[key] = fields.pop("max_tokens")
         if "seed" in fields:
             fields[self.profile.seed_key] = fields.pop("seed")
         if schema := fields.pop("response_schema", None):

@@ -152,7 +152,7 @@ def matching_lines(
             elif found.status.st_size > _LARGEST_SEARCHED:
                 passed_over["very large"] += 1
             else:
-                yield from _hits_in(project, found.path, wanted, deadline)
+                yield from _hits_in(project, found, wanted, deadline)
 
     try:
         listed = _listing(hits(), f"Nothing matches {pattern}.", most)
@@ -166,13 +166,12 @@ def matching_lines(
 
 
 def _hits_in(
-    project: Project, path: str, wanted: regex.Pattern[str], deadline: float
+    project: Project, source: Found, wanted: regex.Pattern[str], deadline: float
 ) -> Iterator[str]:
-    text = ""
+    path, text = source.path, ""
     with contextlib.suppress(OSError, ToolError), project.open(path) as file:
-        text = (
-            (readable(file.read(_LARGEST_SEARCHED)) or "").replace("\r\n", "\n").replace("\r", "\n")
-        )
+        text = readable(file.read(source.status.st_size)) or ""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     position, number = 0, 1
     while position < len(text):
         found = wanted.search(text, position, timeout=max(deadline - time.monotonic(), 1e-6))

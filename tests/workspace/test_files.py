@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from fairlib import GlobTool, GrepTool, ListDirTool, ReadFileTool, ToolRegistry, ToolsModule
-from fairlib.testing import call
+from fairlib import Agent, GlobTool, GrepTool, ListDirTool, ReadFileTool, ToolRegistry, ToolsModule
+from fairlib.testing import ScriptedModel, call
 
 
 @pytest.fixture
@@ -338,3 +338,13 @@ def test_a_secret_that_is_a_link_is_still_one(agent_with, project):
     fill(project, {"conf/real.txt": "hidden"})
     (project / ".env").symlink_to("conf/real.txt")
     assert agent_with(ToolsModule(project)).do("read_files", paths=[".env"]).startswith("approval")
+
+
+@pytest.mark.parametrize("saved", ["a = 1  \nb = 2\n", "a = 1\n\tb = 2\n", "a = 1\n\nb = 2\n"])
+def test_a_patch_that_differs_in_white_space_alone_is_told_so(tmp_path, saved):
+    (tmp_path / "f.py").write_text(saved)
+    agent = Agent(ScriptedModel([]), modules=[ToolsModule(tmp_path)])
+    edit = {"old": "a = 1\nb = 2", "new": "c = 3"}
+    reply = agent.dispatch("apply_patch", {"path": "f.py", "edits": [edit]})
+    assert "Only spaces, tabs or line breaks differ" in reply["error"]["message"]
+    assert (tmp_path / "f.py").read_text() == saved

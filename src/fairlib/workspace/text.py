@@ -124,4 +124,7 @@ def _nearest(text: str, old: str) -> str:
     lines = [line[:200] for line in text.splitlines()[:_LINES_TO_COMPARE]]
     absent = next((line for line in old.splitlines() if line not in text), "")[:200]
     near = difflib.get_close_matches(absent, lines, n=1) if absent else []
-    return f". Line {lines.index(near[0]) + 1} is like it: {near[0]!r}" if near else ""
+    hint = f". Line {lines.index(near[0]) + 1} is like it: {near[0]!r}" if near else ""
+    if old.strip() and "".join(old.split()) in "".join(text.split()):
+        return f". Only spaces, tabs or line breaks differ, perhaps at the ends of lines{hint}"
+    return hint

@@ -96,12 +96,20 @@ def test_ctrl_c_stops_the_embedded_model(tiny_model):
     reader, terminal = os.openpty()
     command = [*FAIR, "ask", "Tell a story.", "--model", "endless"]
     with subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=terminal, stderr=subprocess.PIPE
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=terminal,
+        stderr=subprocess.PIPE,
+        # A shell's background job ignores Ctrl-C, and so would its children.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as run:
         os.close(terminal)
-        assert os.read(reader, 1)
-        run.send_signal(signal.SIGINT)
-        assert run.wait(60) == 130
+        try:
+            assert os.read(reader, 1)
+            run.send_signal(signal.SIGINT)
+            assert run.wait(60) == 130
+        finally:
+            run.kill()
         assert b"Traceback" not in run.stderr.read()
     os.close(reader)
 

@@ -85,6 +85,7 @@ def main():
     parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM2-1.7B-Instruct")
     parser.add_argument("--base-url", help="an Ollama; needed for peers")
     parser.add_argument("--cases", type=int, default=50, help="for each category")
+    parser.add_argument("--offset", type=int, default=0, help="1 gives the cases not tuned on")
     parser.add_argument("--categories", nargs="+", default=CATEGORIES, choices=CATEGORIES)
     parser.add_argument("--peers", nargs="*", default=[], choices=["fair-llm", "smolagents"])
     parser.add_argument("--results", help="a file that lets an interrupted run go on")
@@ -93,7 +94,9 @@ def main():
         parser.error("--peers needs --base-url")
 
     cases = [
-        c for name in options.categories for c in read_cases(options.folder, name, options.cases)
+        case
+        for name in options.categories
+        for case in read_cases(options.folder, name, options.cases, options.offset)
     ]
     model = Agent(options.model, base_url=options.base_url).model
     model.invoke([Message("user", "Hello")], max_tokens=1)  # loading is no part of a case's time

@@ -30,12 +30,12 @@ def json_schema(schema):
     return converted
 
 
-def read_cases(folder, category, count):
-    """`count` cases, spread evenly over the category's file."""
+def read_cases(folder, category, count, offset=0):
+    """`count` cases, spread evenly over the category's file and moved on by `offset` lines."""
     lines = Path(folder, f"{category}.jsonl").read_text(encoding="utf-8").strip().split("\n")
     count = min(count, len(lines))
     for index in range(count):
-        entry = json.loads(lines[index * len(lines) // count])
+        entry = json.loads(lines[(index * len(lines) // count + offset) % len(lines)])
         functions = [{**f, "parameters": json_schema(f["parameters"])} for f in entry["function"]]
         yield EvalCase(
             id=entry["id"],

@@ -1,6 +1,13 @@
 """Downloads the models that the tests run, so that the tests themselves stay offline."""
 
-from fairlib.models.embedded.loading import model_folder
+from fairlib.models.hub import model_folder
 
 for size in ("135M", "1.7B"):
     model_folder(f"HuggingFaceTB/SmolLM2-{size}-Instruct")
+model_folder("openai/whisper-tiny")
+model_folder("cross-encoder/ms-marco-MiniLM-L6-v2")
+model_folder("Xenova/all-MiniLM-L6-v2", onnx=True)
+
+from sentence_transformers import SentenceTransformer  # noqa: E402 - after telemetry is off
+
+SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")

@@ -51,12 +51,15 @@ if TYPE_CHECKING:
         ApprovalRequestedEvent as ApprovalRequestedEvent,
         AuthorizationEvent as AuthorizationEvent,
         BudgetEvent as BudgetEvent,
+        CitationVerificationEvent as CitationVerificationEvent,
+        GroundingAppliedEvent as GroundingAppliedEvent,
         InvocationOutcome as InvocationOutcome,
         LifecycleHookAction as LifecycleHookAction,
         LifecycleHookEvent as LifecycleHookEvent,
         LifecycleHookPoint as LifecycleHookPoint,
         LoopGuardTrippedEvent as LoopGuardTrippedEvent,
         LoopGuardType as LoopGuardType,
+        MemorySummarizedEvent as MemorySummarizedEvent,
         ModelFailoverEvent as ModelFailoverEvent,
         ModelInvocationEvent as ModelInvocationEvent,
         ModelReasoningEvent as ModelReasoningEvent,
@@ -66,13 +69,24 @@ if TYPE_CHECKING:
         ModelStreamResetEvent as ModelStreamResetEvent,
         ModelStreamStartEvent as ModelStreamStartEvent,
         PlannerParseErrorEvent as PlannerParseErrorEvent,
+        ReflectionEvent as ReflectionEvent,
         RunFailedEvent as RunFailedEvent,
         RunFinishedEvent as RunFinishedEvent,
         RunStartedEvent as RunStartedEvent,
         SecurityEvent as SecurityEvent,
+        SkillProposedEvent as SkillProposedEvent,
+        SummarizationReason as SummarizationReason,
         ToolBatchScheduledEvent as ToolBatchScheduledEvent,
         ToolCallPostEvent as ToolCallPostEvent,
         ToolCallPreEvent as ToolCallPreEvent,
+    )
+    from fairlib.core.grounding import (
+        CitationCheck as CitationCheck,
+        CitationCheckStatus as CitationCheckStatus,
+        CitationReport as CitationReport,
+        GroundedContext as GroundedContext,
+        GroundedSource as GroundedSource,
+        Support as Support,
     )
     from fairlib.core.hooks import (
         CallableLifecycleHooks as CallableLifecycleHooks,
@@ -82,15 +96,21 @@ if TYPE_CHECKING:
         PreModelHookContext as PreModelHookContext,
         PreToolHookContext as PreToolHookContext,
     )
+    from fairlib.core.interfaces.embedder import AbstractEmbedder as AbstractEmbedder
     from fairlib.core.interfaces.executor import AbstractToolExecutor as AbstractToolExecutor
     from fairlib.core.interfaces.llm import (
         AbstractChatModel as AbstractChatModel,
         ModelCapabilities as ModelCapabilities,
         ModelDescription as ModelDescription,
     )
-    from fairlib.core.interfaces.memory import AbstractMemory as AbstractMemory
+    from fairlib.core.interfaces.memory import (
+        AbstractMemory as AbstractMemory,
+        AbstractRetriever as AbstractRetriever,
+        AbstractVectorStore as AbstractVectorStore,
+    )
     from fairlib.core.interfaces.model_manager import AbstractModelManager as AbstractModelManager
     from fairlib.core.interfaces.module import Module as Module
+    from fairlib.core.interfaces.perception import AbstractPerception as AbstractPerception
     from fairlib.core.interfaces.planner import AbstractPlanner as AbstractPlanner
     from fairlib.core.interfaces.security import AbstractSecurityManager as AbstractSecurityManager
     from fairlib.core.interfaces.store import AbstractStore as AbstractStore
@@ -146,6 +166,8 @@ if TYPE_CHECKING:
         MCPToolRegistry as MCPToolRegistry,
         create_mcp_enhanced_registry as create_mcp_enhanced_registry,
     )
+    from fairlib.memory.facts import Fact as Fact, FactStore as FactStore
+    from fairlib.memory.summarizing import SummarizingMemory as SummarizingMemory
     from fairlib.memory.working import WorkingMemory as WorkingMemory
     from fairlib.models.anthropic import AnthropicAdapter as AnthropicAdapter
     from fairlib.models.budget import CostBudget as CostBudget
@@ -168,12 +190,48 @@ if TYPE_CHECKING:
     from fairlib.planners.stream_filter import (
         KVFinalAnswerStreamFilter as KVFinalAnswerStreamFilter,
     )
+    from fairlib.plugins.compression import CompressionModule as CompressionModule
     from fairlib.plugins.files import ToolsModule as ToolsModule
     from fairlib.plugins.mcp import MCPModule as MCPModule
+    from fairlib.plugins.memory import MemoryModule as MemoryModule
+    from fairlib.plugins.reflection import ReflectionModule as ReflectionModule
     from fairlib.plugins.resilience import ResilienceModule as ResilienceModule
+    from fairlib.plugins.retrieval import RetrievalModule as RetrievalModule
     from fairlib.plugins.safety import SafetyModule as SafetyModule
     from fairlib.plugins.sandbox import JobModule as JobModule, SandboxModule as SandboxModule
+    from fairlib.plugins.skills import SkillModule as SkillModule
     from fairlib.plugins.telemetry import instrument as instrument
+    from fairlib.retrieval.citations import (
+        AbstractSourceLookup as AbstractSourceLookup,
+        CitationVerifier as CitationVerifier,
+        SourceLookupResult as SourceLookupResult,
+        SourceLookupStatus as SourceLookupStatus,
+    )
+    from fairlib.retrieval.documents import DocumentProcessor as DocumentProcessor
+    from fairlib.retrieval.embedders import (
+        FastEmbedder as FastEmbedder,
+        OllamaEmbedder as OllamaEmbedder,
+        OpenAIEmbedder as OpenAIEmbedder,
+        SentenceTransformerEmbedder as SentenceTransformerEmbedder,
+    )
+    from fairlib.retrieval.extraction import aextract as aextract, extract as extract
+    from fairlib.retrieval.ingesting import IngestReport as IngestReport
+    from fairlib.retrieval.knowledge import KnowledgeBase as KnowledgeBase
+    from fairlib.retrieval.numbering import CitationGrounder as CitationGrounder
+    from fairlib.retrieval.perception import (
+        EchoPreprocessor as EchoPreprocessor,
+        TextParser as TextParser,
+    )
+    from fairlib.retrieval.retrievers import (
+        CrossEncoderRerankingRetriever as CrossEncoderRerankingRetriever,
+        LongTermMemory as LongTermMemory,
+        SimpleRetriever as SimpleRetriever,
+    )
+    from fairlib.retrieval.stores.chroma import ChromaDBVectorStore as ChromaDBVectorStore
+    from fairlib.retrieval.stores.faiss import FaissVectorStore as FaissVectorStore
+    from fairlib.retrieval.stores.in_memory import InMemoryVectorStore as InMemoryVectorStore
+    from fairlib.retrieval.stores.markdown import MarkdownStore as MarkdownStore
+    from fairlib.retrieval.support import EntailmentModel as EntailmentModel
     from fairlib.security.manager import BasicSecurityManager as BasicSecurityManager
     from fairlib.security.web import WebClient as WebClient
     from fairlib.storage.memory import InMemoryStore as InMemoryStore
@@ -186,6 +244,7 @@ if TYPE_CHECKING:
     from fairlib.toolkit.charts import GraphingTool as GraphingTool
     from fairlib.toolkit.code_tests import CodeExecutionTool as CodeExecutionTool
     from fairlib.toolkit.finance import fv as fv, irr as irr, npv as npv, pmt as pmt, pv as pv
+    from fairlib.toolkit.knowledge import RAGQueryTool as RAGQueryTool
     from fairlib.toolkit.pages import (
         FetchPageTool as FetchPageTool,
         WebDataExtractor as WebDataExtractor,
@@ -226,28 +285,32 @@ _NAMES_BY_MODULE = {
     "core.event_bus": "AgentEventBus",
     "core.events": (
         "AgentEvent AgentStepEvent ApprovalRequestedEvent AuthorizationEvent BudgetEvent "
-        "InvocationOutcome LifecycleHookAction LifecycleHookEvent LifecycleHookPoint "
-        "LoopGuardTrippedEvent LoopGuardType ModelFailoverEvent ModelInvocationEvent "
-        "ModelReasoningEvent ModelRetryEvent ModelStreamChunkEvent ModelStreamEndEvent "
-        "ModelStreamResetEvent ModelStreamStartEvent PlannerParseErrorEvent RunFailedEvent "
-        "RunFinishedEvent RunStartedEvent SecurityEvent ToolBatchScheduledEvent ToolCallPostEvent "
-        "ToolCallPreEvent"
+        "CitationVerificationEvent GroundingAppliedEvent InvocationOutcome LifecycleHookAction "
+        "LifecycleHookEvent LifecycleHookPoint LoopGuardTrippedEvent LoopGuardType "
+        "MemorySummarizedEvent ModelFailoverEvent ModelInvocationEvent ModelReasoningEvent "
+        "ModelRetryEvent ModelStreamChunkEvent ModelStreamEndEvent ModelStreamResetEvent "
+        "ModelStreamStartEvent PlannerParseErrorEvent ReflectionEvent RunFailedEvent "
+        "RunFinishedEvent RunStartedEvent SecurityEvent SkillProposedEvent SummarizationReason "
+        "ToolBatchScheduledEvent ToolCallPostEvent ToolCallPreEvent"
+    ),
+    "core.grounding": (
+        "CitationCheck CitationCheckStatus CitationReport GroundedContext GroundedSource Support"
     ),
     "core.hooks": (
         "CallableLifecycleHooks HookResult LifecycleHooks PostToolHookContext PreModelHookContext "
         "PreToolHookContext"
     ),
+    "core.interfaces.embedder": "AbstractEmbedder",
     "core.interfaces.executor": "AbstractToolExecutor",
     "core.interfaces.llm": "AbstractChatModel ModelCapabilities ModelDescription",
-    "core.interfaces.memory": "AbstractMemory",
+    "core.interfaces.memory": "AbstractMemory AbstractRetriever AbstractVectorStore",
     "core.interfaces.model_manager": "AbstractModelManager",
     "core.interfaces.module": "Module",
+    "core.interfaces.perception": "AbstractPerception",
     "core.interfaces.planner": "AbstractPlanner",
     "core.interfaces.security": "AbstractSecurityManager",
     "core.interfaces.store": "AbstractStore",
-    "core.interfaces.tools": (
-        "AbstractTool AbstractToolRegistry StringInput TextResult ToolOutput"
-    ),
+    "core.interfaces.tools": "AbstractTool AbstractToolRegistry StringInput TextResult ToolOutput",
     "core.mcp_settings": "MCPServerConfig",
     "core.message": (
         "Action DoneReason FinalAnswer Image Message OBSERVATION_PREFIX Observation Pdf Thought "
@@ -266,6 +329,8 @@ _NAMES_BY_MODULE = {
     "mcp.client": "MCPClient",
     "mcp.server": "MCPServer",
     "mcp.tools": "MCPToolAdapter MCPToolRegistry create_mcp_enhanced_registry",
+    "memory.facts": "Fact FactStore",
+    "memory.summarizing": "SummarizingMemory",
     "memory.working": "WorkingMemory",
     "models.anthropic": "AnthropicAdapter",
     "models.budget": "CostBudget",
@@ -282,12 +347,35 @@ _NAMES_BY_MODULE = {
     "planners.native": "NativePlanner",
     "planners.react": "MultiActionReActPlanner ReActPlanner SimpleReActPlanner",
     "planners.stream_filter": "KVFinalAnswerStreamFilter",
+    "plugins.compression": "CompressionModule",
     "plugins.files": "ToolsModule",
     "plugins.mcp": "MCPModule",
+    "plugins.memory": "MemoryModule",
+    "plugins.reflection": "ReflectionModule",
     "plugins.resilience": "ResilienceModule",
+    "plugins.retrieval": "RetrievalModule",
     "plugins.safety": "SafetyModule",
     "plugins.sandbox": "JobModule SandboxModule",
+    "plugins.skills": "SkillModule",
     "plugins.telemetry": "instrument",
+    "retrieval.citations": (
+        "AbstractSourceLookup CitationVerifier SourceLookupResult SourceLookupStatus"
+    ),
+    "retrieval.documents": "DocumentProcessor",
+    "retrieval.embedders": (
+        "FastEmbedder OllamaEmbedder OpenAIEmbedder SentenceTransformerEmbedder"
+    ),
+    "retrieval.extraction": "aextract extract",
+    "retrieval.ingesting": "IngestReport",
+    "retrieval.knowledge": "KnowledgeBase",
+    "retrieval.numbering": "CitationGrounder",
+    "retrieval.perception": "EchoPreprocessor TextParser",
+    "retrieval.retrievers": "CrossEncoderRerankingRetriever LongTermMemory SimpleRetriever",
+    "retrieval.stores.chroma": "ChromaDBVectorStore",
+    "retrieval.stores.faiss": "FaissVectorStore",
+    "retrieval.stores.in_memory": "InMemoryVectorStore",
+    "retrieval.stores.markdown": "MarkdownStore",
+    "retrieval.support": "EntailmentModel",
     "security.manager": "BasicSecurityManager",
     "security.web": "WebClient",
     "storage.memory": "InMemoryStore",
@@ -297,6 +385,7 @@ _NAMES_BY_MODULE = {
     "toolkit.charts": "GraphingTool",
     "toolkit.code_tests": "CodeExecutionTool",
     "toolkit.finance": "fv irr npv pmt pv",
+    "toolkit.knowledge": "RAGQueryTool",
     "toolkit.pages": "FetchPageTool WebDataExtractor",
     "toolkit.search": "WebSearcherTool",
     "toolkit.weather": "WeatherTool",

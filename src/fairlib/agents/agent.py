@@ -225,6 +225,7 @@ class Agent(Runner):
             executor=self._executor,
             config=self.config,
             bus=self.events,
+            model=self._planner.llm,
             model_name=self.model.describe_config().model_name,
             max_steps=self.max_steps,
             instructions=self.instructions,

@@ -11,7 +11,8 @@ from collections.abc import AsyncIterator
 from fairlib.agents.state import SessionState, grant_for
 from fairlib.core.errors import InputError, SessionConflictError, StoreError
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
-from fairlib.core.records import Decision, Record
+from fairlib.core.message import Message
+from fairlib.core.records import Decision, Record, Snapshot
 
 _writers_above: contextvars.ContextVar[tuple[Writer, ...]] = contextvars.ContextVar(
     "writers_above", default=()
@@ -24,6 +25,7 @@ class SessionLog:
         self.key = key
         self.identity = (id(store), key)
         self.state = SessionState()
+        self.since_snapshot = 0
         self._position = 0
         self._applying = threading.Lock()
 
@@ -33,11 +35,22 @@ class SessionLog:
             self.apply(position, record)
         return self.state
 
+    async def history(self) -> list[Message]:
+        """Every message, also those that a compaction took out of the model's sight."""
+        state = await self.refresh()
+        if state.compacted:
+            state = SessionState()
+            for _, record in await self.store.load(self.key, whole=True):
+                if not (isinstance(record, Snapshot) and record.progress):
+                    state.apply(record)
+        return list(state.messages)
+
     def apply(self, position: int, record: Record) -> None:
         with self._applying:
             if position > self._position:  # a reader may have loaded it already
                 self.state.apply(record)
                 self._position = position
+                self.since_snapshot = 0 if isinstance(record, Snapshot) else self.since_snapshot + 1
 
     async def decide(self, decision: Decision, remember: bool = False) -> None:
         if not isinstance(decision.approved, bool):

@@ -10,13 +10,15 @@ import secrets
 from dataclasses import replace
 
 from fairlib.agents import guards
-from fairlib.agents.answers import Rejection, checked_answer
+from fairlib.agents.answers import checked_answer
+from fairlib.agents.compaction import compact
 from fairlib.agents.run import Run
 from fairlib.core.errors import MaxStepsExceeded, PlannerParseError, ValidatorRejectedError
 from fairlib.core.events import AgentStepEvent, PlannerParseErrorEvent
 from fairlib.core.message import Action, FinalAnswer, Message, ToolCallBatch
 from fairlib.core.records import End, Step
 from fairlib.core.sync import resolved
+from fairlib.core.typed import Rejection
 from fairlib.tools.hooking import before_model
 
 # How much of an unusable reply the model is shown again.
@@ -38,6 +40,7 @@ async def drive(run: Run) -> None:
                 f"No answer after {turn.steps} steps: raise max_steps, or simplify the task.",
                 run.messages,
             )
+        await compact(run)
         try:
             step = await _next_step(run)
         except PlannerParseError as error:
@@ -88,9 +91,9 @@ async def _answer(run: Run, step: FinalAnswer) -> None:
         changed = await resolved(module.on_output(text, run.context))
         text = text if changed is None else changed
     try:
-        await checked_answer(text, step.usage, run.setup)
+        await checked_answer(text, step.usage, run)
     except Rejection as rejection:
-        if run.turn.rejected_answers >= run.setup.max_answer_retries:
+        if not run.can_retry:
             raise ValidatorRejectedError(run.turn.rejected_answers + 1, str(rejection)) from None
         await run.correct(rejection.cause, "answer_retry", _said(step, text), problem=rejection)
     else:

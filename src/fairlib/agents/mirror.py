@@ -40,5 +40,4 @@ class MemoryMirror:
         self._copied = len(messages)
         if self.stateless:
             return Snapshot(messages, spent=state.spent)
-        kept = (tuple(state.unknown_calls), state.spent, tuple(state.grants))
-        return Snapshot(messages, dict(state.module_state), *kept)
+        return state.snapshot(messages, in_turn=False)

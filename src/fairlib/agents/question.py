@@ -10,7 +10,10 @@ from pathlib import Path
 
 from fairlib.core.config import LimitSettings
 from fairlib.core.errors import InputError
+from fairlib.core.files import text_of
 from fairlib.core.message import Image, Message, Pdf
+from fairlib.retrieval.formats import OFFICE_SUFFIXES, parts_of
+from fairlib.retrieval.formats.parts import ReadingOptions, whole_text
 
 Files = Sequence[str | Path] | str | Path
 
@@ -28,6 +31,7 @@ def question_from(prompt: str | Message, files: Files, limits: LimitSettings) ->
             prompt,
             content="\n\n".join([*texts, prompt.content]),
             images=[*prompt.images, *(part for part in attached if isinstance(part, Image))],
+            metadata={**prompt.metadata, "typed": prompt.typed} if texts else prompt.metadata,
             pdfs=[*prompt.pdfs, *(part for part in attached if isinstance(part, Pdf))],
         )
     if not (prompt.content.strip() or prompt.images or prompt.pdfs):
@@ -54,7 +58,9 @@ def _read(path: Path, limit: int) -> str | Image | Pdf:
         return Pdf(base64.b64encode(data).decode(), path.name)
     with contextlib.suppress(InputError):
         return Image.of(data)
-    with contextlib.suppress(UnicodeDecodeError):
-        if b"\0" not in data:
-            return f"File {path.name}:\n{data.decode('utf-8-sig')}".replace("\r\n", "\n")
-    raise InputError(f"{path} is not an image, a PDF or UTF-8 text: convert it to one of those.")
+    try:
+        packed = path.suffix.lower() in OFFICE_SUFFIXES
+        text = whole_text(parts_of(path.name, data, ReadingOptions())) if packed else text_of(data)
+    except InputError as error:
+        raise InputError(f"{path} is not an image, a PDF or a readable document: {error}") from None
+    return f"File {path.name}:\n{text}"

@@ -11,7 +11,6 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from fairlib.agents.answers import output_schema
 from fairlib.agents.calls import RunCalls
 from fairlib.agents.log import Writer
 from fairlib.agents.setup import Setup
@@ -22,12 +21,15 @@ from fairlib.core.errors import ConfigurationError, ToolError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import AgentEvent
 from fairlib.core.hooks import LifecycleHooks
+from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.module import TextFilter
 from fairlib.core.interfaces.planner import StepRequest
 from fairlib.core.message import Message
 from fairlib.core.meter import Account, Meter
 from fairlib.core.records import Feedback, FeedbackCause, Input, Record, Snapshot
 from fairlib.core.sync import resolved, run_sync
+from fairlib.core.typed import output_schema
+from fairlib.models.asking import window_key
 
 MAX_NESTING = 8
 
@@ -74,6 +76,7 @@ class Run:
         self._sequence: Iterator[int] = parent.run._sequence if parent else itertools.count(1)
         self._loop = asyncio.get_running_loop()
         self._from_threads: set[Future[Any]] = set()
+        self.notes: dict[object, Any] = {}
         self._copies: dict[int, Message] = {}
         self.context: Context[Any] = Context(deps, self.user, run=self)
         self.hooks: tuple[LifecycleHooks, ...] = tuple(
@@ -83,6 +86,7 @@ class Run:
         account = setup.account or Account(self.state.spent.known_cost)
         limits = {setup.budget: account} if setup.budget else {}
         self.meter = Meter(self.emit, setup.bus, setup.config.llm, limits, Meter.current())
+        self.meter.notes[window_key(setup.model)] = setup.context_window
 
     @property
     def turn(self) -> Turn:
@@ -91,7 +95,35 @@ class Run:
 
     @property
     def messages(self) -> list[Message]:
-        return self.state.messages[self.turn.first_message :]
+        return list(self.turn.messages)
+
+    @property
+    def question(self) -> Message | None:
+        turn = self.state.turn
+        return turn.question if turn and turn.run_id == self.run_id else None
+
+    @property
+    def model(self) -> AbstractChatModel:
+        return self.setup.model
+
+    @property
+    def serves_many(self) -> bool:
+        return self.setup.memory is None
+
+    @property
+    def output(self) -> Any:
+        return self.setup.output
+
+    @property
+    def can_retry(self) -> bool:
+        return self.turn.rejected_answers < self.setup.max_answer_retries
+
+    async def window(self) -> int | None:
+        given = self.setup.context_window
+        return given or (await self.model.aget_model_capabilities()).max_context_window
+
+    async def history(self) -> list[Message]:
+        return await self.writer.log.history()
 
     def lineage(self) -> Iterator[Run]:
         """This run, and then each that it is part of."""
@@ -102,9 +134,8 @@ class Run:
     def hidden_tools(self) -> frozenset[str]:
         if self.setup.toolbox is None:
             return frozenset()
-        turn = self.state.turn
-        asked = self.state.messages[turn.first_message : turn.first_message + 1] if turn else []
-        return self.setup.toolbox.hidden(self.context, asked[0].content if asked else "")
+        asked = self.state.turn.question if self.state.turn else None
+        return self.setup.toolbox.hidden(self.context, asked.content if asked else "")
 
     def text_filters(self) -> list[TextFilter]:
         modules = (module for run in self.lineage() for module in run.setup.modules)
@@ -140,12 +171,16 @@ class Run:
             for bus in listening:
                 bus.emit(event)
 
+    async def instructions(self) -> str:
+        own = self.setup.instructions
+        parts = [self.setup.role, await resolved(own(self.context)) if callable(own) else own]
+        parts += [await resolved(m.instructions(self.context)) for m in self.setup.modules]
+        return "\n\n".join(filter(None, parts))
+
     async def step_request(self) -> StepRequest:
-        setup, instructions = self.setup, self.setup.instructions
-        if callable(instructions):
-            instructions = await resolved(instructions(self.context))
+        setup = self.setup
         return StepRequest(
-            instructions="\n\n".join(filter(None, [setup.role, instructions])) or None,
+            instructions=await self.instructions() or None,
             options=setup.options,
             output_schema=output_schema(setup.output),
             answer_only=self.turn.last_feedback == "output",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, overload
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from fairlib.agents.agent import Agent
 
 T = TypeVar("T")
+Prompt = str | Message
 
 
 class Runner(ABC):
@@ -34,16 +36,16 @@ class Runner(ABC):
 
     @overload
     async def arun(
-        self, prompt: str, /, *, files: Files = (), output: None = None, deps: Any = None
+        self, prompt: Prompt, /, *, files: Files = (), output: None = None, deps: Any = None
     ) -> str: ...
 
     @overload
     async def arun(
-        self, prompt: str, /, *, files: Files = (), output: type[T], deps: Any = None
+        self, prompt: Prompt, /, *, files: Files = (), output: type[T], deps: Any = None
     ) -> T: ...
 
     async def arun(
-        self, prompt: str, /, *, files: Files = (), output: Any = None, deps: Any = None
+        self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
     ) -> Any:
         """The answer, as text or as a validated `output`."""
         session = self._session()
@@ -51,37 +53,39 @@ class Runner(ABC):
 
     @overload
     def run(
-        self, prompt: str, /, *, files: Files = (), output: None = None, deps: Any = None
+        self, prompt: Prompt, /, *, files: Files = (), output: None = None, deps: Any = None
     ) -> str: ...
 
     @overload
-    def run(self, prompt: str, /, *, files: Files = (), output: type[T], deps: Any = None) -> T: ...
+    def run(
+        self, prompt: Prompt, /, *, files: Files = (), output: type[T], deps: Any = None
+    ) -> T: ...
 
     def run(
-        self, prompt: str, /, *, files: Files = (), output: Any = None, deps: Any = None
+        self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
     ) -> Any:
         return run_sync(self.arun(prompt, files=files, output=output, deps=deps))
 
     async def arun_result(
-        self, prompt: str, /, *, files: Files = (), output: Any = None, deps: Any = None
+        self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
     ) -> Result[Any]:
         """The answer with its usage and messages. A pause is `pending` here, and no error."""
         return await self._session()._ask(prompt, files, output, deps)
 
     def run_result(
-        self, prompt: str, /, *, files: Files = (), output: Any = None, deps: Any = None
+        self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
     ) -> Result[Any]:
         return run_sync(self.arun_result(prompt, files=files, output=output, deps=deps))
 
     def astream(
-        self, prompt: str, /, *, files: Files = (), output: Any = None, deps: Any = None
+        self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
     ) -> AsyncIterator[AgentEvent]:
         """The run's events. The last has the `result`. Closing the iterator cancels the run."""
         session = self._session()
         return events_of(lambda listener: session._ask(prompt, files, output, deps, listener))
 
     def stream(
-        self, prompt: str, /, *, files: Files = (), output: Any = None, deps: Any = None
+        self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
     ) -> Iterator[AgentEvent]:
         return iter_sync(self.astream(prompt, files=files, output=output, deps=deps))
 
@@ -101,7 +105,7 @@ class Session(Runner):
 
     async def _ask(
         self,
-        prompt: str,
+        prompt: Prompt,
         files: Files,
         output: Any,
         deps: Any,
@@ -195,10 +199,17 @@ class Session(Runner):
 
     async def ahistory(self) -> list[Message]:
         """Every message of the conversation, calls and results included."""
-        return list((await self._log.refresh()).messages)
+        return await self._log.history()
 
     def history(self) -> list[Message]:
         return run_sync(self.ahistory())
+
+    async def astate(self, module: str) -> Any:
+        """What a module last saved in this session, or None."""
+        return copy.deepcopy((await self._log.refresh()).module_state.get(module))
+
+    def state(self, module: str) -> Any:
+        return run_sync(self.astate(module))
 
     async def ausage(self) -> Usage:
         """Tokens and cost of all the conversation's runs, failed and nested ones included."""

@@ -11,6 +11,7 @@ from fairlib.core.context import Context
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.hooks import LifecycleHooks
 from fairlib.core.interfaces.executor import AbstractToolExecutor
+from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.module import Module
 from fairlib.core.interfaces.planner import AbstractPlanner
 from fairlib.core.interfaces.security import AbstractSecurityManager
@@ -36,6 +37,7 @@ class Setup:
     executor: AbstractToolExecutor
     config: Config
     bus: AgentEventBus
+    model: AbstractChatModel
     model_name: str
     max_steps: int
     instructions: Instructions | None = None

@@ -124,6 +124,7 @@ class SimpleAgent(BaseAgent):
             executor=self.tool_executor,
             config=config,
             bus=self.events,
+            model=self.llm,
             model_name=self.llm.describe_config().model_name,
             max_steps=self.max_steps,
             instructions=self.role_description

@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from fairlib.core import records
@@ -34,7 +35,8 @@ class Turn:
     """The session's latest run."""
 
     run_id: str
-    first_message: int
+    question: Message | None
+    messages: list[Message] = field(default_factory=list)
     status: records.EndStatus | None = None
     answer: Message | None = None
     steps: int = 0
@@ -71,6 +73,7 @@ class Turn:
 
 @dataclass
 class SessionState:
+    # What the model may see. After a compaction the record holds more.
     messages: list[Message] = field(default_factory=list)
     module_state: dict[str, Any] = field(default_factory=dict)
     # Signatures of calls that may or may not have taken effect.
@@ -79,6 +82,7 @@ class SessionState:
     spent: records.Spent = field(default_factory=records.Spent)
     grants: list[records.Granted] = field(default_factory=list)
     turn: Turn | None = None
+    compacted: bool = False
 
     @property
     def allowed_scopes(self) -> list[Scope]:
@@ -94,15 +98,10 @@ class SessionState:
     def apply(self, record: records.Record) -> None:
         match record:
             case records.Snapshot():
-                self.messages, self.provider_ids, self.turn = [], set(), None
-                for message in record.messages:
-                    self._add(message)
-                self.module_state = dict(record.module_state)
-                self.unknown_calls = set(record.unknown_calls)
-                self.spent, self.grants = record.spent, list(record.grants)
+                self._restore(record)
             case records.Input():
                 self._end_task()
-                self.turn = Turn(record.run_id, len(self.messages))
+                self.turn = Turn(record.run_id, record.message)
                 self._add(record.message)
             case records.ModuleState():
                 self.module_state[record.module] = record.value
@@ -115,6 +114,30 @@ class SessionState:
             case _:
                 assert self.turn is not None, "a run's records follow its Input"
                 self._apply_to_turn(record, self.turn)
+
+    def snapshot(self, messages: Sequence[Message], *, in_turn: bool) -> records.Snapshot:
+        """This state, with other messages."""
+        progress = None
+        if in_turn and self.turn:
+            kept = (field.name for field in fields(records.Progress))
+            progress = records.Progress(**{name: getattr(self.turn, name) for name in kept})
+        held = (dict(self.module_state), tuple(self.unknown_calls), self.spent, tuple(self.grants))
+        return records.Snapshot(tuple(messages), *held, progress)
+
+    def _restore(self, snapshot: records.Snapshot) -> None:
+        turn, progress = self.turn, snapshot.progress
+        self.messages, self.provider_ids, self.turn = [], set(), None
+        for message in snapshot.messages:
+            self._add(message)
+        self.module_state = dict(snapshot.module_state)
+        self.unknown_calls = set(snapshot.unknown_calls)
+        self.spent, self.grants = snapshot.spent, list(snapshot.grants)
+        self.compacted = progress is not None
+        if progress and turn and (turn.run_id, turn.steps) == (progress.run_id, progress.steps):
+            self.turn = turn
+        elif progress:
+            asked = max((i for i, m in enumerate(self.messages) if m.is_question), default=0)
+            self.turn = Turn(messages=self.messages[asked:], **vars(progress))
 
     def _apply_to_turn(self, record: records.Record, turn: Turn) -> None:
         match record:
@@ -149,6 +172,8 @@ class SessionState:
     def _add(self, message: Message | None) -> None:
         if message is not None:
             self.messages.append(message)
+            if self.turn:
+                self.turn.messages.append(message)
             self.provider_ids.update(call.provider_id for call in message.tool_calls or ())
 
     def _settle(self, result: records.CallResult, turn: Turn) -> None:
@@ -157,7 +182,8 @@ class SessionState:
         call, failed = turn.calls[result.call_id], result.status != "done"
         # Results stand in the order of their calls, however they finished.
         message = Message.result_of(call, result.text, failed=failed, images=result.images)
-        self.messages.insert(len(self.messages) - later, message)
+        for messages in (self.messages, turn.messages):
+            messages.insert(len(messages) - later, message)
         turn.results[result.call_id] = result
         if result.status == "unknown" and result.call_id in turn.started:
             self.unknown_calls.add(turn.started[result.call_id])

@@ -60,12 +60,15 @@ class Toolbox:
                 self._packs[item.name] = _Pack(item, names, _stems(" ".join(about)))
                 packs.append(item.name)
         if owner != SEARCH:
-            topics = ", ".join(self._packs)
+            topics = ", ".join(self._searchable())
             about_search = f"Find and open more tools, by what you need to do. There are: {topics}."
             search = FunctionTool(
                 self._search, name=SEARCH, description=about_search, effect="read_only"
             )
-            self.put(SEARCH, [search] if self._packs else [])
+            self.put(SEARCH, [search] if topics else [])
+
+    def _searchable(self) -> dict[str, _Pack]:
+        return {name: pack for name, pack in self._packs.items() if pack.given.searchable}
 
     def _permits(self, tool: AbstractTool) -> bool:
         def among(patterns: Sequence[str]) -> bool:
@@ -83,7 +86,7 @@ class Toolbox:
         packs, asked = self._packs, _stems(question)
         shown = {n for n, p in packs.items() if p.given.opens_when and p.given.opens_when(ctx)}
         by_task = [n for n, p in packs.items() if any(_stems(k) <= asked for k in p.given.keywords)]
-        opened = [name for name in ctx.state(OPEN_PACKS) or () if name in packs]
+        opened = [name for name in ctx.state(OPEN_PACKS) or () if name in self._searchable()]
         closed = sum(len(pack.names) for name, pack in packs.items() if name not in shown)
         room = self._settings.max_visible - (len(self.registry.get_all_tools()) - closed)
         for name in dict.fromkeys([*opened[-1:], *by_task, *reversed(opened)]):
@@ -92,12 +95,11 @@ class Toolbox:
             ):
                 shown.add(name)
                 room -= len(packs[name].names)
-        if len(shown) == len(packs):
-            return frozenset([SEARCH])
-        return frozenset(tool for n, pack in packs.items() if n not in shown for tool in pack.names)
+        hidden = {tool for n, pack in packs.items() if n not in shown for tool in pack.names}
+        return frozenset(hidden | {SEARCH} if shown.issuperset(self._searchable()) else hidden)
 
     async def _search(self, ctx: Context[Any], query: str) -> str:
-        wanted, packs = _stems(query), list(self._packs.values())
+        wanted, packs = _stems(query), list(self._searchable().values())
 
         def fit(pack: _Pack) -> float:
             shared = wanted & pack.words

@@ -8,7 +8,6 @@ import secrets
 from dataclasses import replace
 from typing import Any
 
-from fairlib.agents.answers import Rejection, output_schema, typed
 from fairlib.agents.calls import close_open_calls
 from fairlib.agents.log import SessionLog
 from fairlib.agents.loop import drive
@@ -20,6 +19,7 @@ from fairlib.core.events import RunFailedEvent, RunFinishedEvent, RunStartedEven
 from fairlib.core.message import Message
 from fairlib.core.records import End, Input
 from fairlib.core.sync import resolved
+from fairlib.core.typed import Rejection, output_schema, typed
 from fairlib.core.types import Result
 
 
@@ -70,7 +70,11 @@ async def _begin(run: Run, question: Message | None) -> None:
     for module in run.setup.modules:
         if question:
             text = await resolved(module.on_input(question.content, run.context))
-            question = question if text is None else replace(question, content=text)
+            if text is not None:
+                # Typed words that a module has taken out must not live on beside the text.
+                lost = {"typed": ""} if question.typed not in text else {}
+                kept = {**question.metadata, **(lost if "typed" in question.metadata else {})}
+                question = replace(question, content=text, metadata=kept)
     await close_open_calls(run.writer, "the user sent a new message instead")
     if run.setup.memory:
         await run.record(await run.setup.memory.snapshot(run.state))

@@ -44,6 +44,16 @@ AutoApproveOption = Annotated[
     bool,
     typer.Option("--auto-approve", help="Change the project without asking, after a snapshot."),
 ]
+DocsOption = Annotated[
+    Path | None, typer.Option(help="Answer from this file or folder, and cite it.")
+]
+IndexOption = Annotated[Path | None, typer.Option(help="The index. Default: .fair/knowledge.")]
+RememberOption = Annotated[
+    bool, typer.Option("--remember", help="Keep facts about you, and recall them.")
+]
+SkillsOption = Annotated[Path | None, typer.Option(help="A folder of skills.")]
+MemoryOption = Annotated[Path | None, typer.Option(help="Default: .fair/memory.")]
+UserOption = Annotated[str | None, typer.Option(help="Whose. Default: those of no named user.")]
 JournalOption = Annotated[Path | None, typer.Option("--project", help="Default: the nearest one.")]
 Words = Annotated[list[str] | None, typer.Argument(metavar="[QUESTION]", show_default=False)]
 
@@ -72,11 +82,17 @@ def ask(
     verbose: VerboseOption = False,
     project: ProjectOption = None,
     auto_approve: AutoApproveOption = False,
+    docs: DocsOption = None,
+    index: IndexOption = None,
+    remember: RememberOption = False,
+    skills: SkillsOption = None,
 ) -> None:
     """Answer one question. Text that is piped in goes before it."""
     from fairlib.apps import conversation
 
-    choice = conversation.Choice(model, base_url, project, auto_approve)
+    choice = conversation.Choice(
+        model, base_url, project, auto_approve, docs, index, remember, skills
+    )
     conversation.ask(question or [], choice, output_format is Format.JSON, verbose)
 
 
@@ -88,12 +104,91 @@ def chat(
     verbose: VerboseOption = False,
     project: ProjectOption = None,
     auto_approve: AutoApproveOption = False,
+    docs: DocsOption = None,
+    index: IndexOption = None,
+    remember: RememberOption = False,
+    skills: SkillsOption = None,
 ) -> None:
     """Talk line by line, starting with QUESTION if there is one."""
     from fairlib.apps import conversation
 
-    choice = conversation.Choice(model, base_url, project, auto_approve)
+    choice = conversation.Choice(
+        model, base_url, project, auto_approve, docs, index, remember, skills
+    )
     if not conversation.chat(" ".join(question or ()), choice, verbose):
+        raise typer.Exit(1)
+
+
+@app.command()
+def ingest(
+    paths: Annotated[list[Path], typer.Argument(help="Files or folders.")],
+    index: IndexOption = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Drop them from the index.")] = False,
+) -> None:
+    """Index documents. Run it again to take in what has changed."""
+    from fairlib.apps import knowing
+
+    if not knowing.ingest(paths, index, remove):
+        raise typer.Exit(1)
+
+
+@app.command()
+def search(
+    words: list[str],
+    index: IndexOption = None,
+    top_k: Annotated[int | None, typer.Option("--top-k", "-k", min=1, help="Default: 5.")] = None,
+    output_format: FormatOption = Format.TEXT,
+) -> None:
+    """Find passages in the index."""
+    from fairlib.apps import knowing
+
+    knowing.search(" ".join(words), index, top_k, output_format is Format.JSON)
+
+
+class MemoryAction(StrEnum):
+    LIST = auto()
+    SEARCH = auto()
+    FORGET = auto()
+
+
+@app.command()
+def memory(
+    action: Annotated[MemoryAction, typer.Argument(case_sensitive=False)] = MemoryAction.LIST,
+    words: Annotated[list[str] | None, typer.Argument(metavar="[WORDS or IDS]")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Forget all of this user's.")] = False,
+    user: UserOption = None,
+    folder: MemoryOption = None,
+    output_format: FormatOption = Format.TEXT,
+) -> None:
+    """List, search or forget what agents remember."""
+    from fairlib.apps import remembering
+
+    if action is MemoryAction.FORGET:
+        remembering.forget(words or [], everything, folder, user)
+    elif everything or bool(words) != (action is MemoryAction.SEARCH):
+        raise typer.BadParameter("write list, search WORDS, forget IDS or forget --all.")
+    else:
+        query = " ".join(words) if words else None
+        remembering.show(query, folder, user, output_format is Format.JSON)
+
+
+@app.command()
+def skills(
+    folder: Annotated[Path | None, typer.Argument(help="Default: skills.")] = None,
+    approve: Annotated[str | None, typer.Option(metavar="ID", help="Apply a proposal.")] = None,
+    reject: Annotated[str | None, typer.Option(metavar="ID", help="Drop a proposal.")] = None,
+    undo: Annotated[str | None, typer.Option(metavar="ID", help="Take an approval back.")] = None,
+    user: UserOption = None,
+) -> None:
+    """List skills, and the changes to them that repeated lessons propose."""
+    from fairlib.apps import remembering
+
+    deciding = approve or reject or undo
+    if not (
+        remembering.decide(approve, reject, undo, user)
+        if deciding
+        else remembering.skills(folder, user)
+    ):
         raise typer.Exit(1)
 
 

@@ -7,6 +7,7 @@ import json
 import os
 import select
 import sys
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from typing import Any
 from fairlib.agents.agent import Agent
 from fairlib.agents.question import question_from
 from fairlib.agents.session import Session
+from fairlib.apps import knowing
 from fairlib.apps.prompting import approve, ask_user, refuse
 from fairlib.apps.terminal import Progress, note
 from fairlib.core.config import Config, current_settings
@@ -21,12 +23,16 @@ from fairlib.core.errors import FairlibError, InputError
 from fairlib.core.events import AgentEvent
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.module import Module
-from fairlib.core.message import DoneReason
+from fairlib.core.message import DoneReason, Message
 from fairlib.core.types import Result
+from fairlib.plugins.compression import CompressionModule
 from fairlib.plugins.files import ToolsModule
 from fairlib.plugins.mcp import MCPModule
+from fairlib.plugins.memory import MemoryModule
+from fairlib.plugins.retrieval import RetrievalModule
 from fairlib.plugins.safety import SafetyModule
 from fairlib.plugins.sandbox import JobModule, SandboxModule
+from fairlib.plugins.skills import SkillModule
 from fairlib.toolkit.calculator import SafeCalculatorTool
 
 # A caller that gives a question may leave stdin open and never write to it.
@@ -41,6 +47,10 @@ class Choice:
     base_url: str | None
     project: Path | None = None
     auto_approve: bool = False
+    docs: Path | None = None
+    index: Path | None = None
+    remember: bool = False
+    skills: Path | None = None
 
     def agent(self, *, stream: bool = False) -> Agent:
         config = Config(streaming={"enabled": True}) if stream else current_settings()
@@ -53,18 +63,30 @@ class Choice:
                 note(f"{theirs} is not used: settings come from the working folder.")
             files = ToolsModule(self.project, auto_approve=self.auto_approve)
             modules += [files, SandboxModule(), JobModule()]
+        modules += self._knowledge(config)
         if config.security.model_fields_set:
             modules.insert(0, SafetyModule())
         at_terminal = bool(sys.stdin and sys.stdin.isatty())
         return Agent(
             self.model,
             base_url=self.base_url,
-            tools=[] if self.project else [SafeCalculatorTool()],
+            tools=[] if self.project or self.docs else [SafeCalculatorTool()],
             modules=modules,
             approver=approve if at_terminal else refuse,
             asker=ask_user if at_terminal and self.project else None,
             config=config,
         )
+
+    def _knowledge(self, config: Config) -> Iterator[Module]:
+        if self.index and not self.docs:
+            raise InputError("--index is for documents: give --docs too.")
+        if self.docs:
+            yield RetrievalModule(knowing.documents_in(self.docs, config, self.index))
+        if self.skills:
+            yield SkillModule(self.skills)
+        if self.remember:
+            yield MemoryModule()
+        yield CompressionModule()
 
 
 def ask(words: list[str], choice: Choice, as_json: bool, verbose: bool) -> None:
@@ -72,14 +94,22 @@ def ask(words: list[str], choice: Choice, as_json: bool, verbose: bool) -> None:
     wait = "-" in words[-1:] or not words
     typed = " ".join(words[:-1] if wait else words)
     text = "\n\n".join(part for part in (_piped(wait, limits.max_input_chars), typed) if part)
-    question_from(text, (), limits)  # before a model is looked for or loaded
+    question = Message("user", text, metadata={"typed": typed} if typed and typed != text else {})
+    question_from(question, (), limits)  # before a model is looked for or loaded
     with choice.agent(stream=sys.stdout.isatty()) as agent:
         progress = Progress(verbose=verbose, live=sys.stdout.isatty() and not as_json)
-        result = _turn(agent, agent.session(), text, progress)
-    if as_json:
-        print(json.dumps(_as_json(result)))
-    else:
-        progress.answer(str(result.output))
+        result = _turn(agent, agent.session(), question, progress)
+        if as_json:
+            cited = knowing.sources_as_json(progress.citations) if progress.citations else {}
+            print(json.dumps({**_as_json(result), **cited}), flush=True)
+        else:
+            _show(result, progress)
+
+
+def _show(result: Result[Any], progress: Progress) -> None:
+    progress.answer(str(result.output))
+    if progress.citations:
+        knowing.show_sources(progress.citations)
 
 
 def chat(first: str, choice: Choice, verbose: bool) -> bool:
@@ -106,7 +136,7 @@ def chat(first: str, choice: Choice, verbose: bool) -> bool:
 def _chat_turn(agent: Agent, session: Session, line: str, verbose: bool, interactive: bool) -> bool:
     progress = Progress(verbose=verbose, live=sys.stdout.isatty())
     try:
-        progress.answer(str(_turn(agent, session, line, progress).output))
+        _show(_turn(agent, session, line, progress), progress)
     except FairlibError as error:
         note(f"Error: {error}")
         return False
@@ -126,7 +156,7 @@ def _next_line(interactive: bool) -> str | None:
         raise InputError("The input is not UTF-8 text: convert it first.") from None
 
 
-def _turn(agent: Agent, session: Session, text: str, progress: Progress) -> Result[Any]:
+def _turn(agent: Agent, session: Session, text: str | Message, progress: Progress) -> Result[Any]:
     subscription = agent.events.subscribe(AgentEvent, progress.show)
     try:
         result = session.run_result(text)

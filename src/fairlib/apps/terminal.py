@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import sys
+import time
+from collections.abc import Callable, Iterator
 
 from fairlib.core import events
 from fairlib.core.errors import describe
+from fairlib.core.grounding import CitationReport
 from fairlib.core.jsontext import dumps
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _BRIEF_CHARS = 300
 _UNNOTICED_SECONDS = 2
+_SECONDS_BETWEEN_REPORTS = 10
 
 
 def inert(text: str) -> str:
@@ -27,6 +32,33 @@ def note(text: str) -> None:
     print(inert(text), file=sys.stderr, flush=True)
 
 
+@contextlib.contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int, str], None]]:
+    """Gives `advance(done, total, what)`. Outside a terminal, a long job writes a line at times."""
+    if not sys.stderr.isatty():
+        last = time.monotonic()
+
+        def report(done: int, total: int, what: str) -> None:
+            nonlocal last
+            if time.monotonic() - last > _SECONDS_BETWEEN_REPORTS:
+                last = time.monotonic()
+                note(f"{title}: {done}/{total}")
+
+        yield report
+        return
+    from rich import console, progress
+
+    name = progress.TextColumn("{task.description}", markup=False)
+    columns = (title, progress.BarColumn(), progress.MofNCompleteColumn(), name)
+    with progress.Progress(
+        *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, total, what: bar.update(
+            task, completed=done, total=total, description=inert(what)[:40]
+        )
+
+
 class Progress:
     """With `live`, the answer is printed as it arrives."""
 
@@ -35,6 +67,7 @@ class Progress:
         self._live = live
         self._last_stream: list[str] = []
         self._line_open = False
+        self.citations: CitationReport | None = None
 
     def show(self, event: events.AgentEvent) -> None:
         match event:
@@ -56,6 +89,10 @@ class Progress:
                 self._note(f"-> {event.tool_name} {dumps(event.tool_input)}")
             case events.ToolCallPostEvent():
                 self._note(f"<- {event.observation}")
+            case events.CitationVerificationEvent():
+                self.citations = event.report
+            case events.SkillProposedEvent():
+                self._note(f"A change to {event.skill} is proposed: see `fair skills`.")
             case events.PlannerParseErrorEvent() if self._verbose:
                 self._note(f"unusable reply: {event.raw_output}")
             case events.ModelInvocationEvent() if self._verbose:
@@ -65,8 +102,9 @@ class Progress:
                 self._note(f"{event.model_name}: {event.duration_ms / 1000:.1f} s{tokens}{cost}")
 
     def answer(self, text: str) -> None:
-        if "".join(self._last_stream).strip() != text:
-            say(text)
+        shown = "".join(self._last_stream).strip()
+        if rest := text.removeprefix(shown):
+            say(rest.strip() if shown else rest)
 
     def end_line(self) -> None:
         if self._line_open:

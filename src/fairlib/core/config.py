@@ -16,6 +16,7 @@ from fairlib.core.config_sources import checked, environment_layer, merged, yaml
 from fairlib.core.errors import ConfigurationError, suggestion
 from fairlib.core.mcp_settings import MCPServerConfig, servers_in
 from fairlib.core.prompts.slots import AGENT_PROMPTS
+from fairlib.core.rag_settings import RagSettings
 from fairlib.core.section import Section, secret
 
 # A slot's text, or its text by model name with "default" for the rest.
@@ -103,6 +104,7 @@ class Config(Section):
     sandbox: guards.SandboxSettings = Field(default_factory=guards.SandboxSettings)
     personas: dict[str, guards.PersonaSettings] = Field(default_factory=dict)
     search_engine: guards.SearchSettings = Field(default_factory=guards.SearchSettings)
+    rag_system: RagSettings = Field(default_factory=RagSettings)
     agent_prompts: dict[str, PromptOverride] = Field(default_factory=dict)
     module_prompts: dict[str, dict[str, PromptOverride]] = Field(default_factory=dict)
     _source: Path | None = PrivateAttr(default=None)

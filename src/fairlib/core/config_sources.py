@@ -36,7 +36,7 @@ _WITHOUT_EFFECT = {
     "sanitizer",
     "logging",
     "text_hygiene",
-    "rag_system",
+    "rag_system.vector_store.index_type",
     "mcp.auto_discover",
 }
 

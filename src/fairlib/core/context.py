@@ -10,12 +10,18 @@ from typing import Any, Generic, Protocol, TypeVar
 from pydantic_core import to_json
 
 from fairlib.core.errors import ConfigurationError
+from fairlib.core.events import AgentEvent
+from fairlib.core.interfaces.llm import AbstractChatModel
+from fairlib.core.message import Message
 from fairlib.core.records import ModuleState, Record
 
 Deps = TypeVar("Deps")
 
 # The module state that lists a session's open packs, oldest first.
 OPEN_PACKS = "packs"
+# The key in `ctx.notes` of a planned run: an async function that takes a critique, and says
+# whether it will plan anew.
+REPLAN = "replan"
 
 
 class RunHandle(Protocol):
@@ -24,9 +30,35 @@ class RunHandle(Protocol):
     deps: Any
     user: str | None
     session_id: str
+    depth: int
+    notes: dict[object, Any]
 
     @property
     def run_id(self) -> str: ...
+
+    @property
+    def model(self) -> AbstractChatModel: ...
+
+    @property
+    def question(self) -> Message | None: ...
+
+    @property
+    def messages(self) -> list[Message]: ...
+
+    @property
+    def serves_many(self) -> bool: ...
+
+    @property
+    def output(self) -> Any: ...
+
+    @property
+    def can_retry(self) -> bool: ...
+
+    async def window(self) -> int | None: ...
+
+    async def history(self) -> list[Message]: ...
+
+    def emit(self, event_type: type[AgentEvent], /, **fields: Any) -> None: ...
 
     def module_state(self, module: str) -> Any: ...
 
@@ -67,6 +99,59 @@ class Context(Generic[Deps]):
         self._read_only = read_only
         self._repeatable = repeatable
         self._nested_runs = 0
+
+    @property
+    def model(self) -> AbstractChatModel:
+        """The agent's model, inside its modules' wrappers."""
+        return self._require_run().model
+
+    @property
+    def question(self) -> Message | None:
+        """What began this run, as it was recorded. It is set after `on_input`."""
+        return self._require_run().question
+
+    @property
+    def messages(self) -> list[Message]:
+        """This run's messages so far."""
+        return self._require_run().messages
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether another run, and not a person, asked the question."""
+        return self._require_run().depth > 0
+
+    @property
+    def in_shared_agent(self) -> bool:
+        """Whether the same tools may be serving other conversations, as an `Agent`'s do."""
+        return self._run is not None and self._run.serves_many
+
+    @property
+    def notes(self) -> dict[object, Any]:
+        """Room for whatever lasts until this run stops or pauses. It is never stored."""
+        return self._require_run().notes
+
+    @property
+    def output(self) -> Any:
+        """The type that the answer must have, or None for text."""
+        return self._require_run().output
+
+    @property
+    def can_retry(self) -> bool:
+        """Whether an answer that is rejected now would be asked for again."""
+        return self._require_run().can_retry
+
+    async def awindow(self) -> int | None:
+        """The model's window in tokens, if it is known."""
+        return await self._require_run().window()
+
+    async def ahistory(self) -> list[Message]:
+        """The session's whole record, with what has been compacted out of the model's sight."""
+        return await self._require_run().history()
+
+    def emit(self, event_type: type[AgentEvent], /, **fields: Any) -> None:
+        """Tell this run's readers, if there is a run."""
+        if self._run:
+            self._run.emit(event_type, **fields)
 
     async def arun(self, agent: Any, prompt: str, *, output: Any = None) -> Any:
         """Run an agent as part of this call. It resumes with its parent and has no more rights."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Any
 
+from fairlib.core.grounding import CitationReport
 from fairlib.core.message import DoneReason, Message, Usage
 from fairlib.core.types import ApprovalRequest, Result, SideEffect
 
@@ -249,3 +250,57 @@ class LifecycleHookEvent(AgentEvent):
     action: LifecycleHookAction
     reason: str = ""
     tool_name: str = ""
+
+
+class SummarizationReason(StrEnum):
+    MAX_HISTORY_LENGTH_EXCEEDED = auto()
+    TOKEN_BUDGET_EXCEEDED = auto()
+    CHEAP_PASS_SUFFICIENT = auto()
+    ADAPTER_FAILURE_FALLBACK = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class MemorySummarizedEvent(AgentEvent):
+    """The model's view of the history was shortened: `dropped` messages left it, `kept` stay."""
+
+    dropped: Sequence[Message]
+    kept: Sequence[Message]
+    summary: Message
+    reason: SummarizationReason
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroundingAppliedEvent(AgentEvent):
+    """A search showed these passages to the model."""
+
+    source_count: int
+    markers: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CitationVerificationEvent(AgentEvent):
+    report: CitationReport
+
+    def __getattr__(self, name: str) -> Any:
+        """The report's counts and `fabrication_rate`."""
+        if name.endswith(("_count", "_rate")):
+            return getattr(self.report, name)
+        raise AttributeError(name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReflectionEvent(AgentEvent):
+    """A result got a `score` from 0 to 1. `action` is `accept`, `retry` or `replan`."""
+
+    score: float
+    critique: str
+    action: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class SkillProposedEvent(AgentEvent):
+    """A lesson has come up often enough to be added to a skill, if a person approves."""
+
+    id: str
+    skill: str
+    diff: str

@@ -2,9 +2,74 @@
 
 from __future__ import annotations
 
+import codecs
+import os
+import re
+import secrets
+from dataclasses import dataclass
 from pathlib import Path
 
-from fairlib.core.errors import ConfigurationError
+from fairlib.core.errors import ConfigurationError, InputError
+
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """UTF-8, unless a byte order mark says otherwise. Any other bytes are kept as they are."""
+
+    mark: bytes = b""
+
+    @classmethod
+    def of(cls, head: bytes) -> Encoding | None:
+        """None for a binary file."""
+        mark = next((mark for mark in _MARKS if head.startswith(mark)), b"")
+        return None if b"\0" in head[:8192] and len(mark) != 2 else cls(mark)
+
+    @property
+    def codec(self) -> str:
+        return _MARKS.get(self.mark, "utf-8")
+
+    @property
+    def _errors(self) -> str:
+        return "surrogateescape" if self.codec == "utf-8" else "surrogatepass"
+
+    def decode(self, data: bytes) -> str:
+        return data[len(self.mark) :].decode(self.codec, self._errors)
+
+    def encode(self, text: str) -> bytes:
+        return self.mark + text.encode(self.codec, self._errors)
+
+
+def text_of(data: bytes) -> str:
+    """UTF-8, or UTF-16 with a byte order mark, with plain line ends."""
+    encoding = Encoding.of(data) or Encoding()
+    try:
+        text = data[len(encoding.mark) :].decode(encoding.codec)
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise InputError(
+            "it is not UTF-8 text, or UTF-16 with a byte order mark: save it as UTF-8."
+        )
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def write_whole(path: Path, text: str) -> None:
+    """After a crash the file is the old one or the new one, never a part."""
+    draft = path.with_name(f".{secrets.token_hex(8)}.draft")
+    try:
+        with draft.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def read_text(path: Path) -> str:

@@ -203,6 +203,11 @@ class Message:
         """True for what the user said, and false for the loop's own corrections."""
         return self.role == "user" and "feedback" not in self.metadata
 
+    @property
+    def typed(self) -> str:
+        """The user's own words, without the text of files that came with them."""
+        return str(self.metadata.get("typed", self.content))
+
     def to_dict(self) -> dict[str, Any]:
         data: dict[str, Any] = _codec().dump_python(self, mode="json", exclude_defaults=True)
         return data

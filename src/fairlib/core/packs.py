@@ -15,6 +15,7 @@ class ToolPack:
     """It opens for a question with one of its `keywords`, and while `opens_when(ctx)` holds.
 
     The model can also open it with `search_tools`, and a tool or module with `ctx.open_pack`.
+    One that is not `searchable` goes by `opens_when` alone.
     """
 
     name: str
@@ -22,3 +23,4 @@ class ToolPack:
     tools: Sequence[AbstractTool | Callable[..., Any]]
     keywords: Sequence[str] = ()
     opens_when: Callable[[Context[Any]], bool] | None = None
+    searchable: bool = True

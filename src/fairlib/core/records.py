@@ -104,14 +104,31 @@ class ModuleState:
 
 
 @dataclass(frozen=True)
+class Progress:
+    """How far a run had come, between two of its steps."""
+
+    run_id: str
+    question: Message | None
+    steps: int
+    usage: Usage
+    parse_failures: int = 0
+    rejected_answers: int = 0
+    last_feedback: FeedbackCause | None = None
+
+
+@dataclass(frozen=True)
 class Snapshot:
-    """All that a session holds between runs. Loading starts from the last one."""
+    """All that a session needs to go on. Loading starts from the last one.
+
+    With `progress` it only shortens what the model sees. Without, it replaces the conversation.
+    """
 
     messages: tuple[Message, ...]
     module_state: dict[str, Any] = field(default_factory=dict)
     unknown_calls: tuple[str, ...] = ()
     spent: Spent = field(default_factory=Spent)
     grants: tuple[Granted, ...] = ()
+    progress: Progress | None = None
 
 
 @dataclass(frozen=True)

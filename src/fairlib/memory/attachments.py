@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import base64
-import threading
 from dataclasses import replace
 
-from fairlib.core.errors import DegradedResponse, require_extra
+from fairlib.core.errors import DegradedResponse, InputError
 from fairlib.core.interfaces.llm import ModelCapabilities
 from fairlib.core.message import Message, Pdf
 from fairlib.core.sync import call_off_loop
-
-# PDFium must not be used from two threads at once.
-_reading = threading.Lock()
+from fairlib.retrieval.formats import parts_of
+from fairlib.retrieval.formats.parts import ReadingOptions, whole_text
 
 
 async def with_usable_attachments(
@@ -50,17 +48,13 @@ def _with_pdf_text(message: Message) -> Message:
 
 
 def _text_of(pdf: Pdf) -> str:
-    require_extra("documents", "A PDF for a model that reads text alone", "pypdfium2")
-    import pypdfium2
-
     try:
-        with _reading, pypdfium2.PdfDocument(base64.b64decode(pdf.data)) as document:
-            text = "\n\n".join(page.get_textpage().get_text_bounded() for page in document)
-    except pypdfium2.PdfiumError:
-        raise _unusable(f"{pdf.name} cannot be read: it is damaged, or has a password.") from None
-    if not text.strip():
-        raise _unusable(f"{pdf.name} has no text, as in a scan: use a model that reads PDFs.")
-    return text.replace("\r\n", "\n")
+        parts = parts_of("attached.pdf", base64.b64decode(pdf.data), ReadingOptions())
+    except InputError as error:
+        raise _unusable(f"{pdf.name} cannot be read: {error}") from None
+    if not parts:
+        raise _unusable(f"{pdf.name} has no text.")
+    return whole_text(parts)
 
 
 def _unusable(message: str) -> DegradedResponse:

@@ -184,9 +184,9 @@ class HttpAdapter(Adapter):
             self._endpoints[path] = url.copy_merge_params(query) if query else url
         return self._endpoints[path]
 
-    async def fetch(self, path: str) -> dict[str, Any]:
-        """The JSON object at a path under the server's address."""
-        async with self._post(path, None) as response:
+    async def fetch(self, path: str, body: Any = None) -> dict[str, Any]:
+        """The JSON object at a path under the server's address. A body is posted as JSON."""
+        async with self._post(path, None if body is None else encoded(body)) as response:
             return {**json.loads(await response.aread())}
 
     @contextlib.asynccontextmanager

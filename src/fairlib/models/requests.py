@@ -45,17 +45,21 @@ class ManagedModel(AbstractChatModel, ABC):
     def deltas(self, request: Request) -> Deltas: ...
 
     async def ainvoke(self, messages: Sequence[Message], **kwargs: Any) -> Message:
-        received: list[Message] = []
-        async for delta in self.deltas(Request(_as_messages(messages), kwargs, stream=False)):
-            if delta is RESET:
-                received.clear()
-            else:
-                received.append(delta)
-        return without_unopened_think(join_deltas(received))
+        return await whole_reply(self.deltas(Request(_as_messages(messages), kwargs, stream=False)))
 
     def astream(self, messages: Sequence[Message], **kwargs: Any) -> AsyncIterator[Message]:
         """Once a delta is out it cannot be taken back, so a later failure is raised."""
         return self.deltas(Request(_as_messages(messages), kwargs, stream=True))
+
+
+async def whole_reply(deltas: Deltas) -> Message:
+    received: list[Message] = []
+    async for delta in deltas:
+        if delta is RESET:
+            received.clear()
+        else:
+            received.append(delta)
+    return without_unopened_think(join_deltas(received))
 
 
 def _as_messages(messages: Sequence[Any]) -> list[Message]:

@@ -12,15 +12,14 @@ from fairlib.core.interfaces.llm import AbstractChatModel, ModelCapabilities
 from fairlib.core.interfaces.planner import StepRequest
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import DoneReason, Message, Usage, join_deltas
-from fairlib.core.schema import for_grammar
-from fairlib.core.tokens import prompt_size
+from fairlib.core.tokens import prompt_size, room_in
 from fairlib.core.types import ToolSpec
 from fairlib.memory.trimming import fitted
+from fairlib.models.asking import constraint_for
 from fairlib.models.replies import without_unopened_think
 from fairlib.models.requests import RESET, Request, deltas_of
 from fairlib.planners.shown_text import ShownText
 
-_ROOM_FOR_REPLY = 1024
 _SHRINK_ON_OVERFLOW = 0.6
 
 
@@ -72,12 +71,7 @@ class Exchange:
 
     def output_constraint(self) -> dict[str, Any]:
         """The option that holds an answer to the output type. Never use it beside tools."""
-        schema = self.request.output_schema
-        if schema is None or not self.supports("response_schema"):
-            return {}
-        if self.capabilities.constrained_calls:
-            return {"response_schema": for_grammar(schema)}
-        return {"response_schema": schema} if schema.get("type") == "object" else {}
+        return constraint_for(self.request.output_schema, self.capabilities)
 
     def messages(
         self,
@@ -100,8 +94,7 @@ class Exchange:
         budget = self._budget
         window = self.request.context_window or self.capabilities.max_context_window
         if window:
-            reply = min(self.request.options.get("max_tokens") or _ROOM_FOR_REPLY, window // 4)
-            room = window - reply - prompt_size(beside, tools)
+            room = room_in(window, self.request.options.get("max_tokens"), beside, tools)
             budget = room if budget is None else min(budget, room)
         if budget is not None:
             history = fitted(history, budget)

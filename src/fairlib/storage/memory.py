@@ -17,6 +17,7 @@ from fairlib.core.records import Record, Snapshot
 class _Log:
     records: list[Record] = field(default_factory=list)
     dropped: int = 0
+    before_snapshot: int = 0
     epoch: int = 0
     held: bool = False
     # Thread futures, because writers may come from different event loops.
@@ -64,16 +65,19 @@ class InMemoryStore(AbstractStore):
             log = self._logs.get(key)
             if log is None or not log.held or log.epoch != epoch:
                 raise SessionConflictError(f"Session {key.id!r} has passed to another writer.")
-            if isinstance(record, Snapshot):  # nothing before it can be loaded again
-                log.dropped += len(log.records)
-                log.records = []
+            if isinstance(record, Snapshot):
+                log.before_snapshot = log.dropped + len(log.records)
+                if record.progress is None:  # nothing before it is of any more use
+                    log.dropped, log.records = log.before_snapshot, []
             log.records.append(record)
             return log.dropped + len(log.records)
 
-    async def load(self, key: SessionKey, after: int = 0) -> list[tuple[int, Record]]:
+    async def load(
+        self, key: SessionKey, after: int = 0, *, whole: bool = False
+    ) -> list[tuple[int, Record]]:
         with self._lock:
             log = self._logs.get(key)
             if log is None:
                 return []
-            start = max(after, log.dropped)
+            start = max(after, log.dropped if whole else log.before_snapshot)
             return list(enumerate(log.records[start - log.dropped :], start + 1))

@@ -18,7 +18,7 @@ from fairlib.core.interfaces.tools import AbstractTool, TextResult, explain_inva
 from fairlib.core.jsontext import BrokenJSON, dumps, read_whole, unfenced
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import SideEffect
-from fairlib.toolkit.typed_reply import typed_reply
+from fairlib.models.asking import reply_to, rules_for
 
 Kind = Literal["line", "bar", "scatter", "pie", "histogram"]
 _MOST_LABELS = 30
@@ -102,7 +102,7 @@ class GraphingTool(AbstractTool):
         named = next((kind for kind in get_args(Kind) if re.search(rf"\b{kind}s?\b", words)), None)
         if self.llm and words and not named:
             about = {"columns": table.columns, "first_rows": table.rows[:3], "wish": words}
-            form = await typed_reply(self.llm, "chart_form", dumps(about), Form)
+            form = await reply_to(self.llm, rules_for(self.llm, "chart_form"), dumps(about), Form)
             if form.y and {form.x, *form.y} <= set(table.columns):
                 return form
         first, *rest = table.columns

@@ -16,9 +16,9 @@ from fairlib.core.interfaces.security import AbstractSecurityManager, enforcing
 from fairlib.core.interfaces.tools import StringInput, TextResult
 from fairlib.core.jsontext import dumps
 from fairlib.core.sync import call_off_loop
+from fairlib.models.asking import reply_to, rules_for
 from fairlib.security.manager import BasicSecurityManager
 from fairlib.security.web import Page, WebClient
-from fairlib.toolkit.typed_reply import typed_reply
 from fairlib.toolkit.web_tool import WebTool
 
 PAGE_CHARS = 20_000
@@ -121,7 +121,9 @@ class WebDataExtractor(WebTool):
             raise next(error for error in fetched if isinstance(error, BaseException))
         sources = {url: text[: PAGE_CHARS // len(read)] for url, text in read.items()}
         material = dumps({"request": tool_input.input[:PAGE_CHARS], "sources": sources})
-        data = await typed_reply(self.llm, "extract_data", material, self.output_model)
+        data = await reply_to(
+            self.llm, rules_for(self.llm, "extract_data"), material, self.output_model
+        )
         if not isinstance(data, ExtractedData):
             return TextResult(result=data.model_dump_json())
         _require_grounded(data, " ".join(sources.values()) or tool_input.input)

@@ -15,8 +15,9 @@ from collections.abc import Iterable, Iterator, Sequence
 import regex
 
 from fairlib.core.errors import ToolError
+from fairlib.core.files import Encoding
 from fairlib.workspace.paths import MAX_DEPTH, Project
-from fairlib.workspace.text import Encoding, readable
+from fairlib.workspace.text import readable
 from fairlib.workspace.walking import Found, walk
 
 PAGE_LINES = 2_000

@@ -2,50 +2,17 @@
 
 from __future__ import annotations
 
-import codecs
 import difflib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from fairlib.core.errors import ToolError
+from fairlib.core.files import Encoding
 
 MAX_EDITABLE_BYTES = 20 * 2**20
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
 _NEWLINE = re.compile(r"\r\n|\n|\r")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _LINES_TO_COMPARE = 5_000
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """UTF-8, unless a byte order mark says otherwise. Any other bytes are kept as they are."""
-
-    mark: bytes = b""
-
-    @classmethod
-    def of(cls, head: bytes) -> Encoding | None:
-        """None for a binary file."""
-        mark = next((mark for mark in _MARKS if head.startswith(mark)), b"")
-        return None if b"\0" in head[:8192] and len(mark) != 2 else cls(mark)
-
-    @property
-    def codec(self) -> str:
-        return _MARKS.get(self.mark, "utf-8")
-
-    @property
-    def _errors(self) -> str:
-        return "surrogateescape" if self.codec == "utf-8" else "surrogatepass"
-
-    def decode(self, data: bytes) -> str:
-        return data[len(self.mark) :].decode(self.codec, self._errors)
-
-    def encode(self, text: str) -> bytes:
-        return self.mark + text.encode(self.codec, self._errors)
 
 
 def readable(data: bytes) -> str | None:

@@ -15,6 +15,7 @@ from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.tools import AbstractTool
 from fairlib.core.message import Message
 from fairlib.core.packs import ToolPack
+from fairlib.core.types import Verdict
 
 Services = dict[type, Any]
 
@@ -28,7 +29,7 @@ class TextFilter(Protocol):
 
 
 class Module:
-    """Override what you need. The `on_` hooks, `start` and `close` may be sync or async.
+    """Override what you need. The hooks that take `ctx`, `start` and `close` may be sync or async.
 
     One module serves all of an agent's sessions, so keep per-session data in `ctx.save_state`.
     `prompts` holds the default text of each slot that `module_prompts` may override.
@@ -80,6 +81,19 @@ class Module:
         """The user's text, before it is recorded. Return None to leave it as it is."""
         return None
 
+    def instructions(self, ctx: Context[Any]) -> Awaitable[str | None] | str | None:
+        """A paragraph for the system prompt. Text from tools or documents must not go here."""
+        return None
+
+    def compact(
+        self, messages: list[Message], room: int | None, ctx: Context[Any]
+    ) -> Awaitable[list[Message] | None] | list[Message] | None:
+        """A shorter history for the session to go on from, before a step. Edit no message in place.
+
+        `room` is how many tokens the window has for history, if known. The record stays whole.
+        """
+        return None
+
     def on_context(
         self, messages: list[Message], ctx: Context[Any]
     ) -> Awaitable[list[Message] | None] | list[Message] | None:
@@ -88,4 +102,8 @@ class Module:
 
     def on_output(self, text: str, ctx: Context[Any]) -> Awaitable[str | None] | str | None:
         """The answer, before it is checked and recorded. Modules run in reverse order."""
+        return None
+
+    def review(self, text: str, ctx: Context[Any]) -> Awaitable[Verdict | None] | Verdict | None:
+        """An answer that passed its checks. A rejection asks again, while retries are left."""
         return None

@@ -30,5 +30,10 @@ class AbstractStore(ABC):
         """
 
     @abstractmethod
-    async def load(self, key: SessionKey, after: int = 0) -> list[tuple[int, Record]]:
-        """Records past position `after`, starting no earlier than the last snapshot."""
+    async def load(
+        self, key: SessionKey, after: int = 0, *, whole: bool = False
+    ) -> list[tuple[int, Record]]:
+        """Records past position `after`, starting no earlier than the last snapshot.
+
+        With `whole`, only a snapshot that replaces the conversation may stand for earlier records.
+        """

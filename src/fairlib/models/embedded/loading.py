@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import os
 import sys
-from pathlib import Path
-from typing import Any
 
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+import fairlib.models.hub  # noqa: F401 - turns telemetry off before the libraries load
 
-import huggingface_hub
+# isort: split
 import torch
 import transformers
 
-from fairlib.core.errors import ConfigurationError, describe
+from fairlib.core.errors import ConfigurationError
 from fairlib.models.embedded import precision
 from fairlib.models.embedded.engine import Engine
 from fairlib.models.embedded.worker import Weights
-
-_FILES = ["*.json", "*.safetensors", "*.txt", "*.model", "*.jinja"]
+from fairlib.models.hub import model_folder
 
 
 def load_engine(weights: Weights) -> Engine:
@@ -37,40 +33,6 @@ def load_engine(weights: Weights) -> Engine:
     if number_type == "int8":
         precision.quantize(model)
     return Engine(weights.name, model.to(device), tokenizer, weights.cache_bytes)
-
-
-def model_folder(name: str, revision: str | None = None, token: str | None = None) -> str:
-    """The model's files. A model that is already here makes no request."""
-    if Path(name).expanduser().is_dir():
-        return str(Path(name).expanduser())
-    request: dict[str, Any] = {
-        "revision": revision,
-        "token": token,
-        "allow_patterns": _FILES,
-        "ignore_patterns": ["*/*"],
-    }
-    try:
-        folder = huggingface_hub.snapshot_download(name, local_files_only=True, **request)
-        if _is_complete(Path(folder)):
-            return str(folder)
-    except (OSError, ValueError):
-        pass
-    try:
-        return str(huggingface_hub.snapshot_download(name, **request))
-    except Exception as error:
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        cause = f"the hub answered {status}" if status else describe(error).partition(":")[0]
-        raise ConfigurationError(
-            f"Cannot fetch the model {name!r} ({cause}). Check its name and the network, "
-            "and set HF_TOKEN if it is gated."
-        ) from None
-
-
-def _is_complete(folder: Path) -> bool:
-    shards = sorted(path.stem for path in folder.glob("*.safetensors"))
-    expected = int(shards[0].rpartition("-of-")[2]) if shards and "-of-" in shards[0] else 1
-    described = all((folder / name).exists() for name in ("config.json", "tokenizer_config.json"))
-    return described and len(shards) >= expected
 
 
 def _best_device() -> str:

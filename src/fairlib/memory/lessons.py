@@ -1,0 +1,78 @@
+"""What went wrong on earlier tasks, for each user."""
+
+from __future__ import annotations
+
+import secrets
+from dataclasses import dataclass, replace
+
+from fairlib.core.types import Document
+from fairlib.memory.shelves import Place, Shelves
+from fairlib.memory.skills import Skill
+from fairlib.retrieval.support import overlap
+from fairlib.security.masking import Masker
+
+_LONGEST = 500
+# Shares of words in common.
+_SAME_LESSON, _SIMILAR_TASK = 0.6, 0.3
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """`skill` is the file of the skill that was in use, in the folder `skills`.
+
+    `decision` is `approved` or `rejected` once a change to that skill has been decided on.
+    """
+
+    id: str
+    text: str
+    topic: str = ""
+    count: int = 1
+    skill: str = ""
+    skills: str = ""
+    decision: str = ""
+
+    @classmethod
+    def read(cls, key: str, entry: Document) -> Lesson:
+        about = entry.metadata
+        texts = {
+            name: str(about.get(name) or "") for name in ("topic", "skill", "skills", "decision")
+        }
+        count = about["count"] if isinstance(about.get("count"), int) else 1
+        return cls(key, entry.page_content.strip(), count=count, **texts)
+
+
+class LessonStore:
+    def __init__(self, place: Place = None) -> None:
+        self._shelves = Shelves(place)
+
+    def lessons(self, user: str | None = None) -> list[Lesson]:
+        return [Lesson.read(*entry) for entry in self._shelves.of(user, "lessons").all().items()]
+
+    def similar(self, task: str, user: str | None, count: int) -> list[Lesson]:
+        shelf = self._shelves.of(user, "lessons")
+        found = (Lesson.read(*entry) for entry in shelf.search(task, 4 * count).items())
+        return [
+            lesson
+            for lesson in found
+            if max(overlap(lesson.topic, task), overlap(task, f"{lesson.topic} {lesson.text}"))
+            >= _SIMILAR_TASK
+        ][:count]
+
+    def add(self, text: str, task: str, user: str | None, skill: Skill | None = None) -> Lesson:
+        """A lesson that is known already counts once more."""
+        text, task = (" ".join(Masker().in_text(t).split())[:_LONGEST] for t in (text, task))
+        file, root = (str(skill.path), str(skill.root)) if skill else ("", "")
+        with self._shelves.of(user, "lessons").changing():
+            for known in self.lessons(user):
+                alike = min(overlap(known.text, text), overlap(text, known.text)) >= _SAME_LESSON
+                if known.skill == file and (alike or known.text == text):
+                    return self.save(replace(known, count=known.count + 1), user)
+            return self.save(Lesson(secrets.token_hex(4), text, task, 1, file, root), user)
+
+    def save(self, lesson: Lesson, user: str | None) -> Lesson:
+        about = {name: value for name, value in vars(lesson).items() if name not in ("id", "text")}
+        self._shelves.of(user, "lessons").put(lesson.id, lesson.text, **about)
+        return lesson
+
+    def forget(self, id: str, user: str | None = None) -> bool:
+        return bool(self._shelves.of(user, "lessons").delete(id))

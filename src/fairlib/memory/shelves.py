@@ -1,0 +1,100 @@
+"""Each user's part of the store that holds facts and lessons."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import re
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from fairlib.core.config import current_settings
+from fairlib.core.errors import ConfigurationError, StoreError
+from fairlib.core.types import Document
+from fairlib.retrieval.stores.base import DocumentStore
+from fairlib.retrieval.stores.markdown import MarkdownStore
+
+FORMAT_VERSION = 1
+Place = str | Path | DocumentStore | None
+_OPEN_FOLDERS = 256
+_changing = threading.RLock()
+
+
+def folder_name(user: str | None) -> str:
+    """Distinct for distinct users, also where the file system ignores case."""
+    if user is None:
+        return "default"
+    if re.fullmatch(r"[a-z0-9_-]{1,64}", user):
+        return f"user-{user}"
+    digest = hashlib.sha256(user.encode(errors="surrogatepass")).hexdigest()[:20]
+    return f"user-{re.sub(r'[^A-Za-z0-9]', '_', user)[:40]}+{digest}"
+
+
+class Shelf:
+    """One user's entries of one kind."""
+
+    def __init__(self, store: DocumentStore, label: dict[str, str], lock: Path | None) -> None:
+        self._store = store
+        self._label = label
+        self._lock = lock and FileLock(lock)
+
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[None]:
+        """Keep other threads out, and other processes too if it is a folder."""
+        try:
+            with _changing, self._lock or contextlib.nullcontext():
+                yield
+        except OSError as error:
+            raise StoreError(f"Cannot write {error.filename}: {error.strerror}.") from None
+
+    def all(self) -> dict[str, Document]:
+        return _readable(self._store.get(metadata_filter=self._label))
+
+    def search(self, query: str, count: int) -> dict[str, Document]:
+        return _readable(self._store.search(query, count, metadata_filter=self._label))
+
+    def put(self, key: str, text: str, **about: Any) -> None:
+        filled = {name: value for name, value in about.items() if value}
+        metadata = {**filled, **self._label, "format": FORMAT_VERSION}
+        self._store.add_documents([Document(text, metadata)], ids=[key])
+
+    def delete(self, *keys: str) -> int:
+        return self._store.delete(keys, metadata_filter=self._label)
+
+
+def _readable(entries: dict[str, Document]) -> dict[str, Document]:
+    for key, entry in entries.items():
+        if (found := entry.metadata.get("format", FORMAT_VERSION)) != FORMAT_VERSION:
+            raise StoreError(f"Entry {key} has format {found}: upgrade fairlib.")
+    return entries
+
+
+class Shelves:
+    """In a folder, each shelf is a folder of Markdown files. In a store, it is a label."""
+
+    def __init__(self, place: Place = None) -> None:
+        if not isinstance(place, Place):
+            raise ConfigurationError("Give a folder, or a store such as FaissVectorStore.")
+        if not isinstance(place, DocumentStore):
+            folder = place or current_settings().rag_system.paths.memory_dir
+            place = Path(folder).expanduser().absolute()
+        self.place = place
+        self.of = functools.lru_cache(maxsize=_OPEN_FOLDERS)(self._open)
+
+    def _open(self, user: str | None, kind: str) -> Shelf:
+        if isinstance(self.place, DocumentStore):
+            return Shelf(self.place, {"shelf": f"{folder_name(user)}/{kind}"}, None)
+        folder = self.place / folder_name(user)
+        return Shelf(MarkdownStore(folder / kind), {}, folder / f".{kind}.lock")
+
+
+def listed(value: Any) -> list[str]:
+    """Tags and the like, as a person may have typed them."""
+    given = value.split(",") if isinstance(value, str) else value
+    items = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    return list(dict.fromkeys(filter(None, (str(item).strip() for item in items))))

@@ -1,0 +1,1 @@
+"""Documents, chunks, embedders, stores, retrievers and citations."""

@@ -1,0 +1,158 @@
+"""Reads files and folders into chunks that know where they came from."""
+
+from __future__ import annotations
+
+import bisect
+import os
+import re
+import shutil
+import stat
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from fairlib.core.config import Config, current_settings
+from fairlib.core.config_sources import checked
+from fairlib.core.errors import ConfigurationError, InputError, require_extra
+from fairlib.core.interfaces.tools import explain_invalid
+from fairlib.core.rag_settings import DocumentSettings
+from fairlib.core.types import Document
+from fairlib.retrieval.chunking import Chunker, headings
+from fairlib.retrieval.formats import check_supported, parts_of
+from fairlib.retrieval.formats.parts import SEPARATOR, Part, whole_text
+
+# A folder with one of these in it is an environment, a cache or an index of ours.
+_MARKS_OF_NO_DOCUMENTS = {"pyvenv.cfg", "CACHEDIR.TAG", "knowledge.db"}
+_PASSED_OVER = re.compile(r"\..*|~\$.*|node_modules|__pycache__|__MACOSX|Thumbs\.db|desktop\.ini")
+
+
+class DocumentProcessor:
+    """`config` takes `files_directory` and the keys of `rag_system.document_processing`."""
+
+    def __init__(self, config: Mapping[str, Any] | Config | None = None) -> None:
+        base = (config if isinstance(config, Config) else current_settings()).rag_system
+        given = {} if config is None or isinstance(config, Config) else dict(config)
+        self.files_directory = Path(given.pop("files_directory", base.paths.files_directory))
+        if isinstance(extensions := given.get("supported_extensions"), str):
+            given["supported_extensions"] = extensions.replace(",", " ").split()
+        try:
+            given = checked(given, DocumentSettings, "DocumentProcessor")
+            self.options = DocumentSettings(**{**dict(base.document_processing), **given})
+        except ValidationError as error:
+            raise ConfigurationError(f"DocumentProcessor: {explain_invalid(error)}.") from None
+        options = self.options
+        self._chunker = Chunker(
+            options.max_chunk_chars, options.chunk_overlap, options.chunking_strategy
+        )
+        if options.enable_ocr:
+            require_extra("ocr", "enable_ocr", "pytesseract")
+            if not shutil.which("tesseract"):
+                raise ConfigurationError("enable_ocr needs Tesseract: install tesseract-ocr.")
+        # Why each file of the latest folder was left out.
+        self.skipped: dict[str, str] = {}
+
+    def read_file_text(self, file_path: str | Path) -> str:
+        """All of a file's text. A chunk's `start` and `end` count in this."""
+        return whole_text(self._named_in_errors(file_path, lambda path, parts: parts))
+
+    def process_file(self, file_path: str | Path) -> list[Document]:
+        return list(self._named_in_errors(file_path, lambda path, parts: self.chunks(path, parts)))
+
+    def _named_in_errors(self, given: str | Path, use: Callable[[Path, list[Part]], Any]) -> Any:
+        path = Path(given).expanduser()
+        try:
+            return use(path, self.parts(path, self.read_bytes(path)))
+        except InputError as error:
+            raise InputError(f"Cannot read {path}: {error}") from None
+
+    def load_documents_from_folder(self, folder_path: str | Path | None = None) -> list[Document]:
+        """A file that cannot be read gets a warning and an entry in `skipped`."""
+        documents: list[Document] = []
+        self.skipped = {}
+        for path in self.files_in(Path(folder_path or self.files_directory), self.skipped):
+            try:
+                documents += self.chunks(path, self.parts(path, self.read_bytes(path)))
+            except InputError as error:
+                self.skipped[str(path)] = str(error)
+        for name, reason in self.skipped.items():
+            warnings.warn(f"{name} was left out: {reason}", stacklevel=2)
+        return documents
+
+    def split_text(
+        self, text: str, max_chars: int | None = None, *, strategy: str | None = None
+    ) -> list[str]:
+        chunker = replace(
+            self._chunker,
+            max_chars=self._chunker.max_chars if max_chars is None else max_chars,
+            strategy=(strategy or self._chunker.strategy).lower(),
+        )
+        return [text[start:end] for start, end in chunker.spans(text, "markdown")]
+
+    def files_in(self, root: Path, skipped: dict[str, str]) -> Iterator[Path]:
+        """In order, less hidden files. What cannot be entered goes into `skipped`."""
+        root, wanted = root.expanduser(), self.options.supported_extensions
+        if not root.exists():
+            raise InputError(f"{root} does not exist: check the path.")
+        if not root.is_dir():
+            yield root
+            return
+        suffixes = tuple(f".{suffix.lower().lstrip('*.')}" for suffix in wanted or ())
+        waiting = [root]
+        while waiting:
+            try:
+                entries = sorted(os.scandir(folder := waiting.pop()), key=lambda entry: entry.name)
+            except OSError as error:
+                skipped[str(folder)] = f"{error.strerror}."
+                continue
+            if folder != root and any(entry.name in _MARKS_OF_NO_DOCUMENTS for entry in entries):
+                continue
+            inner = []
+            for entry in (entry for entry in entries if not _PASSED_OVER.fullmatch(entry.name)):
+                path = folder / entry.name
+                if entry.is_dir(follow_symlinks=False):
+                    inner.append(path)
+                elif entry.is_symlink():
+                    skipped[str(path)] = "it is a link: name it, or its target, to have it read."
+                elif not suffixes or entry.name.lower().endswith(suffixes):
+                    yield path
+            waiting += reversed(inner)
+
+    def read_bytes(self, path: Path) -> bytes:
+        check_supported(path.name)
+        try:
+            str(path).encode()
+            status = path.stat()
+            if not stat.S_ISREG(status.st_mode):
+                raise InputError("it is not a plain file.")
+            if status.st_size > (limit := self.options.max_file_bytes):
+                raise InputError(f"it is larger than {limit:,} bytes (max_file_bytes).")
+            return path.read_bytes()
+        except OSError as error:
+            raise InputError(f"{error.strerror}.") from None
+        except UnicodeEncodeError:
+            raise InputError("its name is not UTF-8: rename it.") from None
+
+    def parts(self, path: Path, data: bytes) -> list[Part]:
+        return parts_of(path.name, data, self.options)
+
+    def chunks(
+        self, path: Path, parts: list[Part], fits: Callable[[str], bool] | None = None
+    ) -> Iterator[Document]:
+        offset, chunker = 0, replace(self._chunker, fits=fits)
+        for part in parts:
+            titled = headings(part.text) if part.layout == "markdown" else []
+            line_ends = [end.start() for end in re.finditer("\n", part.text)] if part.unit else []
+            for start, end in chunker.spans(part.text, part.layout):
+                where = {"source": str(path), **part.where}
+                if above := bisect.bisect_right(titled, start, key=lambda title: title[0]):
+                    where["heading"] = titled[above - 1][1]
+                for edge, at in (("start", start), ("end", end - 1)) if part.unit else ():
+                    line = bisect.bisect_left(line_ends, at)
+                    where[f"{edge}_{part.unit}"] = part.numbers[line] if part.numbers else line + 1
+                span = {"start": offset + start, "end": offset + end}
+                yield Document(part.text[start:end], {**where, **span})
+            offset += len(part.text) + len(SEPARATOR)

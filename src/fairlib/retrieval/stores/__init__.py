@@ -1,0 +1,1 @@
+"""Where documents are kept and searched. All pass one contract."""

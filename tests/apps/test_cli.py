@@ -11,6 +11,7 @@ from fairlib import Agent, AgentEvent, tool
 from fairlib.apps.terminal import Progress
 from fairlib.testing import ScriptedModel, call
 from tests.conftest import TINY_MODEL
+from tests.pdfs import pdf_with
 from tests.servers import calls, error, wire_call
 
 FAIR = [sys.executable, "-m", "fairlib"]
@@ -143,3 +144,20 @@ def test_eval_fails_when_no_case_could_run():
     Path("cases.yaml").write_text("- {input: hi, calls: []}")
     run = fair("eval", "cases.yaml", "--model", "ollama:qwen3")
     assert run.returncode == 1 and "ollama serve" in run.stderr
+
+
+def test_ingest_search_and_ask_over_documents(chat_server):
+    Path("fair.yaml").write_text("rag_system: {vector_store: {backend: markdown}}")
+    assert "fair ingest" in fair("search", "fee").stderr
+    Path("docs").mkdir()
+    Path("docs/fees.pdf").write_bytes(pdf_with("The fee is 40 euros."))
+    Path("docs/cut.docx").write_text("PK")
+    run = fair("ingest", "docs")
+    assert (
+        run.returncode == 0 and "1 added" in run.stdout and "cut.docx: it is damaged" in run.stderr
+    )
+    assert fair("search", "fees").stdout == "1. docs/fees.pdf, page 1\n   The fee is 40 euros.\n"
+    search = calls(wire_call("search_knowledge_base", '{"query": "fee"}'))
+    run = fair("ask", "--docs", "docs", "Fee?", *on(chat_server(search, "The fee is 50 [S1][S4].")))
+    assert run.stdout.endswith("Sources:\n[S1] docs/fees.pdf, page 1\n")
+    assert "number 50" in run.stderr and "[S4] is not among" in run.stderr

@@ -11,6 +11,7 @@ from fairlib.retrieval.stores.base import unit
 
 _LEADERS, _PULL_OF_LEADERS = 4, 1.5
 _NEIGHBOURS, _PULL_OF_NEIGHBOURS = 3, 0.7
+_SMOOTHED = 60
 
 
 def fused(ids: Sequence[str], rows: Any, query: Any, by_words: Mapping[str, float]) -> list[str]:
@@ -25,6 +26,13 @@ def fused(ids: Sequence[str], rows: Any, query: Any, by_words: Mapping[str, floa
     leaders = (-scores).argsort()[:_LEADERS]
     moved = query + _PULL_OF_LEADERS * unit(scores[leaders] ** 2 @ rows[leaders])
     scores = words + _from_0_to_1(rows @ moved)
+    head = (-scores).argsort()[:_SMOOTHED]
+    if len(head) > _NEIGHBOURS:
+        likeness = rows[head] @ rows[head].T
+        numpy.fill_diagonal(likeness, -1)
+        nearest = (-likeness).argpartition(_NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
+        gains = scores[head][nearest] * numpy.take_along_axis(likeness, nearest, 1).clip(0)
+        scores[head] += _PULL_OF_NEIGHBOURS * gains.mean(1)
     return [ids[at] for at in (-scores).argsort(kind="stable").tolist()]
 
 

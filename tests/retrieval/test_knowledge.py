@@ -1,0 +1,114 @@
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from fairlib import Config, ConfigurationError, Document, KnowledgeBase, StoreError
+from tests.embedders import WordEmbedder
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+
+
+@pytest.fixture(params=["faiss", "chroma", "markdown"])
+def opened(request, tmp_path):
+    (tmp_path / "docs").mkdir()
+
+    def make(name="words"):
+        config = Config(rag_system={"vector_store": {"backend": request.param}})
+        embedder = None if request.param == "markdown" else WordEmbedder(name)
+        return KnowledgeBase(tmp_path / "index", embedder=embedder, config=config)
+
+    return make
+
+
+def texts(knowledge, query):
+    return [document.page_content for document in knowledge.retrieve(query)]
+
+
+def test_g3_changed_emptied_and_deleted_files_leave_nothing_behind(opened):
+    for name in ("door", "gate", "roof"):
+        Path(f"docs/{name}.txt").write_text(f"The {name} is blue.")
+    assert len(opened().ingest("docs").added) == 3
+    assert len(opened().ingest("docs").unchanged) == 3
+    Path("docs/door.txt").write_text("The door is red.")
+    Path("docs/gate.txt").write_text("")
+    Path("docs/roof.txt").unlink()
+    reader = opened()
+    assert len(texts(reader, "blue")) == 3
+    assert str(opened().ingest("docs")) == "0 added, 2 updated, 0 unchanged, 1 removed, 0 skipped"
+    assert texts(reader, "blue door") == ["The door is red."] and reader.store.ntotal == 1
+
+
+def test_g3_a_failed_ingest_keeps_the_old_version(opened, monkeypatch):
+    Path("docs/a.txt").write_text("blue")
+    (knowledge := opened()).ingest("docs")
+    Path("docs/a.txt").write_bytes(b"\xff\0red")
+    assert "UTF-8" in next(iter(knowledge.ingest("docs").skipped.values()))
+    Path("docs/a.txt").write_text("red")
+
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(knowledge._manifest, "commit", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        knowledge.ingest("docs")
+    assert texts(opened(), "blue red") == ["blue"]
+    opened().ingest("docs")
+    assert texts(opened(), "blue red") == ["red"]
+
+
+def test_g3_another_model_is_a_clear_error():
+    KnowledgeBase("index", embedder=WordEmbedder()).add_documents(["blue"])
+    with pytest.raises(ConfigurationError, match=r"embedder words.*not other"):
+        KnowledgeBase("index", embedder=WordEmbedder("other"))
+
+
+def test_g4_punctuation_is_no_syntax(opened):
+    knowledge = opened()
+    assert knowledge.retrieve("anything") == []
+    knowledge.add_documents(["Mia is on-call for v2.1", "Lunch is at noon", Document("税率很高")])
+    assert texts(knowledge, "who's on-call for v2.1?")[0] == "Mia is on-call for v2.1"
+    assert texts(knowledge, '"lunch" AND (NEAR* -x^ text:')[0] == "Lunch is at noon"
+    assert texts(knowledge, "税率")[0] == "税率很高"
+
+
+def test_an_interrupted_ingest_keeps_its_finished_batches(monkeypatch):
+    monkeypatch.setattr("fairlib.retrieval.knowledge._BATCH_CHUNKS", 2)
+    Path("docs").mkdir()
+    for number in range(6):
+        Path(f"docs/{number}.txt").write_text(f"file {number}")
+
+    def stop_at_five(done, total, path):
+        if done == 5:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        KnowledgeBase("index", embedder=WordEmbedder()).ingest("docs", on_progress=stop_at_five)
+    KnowledgeBase("index", embedder=(second := WordEmbedder())).ingest("docs")
+    assert second.embedded == ["file 4", "file 5"]
+
+
+def test_filters_and_deletion(opened):
+    knowledge = opened()
+    knowledge.add_documents([Document(f"note {n}", {"n": n}) for n in range(3)])
+    assert knowledge.retrieve("note", metadata_filter={"n": 1}) == [Document("note 1", {"n": 1})]
+    assert knowledge.delete(metadata_filter={"n": [0, 1]}) == 2
+    assert texts(knowledge, "note") == ["note 2"]
+
+
+def test_without_the_extra_the_index_is_markdown(monkeypatch):
+    monkeypatch.setattr("fairlib.retrieval.knowledge.find_spec", lambda name: None)
+    KnowledgeBase("index").add_documents(["cats purr"])
+    assert "cats purr" in next(Path("index").rglob("*.md")).read_text()
+
+
+@pytest.mark.parametrize("name", ["index-1", "index-1-markdown"])
+def test_stored_indexes_open_and_newer_ones_are_refused(name):
+    shutil.copytree(FIXTURES / name, "index")
+    embedder = None if "markdown" in name else WordEmbedder()
+    found = KnowledgeBase("index", embedder=embedder).retrieve("purring cats", 1)
+    assert found == [Document("cats purr", {"source": "pets.md"})]
+    sqlite3.connect("index/knowledge.db").execute("PRAGMA user_version = 99")
+    with pytest.raises(StoreError, match="upgrade fairlib"):
+        KnowledgeBase("index", embedder=embedder)

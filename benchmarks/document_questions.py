@@ -72,7 +72,10 @@ UNANSWERABLE = [
     "How many members does the club have?",
     "Who won last year's regatta?",
 ]
-ADMITS = r"\b(not|n't|no)\b.{0,40}(say|state|mention|provide|specif|know|hold|inform|find|contain|given|includ|answer)"
+ADMITS = (
+    r"(\bnot|n't|\bno)\b.{0,40}"
+    r"(say|state|mention|provide|specif|know|hold|inform|find|contain|given|includ|answer)"
+)
 
 
 def write_files(folder):

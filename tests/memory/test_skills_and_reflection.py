@@ -17,7 +17,10 @@ from fairlib import (
 from fairlib.testing import ScriptedModel, call
 from tests.apps.test_cli import fair
 
-BILLS = "---\nname: bills\ndescription: Bills: add or void\ntags: [invoice]\npacks: money\n---\nVoid, never delete.\n"
+BILLS = (
+    "---\nname: bills\ndescription: Bills: add or void\ntags: [invoice]\npacks: money\n"
+    "---\nVoid, never delete.\n"
+)
 
 
 def write(name, text):

@@ -11,6 +11,7 @@ PACKAGES = {
     "pydantic-ai": ["pydantic-ai-slim[openai]"],
     "smolagents": ["smolagents[openai]"],
     "langgraph": ["langchain", "langchain-openai"],
+    "langgraph-sqlite": ["langgraph", "langgraph-checkpoint-sqlite"],
     "openai-agents": ["openai-agents"],
     "agno": ["agno", "openai"],
 }

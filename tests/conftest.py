@@ -9,6 +9,7 @@ import httpx2
 import pytest
 from hypothesis import settings
 
+from benchmarks import services
 from fairlib import Agent, tool
 from fairlib.core.config import current_settings, reset_settings
 from fairlib.testing import ScriptedModel
@@ -50,10 +51,15 @@ def isolated(monkeypatch, tmp_path, dead_host):
             "MODEL_NAME",
             "FAIR_LLM_SETTINGS",
             "FAIR_MCP_TOKEN",
+            "FAIR_STORE",
             "SEARXNG_URL",
             "OPENAI_API_VERSION",
         )
-        if ours or name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE", "_ENDPOINT")):
+        if (
+            ours
+            or name.startswith("TEMPORAL_")
+            or name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE", "_ENDPOINT"))
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("OLLAMA_HOST", dead_host)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
@@ -219,3 +225,25 @@ def real_ollama(tiny_model, tmp_path_factory):
     finally:
         server.terminate()
         server.wait()
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    if not services.postgres_folder():
+        missing("postgresql")
+    with services.postgres() as (port, new_database):
+        OWN_PORTS.add(port)
+        yield new_database
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """The URL of an empty database."""
+    return postgres_server()
+
+
+@pytest.fixture(scope="session")
+def temporal():
+    shutil.which("temporal") or missing("temporal")
+    with services.temporal() as address:
+        yield address

@@ -2,6 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 DEMOS = Path(__file__).parent.parent / "demos"
 
 
@@ -17,3 +19,14 @@ def test_fix_a_test(bubblewrap):
         "As it was: True",
     ]
     assert [shown.index(step) for step in steps] == sorted(shown.index(step) for step in steps)
+
+
+@pytest.mark.parametrize(
+    ("demo", "row"), [("essays", "first.txt,3,3,3,9,25"), ("code", "first.py,3,3,6,15")]
+)
+def test_grading_committees(demo, row, bubblewrap):
+    shown = subprocess.check_output(
+        [sys.executable, DEMOS / f"grade_{demo}.py", "--scripted"], text=True
+    )
+    assert row in Path("grades/grades.csv").read_text() and Path("grades/report.md").exists()
+    assert demo == "essays" or "2 passed" in shown

@@ -8,13 +8,31 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from fairlib import tools as tools
     from fairlib.agents.agent import Agent as Agent
+    from fairlib.agents.checkpoints import AgentCheckpoint as AgentCheckpoint
+    from fairlib.agents.communicator import InMemoryCommunicator as InMemoryCommunicator
+    from fairlib.agents.loading import (
+        load_agent as load_agent,
+        load_multi_agent as load_multi_agent,
+    )
     from fairlib.agents.persona import Persona as Persona
+    from fairlib.agents.saving import (
+        save_agent_config as save_agent_config,
+        save_multi_agent_config as save_multi_agent_config,
+    )
     from fairlib.agents.session import Session as Session
     from fairlib.agents.simple_agent import SimpleAgent as SimpleAgent
+    from fairlib.agents.tracing import AgentRunTrace as AgentRunTrace
+    from fairlib.agents.workers import (
+        WorkerAgentTool as WorkerAgentTool,
+        WorkerSubtaskInput as WorkerSubtaskInput,
+        WorkerSummaryResult as WorkerSummaryResult,
+        build_worker_manager as build_worker_manager,
+    )
     from fairlib.core.access import Scope as Scope, Touch as Touch
     from fairlib.core.base_agent import BaseAgent as BaseAgent
     from fairlib.core.config import (
         Config as Config,
+        OrchestrationLimits as OrchestrationLimits,
         configure_settings as configure_settings,
         load_settings as load_settings,
         settings as settings,
@@ -26,10 +44,12 @@ if TYPE_CHECKING:
         BudgetExceededError as BudgetExceededError,
         ConfigurationError as ConfigurationError,
         DegradedResponse as DegradedResponse,
+        DuplicateJobError as DuplicateJobError,
         EgressDeniedError as EgressDeniedError,
         FairlibError as FairlibError,
         HookVetoError as HookVetoError,
         InputError as InputError,
+        LeaseLostError as LeaseLostError,
         LoopGuardError as LoopGuardError,
         MCPError as MCPError,
         MaxStepsExceeded as MaxStepsExceeded,
@@ -38,6 +58,7 @@ if TYPE_CHECKING:
         RunCancelledError as RunCancelledError,
         SandboxError as SandboxError,
         SessionConflictError as SessionConflictError,
+        SessionNotFoundError as SessionNotFoundError,
         StoreError as StoreError,
         ToolError as ToolError,
         ToolInputValidationError as ToolInputValidationError,
@@ -54,6 +75,7 @@ if TYPE_CHECKING:
         CitationVerificationEvent as CitationVerificationEvent,
         GroundingAppliedEvent as GroundingAppliedEvent,
         InvocationOutcome as InvocationOutcome,
+        JobEvent as JobEvent,
         LifecycleHookAction as LifecycleHookAction,
         LifecycleHookEvent as LifecycleHookEvent,
         LifecycleHookPoint as LifecycleHookPoint,
@@ -68,6 +90,8 @@ if TYPE_CHECKING:
         ModelStreamEndEvent as ModelStreamEndEvent,
         ModelStreamResetEvent as ModelStreamResetEvent,
         ModelStreamStartEvent as ModelStreamStartEvent,
+        PlanEvent as PlanEvent,
+        PlanStep as PlanStep,
         PlannerParseErrorEvent as PlannerParseErrorEvent,
         ReflectionEvent as ReflectionEvent,
         RunFailedEvent as RunFailedEvent,
@@ -79,6 +103,7 @@ if TYPE_CHECKING:
         ToolBatchScheduledEvent as ToolBatchScheduledEvent,
         ToolCallPostEvent as ToolCallPostEvent,
         ToolCallPreEvent as ToolCallPreEvent,
+        WorkEvent as WorkEvent,
     )
     from fairlib.core.grounding import (
         CitationCheck as CitationCheck,
@@ -96,6 +121,7 @@ if TYPE_CHECKING:
         PreModelHookContext as PreModelHookContext,
         PreToolHookContext as PreToolHookContext,
     )
+    from fairlib.core.interfaces.communicator import AbstractCommunicator as AbstractCommunicator
     from fairlib.core.interfaces.embedder import AbstractEmbedder as AbstractEmbedder
     from fairlib.core.interfaces.executor import AbstractToolExecutor as AbstractToolExecutor
     from fairlib.core.interfaces.llm import (
@@ -113,7 +139,10 @@ if TYPE_CHECKING:
     from fairlib.core.interfaces.perception import AbstractPerception as AbstractPerception
     from fairlib.core.interfaces.planner import AbstractPlanner as AbstractPlanner
     from fairlib.core.interfaces.security import AbstractSecurityManager as AbstractSecurityManager
-    from fairlib.core.interfaces.store import AbstractStore as AbstractStore
+    from fairlib.core.interfaces.store import (
+        AbstractStore as AbstractStore,
+        SessionInfo as SessionInfo,
+    )
     from fairlib.core.interfaces.tools import (
         AbstractTool as AbstractTool,
         AbstractToolRegistry as AbstractToolRegistry,
@@ -156,6 +185,24 @@ if TYPE_CHECKING:
         ToolSpec as ToolSpec,
         Verdict as Verdict,
     )
+    from fairlib.durable.continuous import ContinuousRunner as ContinuousRunner
+    from fairlib.durable.queue import (
+        FileWorkQueue as FileWorkQueue,
+        JobRecord as JobRecord,
+        JobStatus as JobStatus,
+    )
+    from fairlib.durable.runner import CheckpointWorkRunner as CheckpointWorkRunner
+    from fairlib.durable.sessions import (
+        JsonSessionStore as JsonSessionStore,
+        SessionRecord as SessionRecord,
+        SessionStatus as SessionStatus,
+    )
+    from fairlib.durable.temporal import TemporalRuns as TemporalRuns
+    from fairlib.durable.triggers import (
+        FileTrigger as FileTrigger,
+        TimerTrigger as TimerTrigger,
+        Trigger as Trigger,
+    )
     from fairlib.evaluation.cases import EvalCase as EvalCase
     from fairlib.evaluation.report import EvalReport as EvalReport
     from fairlib.evaluation.runner import aevaluate as aevaluate, evaluate as evaluate
@@ -190,10 +237,13 @@ if TYPE_CHECKING:
     from fairlib.planners.stream_filter import (
         KVFinalAnswerStreamFilter as KVFinalAnswerStreamFilter,
     )
+    from fairlib.plugins.children import ChildAgentModule as ChildAgentModule
     from fairlib.plugins.compression import CompressionModule as CompressionModule
     from fairlib.plugins.files import ToolsModule as ToolsModule
     from fairlib.plugins.mcp import MCPModule as MCPModule
     from fairlib.plugins.memory import MemoryModule as MemoryModule
+    from fairlib.plugins.persistence import PersistenceModule as PersistenceModule
+    from fairlib.plugins.planning import PlanningModule as PlanningModule
     from fairlib.plugins.reflection import ReflectionModule as ReflectionModule
     from fairlib.plugins.resilience import ResilienceModule as ResilienceModule
     from fairlib.plugins.retrieval import RetrievalModule as RetrievalModule
@@ -235,6 +285,7 @@ if TYPE_CHECKING:
     from fairlib.security.manager import BasicSecurityManager as BasicSecurityManager
     from fairlib.security.web import WebClient as WebClient
     from fairlib.storage.memory import InMemoryStore as InMemoryStore
+    from fairlib.storage.sql import SqlStore as SqlStore
     from fairlib.toolkit.built_in import built_in_tools as built_in_tools
     from fairlib.toolkit.calculator import SafeCalculatorTool as SafeCalculatorTool
     from fairlib.toolkit.calculus import (
@@ -244,6 +295,14 @@ if TYPE_CHECKING:
     from fairlib.toolkit.charts import GraphingTool as GraphingTool
     from fairlib.toolkit.code_tests import CodeExecutionTool as CodeExecutionTool
     from fairlib.toolkit.finance import fv as fv, irr as irr, npv as npv, pmt as pmt, pv as pv
+    from fairlib.toolkit.grade_reports import write_grades as write_grades
+    from fairlib.toolkit.grading import (
+        FinalGrade as FinalGrade,
+        GradeCodeFromRubricTool as GradeCodeFromRubricTool,
+        GradeEssayFromRubricTool as GradeEssayFromRubricTool,
+        GradeResult as GradeResult,
+        GradingCriterion as GradingCriterion,
+    )
     from fairlib.toolkit.knowledge import RAGQueryTool as RAGQueryTool
     from fairlib.toolkit.pages import (
         FetchPageTool as FetchPageTool,
@@ -268,30 +327,41 @@ if TYPE_CHECKING:
 
 _NAMES_BY_MODULE = {
     "agents.agent": "Agent",
+    "agents.checkpoints": "AgentCheckpoint",
+    "agents.communicator": "InMemoryCommunicator",
+    "agents.loading": "load_agent load_multi_agent",
     "agents.persona": "Persona",
+    "agents.saving": "save_agent_config save_multi_agent_config",
     "agents.session": "Session",
     "agents.simple_agent": "SimpleAgent",
+    "agents.tracing": "AgentRunTrace",
+    "agents.workers": (
+        "WorkerAgentTool WorkerSubtaskInput WorkerSummaryResult build_worker_manager"
+    ),
     "core.access": "Scope Touch",
     "core.base_agent": "BaseAgent",
-    "core.config": "Config configure_settings load_settings settings trust_settings",
+    "core.config": (
+        "Config OrchestrationLimits configure_settings load_settings settings trust_settings"
+    ),
     "core.context": "Context",
     "core.errors": (
         "ApprovalRequired BudgetExceededError ConfigurationError DegradedResponse "
-        "EgressDeniedError FairlibError HookVetoError InputError LoopGuardError MCPError "
-        "MaxStepsExceeded MissingExtraError PlannerParseError RunCancelledError SandboxError "
-        "SessionConflictError StoreError ToolError ToolInputValidationError ToolNotFoundError "
-        "ValidatorRejectedError"
+        "DuplicateJobError EgressDeniedError FairlibError HookVetoError InputError LeaseLostError "
+        "LoopGuardError MCPError MaxStepsExceeded MissingExtraError PlannerParseError "
+        "RunCancelledError SandboxError SessionConflictError SessionNotFoundError StoreError "
+        "ToolError ToolInputValidationError ToolNotFoundError ValidatorRejectedError"
     ),
     "core.event_bus": "AgentEventBus",
     "core.events": (
         "AgentEvent AgentStepEvent ApprovalRequestedEvent AuthorizationEvent BudgetEvent "
-        "CitationVerificationEvent GroundingAppliedEvent InvocationOutcome LifecycleHookAction "
-        "LifecycleHookEvent LifecycleHookPoint LoopGuardTrippedEvent LoopGuardType "
-        "MemorySummarizedEvent ModelFailoverEvent ModelInvocationEvent ModelReasoningEvent "
-        "ModelRetryEvent ModelStreamChunkEvent ModelStreamEndEvent ModelStreamResetEvent "
-        "ModelStreamStartEvent PlannerParseErrorEvent ReflectionEvent RunFailedEvent "
-        "RunFinishedEvent RunStartedEvent SecurityEvent SkillProposedEvent SummarizationReason "
-        "ToolBatchScheduledEvent ToolCallPostEvent ToolCallPreEvent"
+        "CitationVerificationEvent GroundingAppliedEvent InvocationOutcome JobEvent "
+        "LifecycleHookAction LifecycleHookEvent LifecycleHookPoint LoopGuardTrippedEvent "
+        "LoopGuardType MemorySummarizedEvent ModelFailoverEvent ModelInvocationEvent "
+        "ModelReasoningEvent ModelRetryEvent ModelStreamChunkEvent ModelStreamEndEvent "
+        "ModelStreamResetEvent ModelStreamStartEvent PlanEvent PlanStep PlannerParseErrorEvent "
+        "ReflectionEvent RunFailedEvent RunFinishedEvent RunStartedEvent SecurityEvent "
+        "SkillProposedEvent SummarizationReason ToolBatchScheduledEvent ToolCallPostEvent "
+        "ToolCallPreEvent WorkEvent"
     ),
     "core.grounding": (
         "CitationCheck CitationCheckStatus CitationReport GroundedContext GroundedSource Support"
@@ -300,6 +370,7 @@ _NAMES_BY_MODULE = {
         "CallableLifecycleHooks HookResult LifecycleHooks PostToolHookContext PreModelHookContext "
         "PreToolHookContext"
     ),
+    "core.interfaces.communicator": "AbstractCommunicator",
     "core.interfaces.embedder": "AbstractEmbedder",
     "core.interfaces.executor": "AbstractToolExecutor",
     "core.interfaces.llm": "AbstractChatModel ModelCapabilities ModelDescription",
@@ -309,7 +380,7 @@ _NAMES_BY_MODULE = {
     "core.interfaces.perception": "AbstractPerception",
     "core.interfaces.planner": "AbstractPlanner",
     "core.interfaces.security": "AbstractSecurityManager",
-    "core.interfaces.store": "AbstractStore",
+    "core.interfaces.store": "AbstractStore SessionInfo",
     "core.interfaces.tools": "AbstractTool AbstractToolRegistry StringInput TextResult ToolOutput",
     "core.mcp_settings": "MCPServerConfig",
     "core.message": (
@@ -323,6 +394,12 @@ _NAMES_BY_MODULE = {
         "ToolInstruction WorkerInstruction"
     ),
     "core.types": "ApprovalRequest Document Result SideEffect ToolCallResult ToolSpec Verdict",
+    "durable.continuous": "ContinuousRunner",
+    "durable.queue": "FileWorkQueue JobRecord JobStatus",
+    "durable.runner": "CheckpointWorkRunner",
+    "durable.sessions": "JsonSessionStore SessionRecord SessionStatus",
+    "durable.temporal": "TemporalRuns",
+    "durable.triggers": "FileTrigger TimerTrigger Trigger",
     "evaluation.cases": "EvalCase",
     "evaluation.report": "EvalReport",
     "evaluation.runner": "aevaluate evaluate",
@@ -347,10 +424,13 @@ _NAMES_BY_MODULE = {
     "planners.native": "NativePlanner",
     "planners.react": "MultiActionReActPlanner ReActPlanner SimpleReActPlanner",
     "planners.stream_filter": "KVFinalAnswerStreamFilter",
+    "plugins.children": "ChildAgentModule",
     "plugins.compression": "CompressionModule",
     "plugins.files": "ToolsModule",
     "plugins.mcp": "MCPModule",
     "plugins.memory": "MemoryModule",
+    "plugins.persistence": "PersistenceModule",
+    "plugins.planning": "PlanningModule",
     "plugins.reflection": "ReflectionModule",
     "plugins.resilience": "ResilienceModule",
     "plugins.retrieval": "RetrievalModule",
@@ -379,12 +459,17 @@ _NAMES_BY_MODULE = {
     "security.manager": "BasicSecurityManager",
     "security.web": "WebClient",
     "storage.memory": "InMemoryStore",
+    "storage.sql": "SqlStore",
     "toolkit.built_in": "built_in_tools",
     "toolkit.calculator": "SafeCalculatorTool",
     "toolkit.calculus": "AdvancedCalculusTool parse_math_expression",
     "toolkit.charts": "GraphingTool",
     "toolkit.code_tests": "CodeExecutionTool",
     "toolkit.finance": "fv irr npv pmt pv",
+    "toolkit.grade_reports": "write_grades",
+    "toolkit.grading": (
+        "FinalGrade GradeCodeFromRubricTool GradeEssayFromRubricTool GradeResult GradingCriterion"
+    ),
     "toolkit.knowledge": "RAGQueryTool",
     "toolkit.pages": "FetchPageTool WebDataExtractor",
     "toolkit.search": "WebSearcherTool",

@@ -1,4 +1,4 @@
-"""What every store must do. A new store joins by an entry in STORES."""
+"""What every store must do. A new store joins through `new_store`."""
 
 import asyncio
 
@@ -11,6 +11,7 @@ from fairlib import (
     InMemoryStore,
     Message,
     SessionConflictError,
+    SqlStore,
     tool,
 )
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
@@ -18,13 +19,25 @@ from fairlib.core.records import Input, Snapshot, decode_record, encode_record
 from fairlib.memory.trimming import paired
 from fairlib.testing import ScriptedModel, call
 
-STORES = [InMemoryStore]
 KEY = SessionKey("ana", "s")
 
 
-@pytest.fixture(params=STORES)
-def new_store(request):
-    return request.param
+@pytest.fixture(params=["memory", "sqlite", "postgresql"])
+def new_store(request, tmp_path):
+    made = []
+
+    def make():
+        if request.param == "memory":
+            return InMemoryStore()
+        if request.param == "sqlite":
+            made.append(SqlStore(tmp_path / str(len(made))))
+        else:
+            made.append(SqlStore(request.getfixturevalue("postgres_server")()))
+        return made[-1]
+
+    yield make
+    for store in made:
+        store.database.close()
 
 
 async def test_records_load_in_order_from_the_last_snapshot(new_store):
@@ -59,6 +72,32 @@ async def test_writers_take_turns_and_a_cancelled_one_blocks_nobody(new_store):
     assert await asyncio.wait_for(second, 5) > first
 
 
+def test_sessions_are_listed_by_user_and_deleted_with_their_nested_runs(new_store):
+    new_process, _, _ = world()
+    agent, odd = new_process(new_store()), "a'\0%/\udc80"
+    with pytest.raises(ApprovalRequired):
+        agent.session(odd, user="ana").run("go \0\udc80")
+    held = agent.session("s")
+    asyncio.run(finish(agent))
+    assert [(s.id, s.status) for s in agent.sessions("ana")] == [(odd, "paused")]
+    assert [(s.id, s.status) for s in agent.sessions()] == [("s", "answered")] and held.history()
+    assert agent.session("s").delete() and not agent.session("s").delete()
+    assert held.history() == [] and asyncio.run(agent.store.sessions()) == []
+    assert asyncio.run(finish(agent)) == "done"
+
+
+def test_a_long_session_loads_only_its_tail_and_keeps_its_record(new_store):
+    store = new_store()
+    session = Agent(ScriptedModel(["word " * 50] * 120, context_window=1000), store=store).session(
+        "s"
+    )
+    for number in range(120):
+        session.run(f"question {number}")
+    assert len(asyncio.run(store.load(SessionKey(None, "s")))) < 80
+    again = Agent(ScriptedModel([]), store=store).session("s")
+    assert len(again.history()) == 240 and again.usage() == session.usage()
+
+
 class Crash(BaseException):
     pass
 
@@ -75,8 +114,8 @@ class Crashing(AbstractStore):
     async def release(self, key, epoch):
         await self.inner.release(key, epoch)
 
-    async def load(self, key, after=0):
-        return await self.inner.load(key, after)
+    async def load(self, key, after=0, *, whole=False):
+        return await self.inner.load(key, after, whole=whole)
 
     async def append(self, key, epoch, record):
         self.left -= 1

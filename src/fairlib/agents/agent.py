@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import secrets
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
@@ -14,32 +14,34 @@ from typing import Any, Self
 
 from fairlib.agents import rules
 from fairlib.agents.asking import AskUserTool, ProposePlanTool
+from fairlib.agents.batches import Key, Prompts, results_of
 from fairlib.agents.dispatch import GatedTools
 from fairlib.agents.log import SessionLog
 from fairlib.agents.persona import Persona, persona_from
-from fairlib.agents.question import question_from
 from fairlib.agents.run import Parent
 from fairlib.agents.session import Runner, Session
 from fairlib.agents.setup import Approver, Asker, Instructions, Setup, Validator
 from fairlib.agents.toolbox import SEARCH, Toolbox
-from fairlib.agents.turn import take_turn
+from fairlib.agents.turn import take_nested_turn
 from fairlib.core.config import Config, check_slots, current_settings
-from fairlib.core.errors import ApprovalRequired, ConfigurationError
+from fairlib.core.errors import ConfigurationError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.guard_settings import Permissions
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.module import Module, Services
 from fairlib.core.interfaces.security import AbstractSecurityManager
-from fairlib.core.interfaces.store import AbstractStore, SessionKey
+from fairlib.core.interfaces.store import AbstractStore, SessionInfo, SessionKey
 from fairlib.core.interfaces.tools import AbstractToolRegistry
 from fairlib.core.packs import ToolPack
-from fairlib.core.sync import resolved, run_sync
+from fairlib.core.sync import iter_sync, resolved, run_sync
+from fairlib.core.types import Result
 from fairlib.models.budget import CostBudget, checked_budget
 from fairlib.models.resolve import resolve_model
 from fairlib.planners.auto import AutoPlanner
 from fairlib.security.audit import AuditLog
 from fairlib.security.policy import Policy
 from fairlib.storage.memory import InMemoryStore
+from fairlib.storage.sql import store_from
 from fairlib.tools.executor import ToolExecutor
 from fairlib.tools.registry import BaseRegistry, ToolLike, ToolRegistry
 
@@ -67,7 +69,7 @@ class Agent(Runner):
         context_window: int | None = None,
         max_steps: int = 25,
         budget: CostBudget | None = None,
-        store: AbstractStore | None = None,
+        store: AbstractStore | str | Path | None = None,
         mode: str | None = None,
         seed_scopes: rules.Scopes | None = None,
         approver: Approver | None = None,
@@ -99,7 +101,8 @@ class Agent(Runner):
         self.max_retries = max_retries
         self.max_tool_retries = max_tool_retries
         self.events = events or AgentEventBus()
-        self.store = _checked_store(store)
+        self.store = InMemoryStore() if store is None else store_from(store)
+        self._own_store = None if self.store is store else self.store
         self.model = self._resolve(model, base_url)
         self._owns_model = self.model is not model
         given = tools.get_all_tools().values() if isinstance(tools, AbstractToolRegistry) else tools
@@ -107,7 +110,14 @@ class Agent(Runner):
         self._policy = rules.policy_from(self.config, mode, seed_scopes)
         self._hooks = [*rules.listed_hooks(lifecycle_hooks), *rules.hooks_in(self.config)]
         self._audit_log = rules.audit_log_in(self.config)
-        self._services: Services = {}
+        # What `save_agent_config` must name, since it cannot store them.
+        self._given = {
+            "lifecycle_hooks": lifecycle_hooks,
+            "asker": asker,
+            "store": store,
+            "config": config,
+        }
+        self._services: Services = {} if store is None else {AbstractStore: self.store}
         self._permissions = self.persona.permissions if self.persona else Permissions()
         self._toolbox = Toolbox(self.config.tools, self._permissions)
         self.tools = self._toolbox.registry
@@ -154,6 +164,8 @@ class Agent(Runner):
         overrides = self.config.module_prompts.get(module.name, {})
         check_slots(overrides, module.prompts, f"module_prompts.{module.name}")
         module.configure(self.config, self._services)
+        if self._services.get(AbstractStore, self.store) is not self.store:
+            self.store, self._default = self._services[AbstractStore], None
         self._toolbox.put(module.name, module.tools())
         self.modules += (module,)
         self._planner = AutoPlanner(module.wrap_model(self._planner.llm), self.tools)
@@ -164,6 +176,40 @@ class Agent(Runner):
         """A conversation. With the same `id` and `user`, it goes on from where it was."""
         key = SessionKey(user, secrets.token_hex(8) if id is None else id)
         return Session(self, SessionLog(self.store, key), deps)
+
+    async def asessions(self, user: str | None = None) -> list[SessionInfo]:
+        """That user's conversations in the store, oldest first."""
+        return [info for info in await self.store.sessions(user) if not info.is_nested]
+
+    def sessions(self, user: str | None = None) -> list[SessionInfo]:
+        return run_sync(self.asessions(user))
+
+    def amap(
+        self,
+        prompts: Prompts[Key],
+        *,
+        output: Any = None,
+        concurrency: int = 8,
+        id: str | None = None,
+        deps: Any = None,
+    ) -> AsyncIterator[tuple[Key, Result[Any]]]:
+        """Each key with its `Result`, as it finishes. A failure is that result's `error`.
+
+        With an `id`, the runs are kept in the store, and a rerun does only what is not finished.
+        The whole batch counts as one session against the budget.
+        """
+        return results_of(self, prompts, output, concurrency, id, deps)
+
+    def map(
+        self,
+        prompts: Prompts[Key],
+        *,
+        output: Any = None,
+        concurrency: int = 8,
+        id: str | None = None,
+        deps: Any = None,
+    ) -> Iterator[tuple[Key, Result[Any]]]:
+        return iter_sync(results_of(self, prompts, output, concurrency, id, deps))
 
     def _session(self) -> Session:
         # A store of its own, which is gone with the run. ApprovalRequired carries the session.
@@ -201,7 +247,10 @@ class Agent(Runner):
 
     @contextlib.contextmanager
     def override(
-        self, *, model: str | AbstractChatModel | None = None, store: AbstractStore | None = None
+        self,
+        *,
+        model: str | AbstractChatModel | None = None,
+        store: AbstractStore | str | Path | None = None,
     ) -> Iterator[Self]:
         """Swap the model or the store for a test. It holds for every user of this agent."""
         before = (self.model, self.store, self._planner, self._default)
@@ -212,7 +261,7 @@ class Agent(Runner):
                     wrapped = module.wrap_model(wrapped)
                 self._planner = AutoPlanner(wrapped, self.tools)
             if store is not None:
-                self.store, self._default = _checked_store(store), None
+                self.store, self._default = store_from(store), None
             yield self
         finally:
             self.model, self.store, self._planner, self._default = before
@@ -273,19 +322,15 @@ class Agent(Runner):
             attempt.set_result(None)
 
     async def _run_nested(self, parent: Parent, session_id: str, prompt: str, output: Any) -> Any:
-        above = parent.run
-        log = SessionLog(above.writer.log.store, SessionKey(above.user, session_id))
-        setup = await self._setup(output, stream=above.setup.stream)
-        question = question_from(prompt, (), self.config.limits)
-        result = await take_turn(setup, log, question, resume=True, deps=above.deps, parent=parent)
-        if result.pending:
-            raise ApprovalRequired(result.pending)
-        return result.output
+        setup = await self._setup(output, stream=parent.run.setup.stream)
+        return await take_nested_turn(setup, parent.log_for(session_id), prompt, parent)
 
     async def aclose(self) -> None:
         """Close the modules, last first, and the model unless it was handed in."""
         started, self._started = self._started, {}
         async with contextlib.AsyncExitStack() as closing:
+            if self._own_store:
+                closing.push_async_callback(self._own_store.aclose)
             if self._owns_model:
                 closing.push_async_callback(self.model.aclose)
             for module in self.modules:
@@ -310,11 +355,3 @@ class Agent(Runner):
 
 async def _close(module: Module) -> None:
     await resolved(module.close())
-
-
-def _checked_store(store: object) -> AbstractStore:
-    if store is None:
-        return InMemoryStore()
-    if not isinstance(store, AbstractStore):
-        raise ConfigurationError("store must be an AbstractStore, such as InMemoryStore().")
-    return store

@@ -104,6 +104,7 @@ class Authorization:
             for_task or scopes_to_remember(needed),
             bool(for_task),
             tuple(map(str, self._touches)),
+            self._run.agent_name,
         )
 
     async def _ask(self, request: ApprovalRequest) -> None:

@@ -46,7 +46,13 @@ class RunCalls(CallScope):
         run, is_read = self.run, tool.side_effect.is_read
         repeatable = is_read or tool.idempotent
         return Context(
-            run.deps, run.user, call.call_id, run=run, read_only=is_read, repeatable=repeatable
+            run.deps,
+            run.user,
+            call.call_id,
+            run=run,
+            read_only=is_read,
+            repeatable=repeatable,
+            tool_name=tool.name,
         )
 
     def was_interrupted(self, call: Action) -> bool:

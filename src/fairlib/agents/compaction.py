@@ -8,20 +8,42 @@ from fairlib.agents.run import Run
 from fairlib.core.interfaces.module import Module
 from fairlib.core.message import Message
 from fairlib.core.sync import resolved
-from fairlib.core.tokens import prompt_size, room_in
-from fairlib.memory.trimming import paired
+from fairlib.core.tokens import prompt_size, room_in, token_size
+from fairlib.memory.trimming import paired, trimmed
+
+_RECORDS_BETWEEN_SNAPSHOTS = 64
+_WINDOWS_BEFORE_DROPPING = 1.5
 
 
 async def compact(run: Run) -> None:
     """Give the modules their turn. A `SimpleAgent`'s memory does this for itself."""
-    for module in run.setup.modules:
-        if type(module).compact is not Module.compact:
-            history = list(run.state.messages)
-            shorter = await resolved(module.compact(history, await _room(run), run.context))
-            if shorter is not None:
-                # The provider's counts were of the longer history.
-                uncounted = [replace(m, usage=None) if m.usage else m for m in paired(shorter)]
-                await run.record(run.state.snapshot(uncounted, in_turn=True))
+    modules = [m for m in run.setup.modules if type(m).compact is not Module.compact]
+    for module in modules:
+        history = list(run.state.messages)
+        shorter = await resolved(module.compact(history, await _room(run), run.context))
+        if shorter is not None:
+            await _go_on_from(run, shorter)
+    due = run.writer.log.since_snapshot >= _RECORDS_BETWEEN_SNAPSHOTS and run.turn.steps % 4 == 0
+    if due and not (modules or run.setup.memory) and (window := await run.window()):
+        await _drop_what_no_request_can_hold(run, window)
+
+
+async def _drop_what_no_request_can_hold(run: Run, window: int) -> None:
+    """So that neither a step nor a resume grows with the session."""
+
+    def size(message: Message) -> int:
+        return min(token_size(message), window // 2)  # a longer result is sent cut
+
+    if sum(map(size, run.state.messages)) > _WINDOWS_BEFORE_DROPPING * window:
+        kept = trimmed(run.state.messages, window, size)
+        if sum(map(size, kept)) <= window:
+            await _go_on_from(run, kept)
+
+
+async def _go_on_from(run: Run, messages: list[Message]) -> None:
+    # The provider's counts were of the longer history.
+    uncounted = [replace(m, usage=None) if m.usage else m for m in paired(messages)]
+    await run.record(run.state.snapshot(uncounted, in_turn=True))
 
 
 async def _room(run: Run) -> int | None:
@@ -29,8 +51,7 @@ async def _room(run: Run) -> int | None:
     if not (window := await run.window()):
         return None
     tools = setup.toolbox.registry.get_all_tools() if setup.toolbox else {}
-    hidden = run.hidden_tools()
-    specs = [tool.tool_spec for name, tool in tools.items() if name not in hidden]
+    specs = [tools[name].tool_spec for name in run.tool_names()]
     system = Message("system", await run.instructions())
     room = room_in(window, setup.options.get("max_tokens"), [system], specs)
     # Without native calls a step may take several requests, and its count is their sum.

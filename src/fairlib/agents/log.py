@@ -26,6 +26,7 @@ class SessionLog:
         self.identity = (id(store), key)
         self.state = SessionState()
         self.since_snapshot = 0
+        self.appending = False
         self._position = 0
         self._applying = threading.Lock()
 
@@ -64,8 +65,26 @@ class SessionLog:
             if granted := grant_for(waiting[decision.call_id], decision.approved, remember):
                 await writer.append(granted)
 
+    async def delete(self) -> bool:
+        """Erase it and its nested sessions, once their runs stop. False if there is none."""
+        user, id = self.key
+        known = await self.store.sessions(user)
+        found = [
+            s.id for s in known if s.id == id or (s.is_nested and s.id.startswith(f"{id}/call_"))
+        ]
+        for name in reversed(found):
+            async with SessionLog(self.store, SessionKey(user, name)).writing(load=False) as writer:
+                await writer.append(Snapshot((), deletes=True))
+        return bool(found)
+
+    @property
+    def may_be_writing(self) -> bool:
+        """Whether a call with effects is in progress, or a record that may start one."""
+        turn = self.state.turn
+        return self.appending or bool(turn and turn.started.keys() - turn.results.keys())
+
     @contextlib.asynccontextmanager
-    async def writing(self) -> AsyncIterator[Writer]:
+    async def writing(self, *, load: bool = True) -> AsyncIterator[Writer]:
         """Wait for the session, and hold it."""
         above = _writers_above.get()
         if any(w.is_open and w.log.identity == self.identity for w in above):
@@ -76,7 +95,8 @@ class SessionLog:
         writer = Writer(self, await self.store.acquire(self.key))
         token = _writers_above.set((*above, writer))
         try:
-            await self.refresh()
+            if load:
+                await self.refresh()
             yield writer
         finally:
             writer.is_open = False
@@ -96,9 +116,12 @@ class Writer:
         async with self._appending:
             if not self.is_open:
                 raise StoreError(f"This run can no longer write to session {self.log.key.id!r}.")
+            self.log.appending = True
             try:
                 position = await self.log.store.append(self.log.key, self.epoch, record)
             except BaseException:
                 self.is_open = False
                 raise
+            finally:
+                self.log.appending = False
             self.log.apply(position, record)

@@ -15,8 +15,8 @@ from fairlib.agents.compaction import compact
 from fairlib.agents.run import Run
 from fairlib.core.errors import MaxStepsExceeded, PlannerParseError, ValidatorRejectedError
 from fairlib.core.events import AgentStepEvent, PlannerParseErrorEvent
-from fairlib.core.message import Action, FinalAnswer, Message, ToolCallBatch
-from fairlib.core.records import End, Step
+from fairlib.core.message import Action, FinalAnswer, Message, Thought, ToolCallBatch
+from fairlib.core.records import End, Feedback, Step
 from fairlib.core.sync import resolved
 from fairlib.core.typed import Rejection
 from fairlib.tools.hooking import before_model
@@ -40,6 +40,10 @@ async def drive(run: Run) -> None:
                 f"No answer after {turn.steps} steps: raise max_steps, or simplify the task.",
                 run.messages,
             )
+        await _take_messages(run)
+        if calls := [call for m in run.setup.modules for call in m.next_calls(run.context)]:
+            await _record_calls(run, ToolCallBatch(Thought(""), calls))
+            continue
         await compact(run)
         try:
             step = await _next_step(run)
@@ -50,6 +54,13 @@ async def drive(run: Run) -> None:
             await _answer(run, step)
         else:
             await _record_calls(run, step)
+
+
+async def _take_messages(run: Run, reply: Message | None = None) -> None:
+    while run.setup.inbox:
+        message = Message("user", run.setup.inbox.popleft(), metadata={"feedback": "message"})
+        await run.record(Feedback("message", message, reply))
+        reply = None
 
 
 async def _next_step(run: Run) -> FinalAnswer | ToolCallBatch:
@@ -87,6 +98,9 @@ async def _record_calls(run: Run, step: ToolCallBatch) -> None:
 
 async def _answer(run: Run, step: FinalAnswer) -> None:
     text = step.text
+    if run.setup.inbox:  # it answered before it could see them
+        await _take_messages(run, _said(step, text))
+        return
     for module in reversed(run.setup.modules):
         changed = await resolved(module.on_output(text, run.context))
         text = text if changed is None else changed

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from fairlib.agents.calls import RunCalls
-from fairlib.agents.log import Writer
+from fairlib.agents.log import SessionLog, Writer
 from fairlib.agents.setup import Setup
 from fairlib.agents.state import Turn
 from fairlib.core.config import overridden
@@ -24,6 +24,7 @@ from fairlib.core.hooks import LifecycleHooks
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.module import TextFilter
 from fairlib.core.interfaces.planner import StepRequest
+from fairlib.core.interfaces.store import SessionKey
 from fairlib.core.message import Message
 from fairlib.core.meter import Account, Meter
 from fairlib.core.records import Feedback, FeedbackCause, Input, Record, Snapshot
@@ -42,6 +43,10 @@ class Parent:
     read_only: bool
     can_pause: bool
     call_id: str | None = None
+    name: str | None = None
+
+    def log_for(self, session_id: str) -> SessionLog:
+        return SessionLog(self.run.writer.log.store, SessionKey(self.run.user, session_id))
 
 
 class Nestable(Protocol):
@@ -69,6 +74,7 @@ class Run:
         self.deps = deps
         self.parent = parent
         self.depth: int = parent.run.depth + 1 if parent else 0
+        self.agent_name = parent.name if parent else None
         above = parent.run._buses if parent else ()
         self._buses: tuple[AgentEventBus, ...] = tuple(
             dict.fromkeys([setup.bus, *([listener] if listener else []), *above])
@@ -135,7 +141,19 @@ class Run:
         if self.setup.toolbox is None:
             return frozenset()
         asked = self.state.turn.question if self.state.turn else None
-        return self.setup.toolbox.hidden(self.context, asked.content if asked else "")
+        hidden = self.setup.toolbox.hidden(self.context, asked.content if asked else "")
+        if (allowed := self.setup.allowed_tools) is None:
+            return hidden
+        return hidden.union(self.setup.toolbox.registry.get_all_tools().keys() - allowed)
+
+    def tool_names(self) -> list[str]:
+        tools = self.setup.toolbox.registry.get_all_tools() if self.setup.toolbox else {}
+        hidden = self.hidden_tools()
+        return [name for name in tools if name not in hidden]
+
+    @property
+    def is_paused(self) -> bool:
+        return bool(self.state.turn and self.state.turn.open_calls)
 
     def text_filters(self) -> list[TextFilter]:
         modules = (module for run in self.lineage() for module in run.setup.modules)
@@ -166,7 +184,11 @@ class Run:
     def emit(self, event_type: type[AgentEvent], /, **fields: Any) -> None:
         listening = [bus for bus in self._buses if bus.wants(event_type)]
         if listening:
-            where = {"run_id": self.run_id, "session_id": self.session_id}
+            where = {
+                "run_id": self.run_id,
+                "session_id": self.session_id,
+                "agent_name": self.agent_name,
+            }
             event = event_type(sequence=next(self._sequence), **where, **fields)
             for bus in listening:
                 bus.emit(event)
@@ -204,16 +226,17 @@ class Run:
         return overridden(override, self.setup.model_name, defaults[slot])
 
     async def nested(
-        self, agent: Any, prompt: str, *, key: str, output: Any, read_only: bool, can_pause: bool
+        self, agent: Any, prompt: str, output: Any, key: str, name: str, rights: tuple[bool, bool]
     ) -> Any:
         if self.depth >= MAX_NESTING:
             raise ToolError(f"Runs may be nested {MAX_NESTING} deep, and no deeper.")
         if not hasattr(agent, "_run_nested"):
-            raise ConfigurationError("A nested run needs an Agent.")
+            raise ConfigurationError("A nested run needs an Agent or a SimpleAgent.")
         child: Nestable = agent
         above = self.parent or Parent(self, read_only=False, can_pause=True)
-        rights = (read_only or above.read_only, can_pause and above.can_pause)
-        parent = Parent(self, *rights, call_id=key.rpartition(".")[0])
+        read_only, can_pause = rights[0] or above.read_only, rights[1] and above.can_pause
+        path = f"{self.agent_name}/{name}" if self.agent_name else name
+        parent = Parent(self, read_only, can_pause, key.rpartition(".")[0], path)
         return await child._run_nested(parent, f"{self.session_id}/{key}", prompt, output)
 
     def wait_for(self, coroutine: Coroutine[Any, Any, Any]) -> Any:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import asyncio
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from fairlib.agents.log import SessionLog
 from fairlib.agents.question import Files, question_from
 from fairlib.agents.streaming import events_of
+from fairlib.agents.tracing import AgentRunTrace, new_trace
 from fairlib.agents.turn import take_turn
 from fairlib.core.errors import ApprovalRequired, RunCancelledError
 from fairlib.core.event_bus import AgentEventBus
@@ -77,6 +78,25 @@ class Runner(ABC):
     ) -> Result[Any]:
         return run_sync(self.arun_result(prompt, files=files, output=output, deps=deps))
 
+    async def arun_with_trace(
+        self,
+        prompt: Prompt,
+        /,
+        *,
+        trace_metadata: Mapping[str, Any] | None = None,
+        output: Any = None,
+        deps: Any = None,
+    ) -> AgentRunTrace:
+        """The run's `output`, with all its events as plain data."""
+        session = self._session()
+
+        async def run(listener: AgentEventBus) -> Any:
+            return session._output(
+                await session._ask(prompt, (), output, deps, listener, stream=False)
+            )
+
+        return await new_trace(prompt, trace_metadata).follow(run)
+
     def astream(
         self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
     ) -> AsyncIterator[AgentEvent]:
@@ -93,12 +113,14 @@ class Runner(ABC):
 class Session(Runner):
     """Made by `agent.session()`. Turns that arrive together take place one after the other."""
 
-    def __init__(self, agent: Agent, log: SessionLog, deps: Any) -> None:
+    def __init__(
+        self, agent: Agent, log: SessionLog, deps: Any, asked: tuple[Any, Any] = (None, None)
+    ) -> None:
         self.user, self.id = log.key
         self.deps = deps
         self._agent = agent
         self._log = log
-        self._last_asked: tuple[Any, Any] = (None, None)  # output type and deps, for resume
+        self._last_asked: tuple[Any, Any] = asked  # output type and deps, for resume
 
     def _session(self) -> Session:
         return self
@@ -110,27 +132,32 @@ class Session(Runner):
         output: Any,
         deps: Any,
         listener: AgentEventBus | None = None,
+        *,
+        run_id: str | None = None,
+        stream: bool = True,
     ) -> Result[Any]:
         question = question_from(prompt, files, self._agent.config.limits)
         self._last_asked = (output, deps)
-        return await self._take_turn(question, output, deps, listener)
+        return await self._take_turn(
+            question, output, deps, stream and bool(listener), listener=listener, run_id=run_id
+        )
 
     async def _take_turn(
         self,
         question: Message | None,
         output: Any,
         deps: Any,
-        listener: AgentEventBus | None = None,
+        stream: bool = False,
+        **how: Any,
     ) -> Result[Any]:
         async def turn() -> Result[Any]:
             return await take_turn(
-                await self._agent._setup(output, stream=listener is not None),
+                await self._agent._setup(output, stream=stream),
                 self._log,
                 question,
-                resume=question is None,
                 deps=self.deps if deps is None else deps,
-                listener=listener,
                 session=self,
+                **how,
             )
 
         return await self._cancellable(turn)
@@ -159,13 +186,24 @@ class Session(Runner):
             if identity == self._log.identity:
                 task.get_loop().call_soon_threadsafe(task.cancel)
 
-    async def aresume(self, output: Any = None) -> Any:
-        """Go on with the latest run. One that has answered returns its answer again."""
-        asked_for, deps = self._last_asked
-        return self._output(await self._take_turn(None, output or asked_for, deps))
+    async def aresume(self, output: Any = None, *, prompt: Prompt | None = None) -> Any:
+        """Go on with the latest run. One that has answered returns its answer again.
 
-    def resume(self, output: Any = None) -> Any:
-        return run_sync(self.aresume(output))
+        If the session has no run yet, `prompt` begins one, so a program can simply be run again.
+        """
+        question = None if prompt is None else question_from(prompt, (), self._agent.config.limits)
+        asked_for, deps = self._last_asked
+        return self._output(await self._take_turn(question, output or asked_for, deps, resume=True))
+
+    def resume(self, output: Any = None, *, prompt: Prompt | None = None) -> Any:
+        return run_sync(self.aresume(output, prompt=prompt))
+
+    async def adelete(self) -> bool:
+        """Erase the conversation from the store. False if there was none."""
+        return await self._log.delete()
+
+    def delete(self) -> bool:
+        return run_sync(self.adelete())
 
     async def apending(self) -> list[ApprovalRequest]:
         turn = (await self._log.refresh()).turn

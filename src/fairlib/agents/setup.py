@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
@@ -45,6 +46,10 @@ class Setup:
     memory: MemoryMirror | None = None
     role: str | None = None
     toolbox: Toolbox | None = None
+    # If set, no other tool of the toolbox can be called.
+    allowed_tools: frozenset[str] | None = None
+    # Messages for the model, from outside the run.
+    inbox: deque[str] | None = None
     hooks: Sequence[LifecycleHooks] = ()
     # The agent's own first. The strictest wins.
     policies: Sequence[Policy] = (Policy(),)

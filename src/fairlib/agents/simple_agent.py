@@ -2,20 +2,31 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
+import json
 import secrets
 from collections.abc import Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from fairlib.agents import rules
+from fairlib.agents.checkpoints import AgentCheckpoint
 from fairlib.agents.log import SessionLog
 from fairlib.agents.mirror import MemoryMirror
 from fairlib.agents.question import question_from
+from fairlib.agents.run import Parent
 from fairlib.agents.setup import Approver, Setup, Validator
+from fairlib.agents.tracing import AgentRunTrace, new_trace
 from fairlib.agents.turn import take_turn
 from fairlib.core.base_agent import BaseAgent
 from fairlib.core.config import current_settings
 from fairlib.core.errors import ApprovalRequired, ConfigurationError
 from fairlib.core.event_bus import AgentEventBus
+from fairlib.core.files import save_text
 from fairlib.core.interfaces.executor import AbstractToolExecutor
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.memory import AbstractMemory
@@ -25,10 +36,28 @@ from fairlib.core.message import Message
 from fairlib.core.prompts import AgentCapability
 from fairlib.core.records import Decision
 from fairlib.core.sync import run_sync
+from fairlib.memory.summarizing import SummarizingMemory
+from fairlib.memory.working import WorkingMemory
 from fairlib.models.budget import CostBudget, checked_budget
 from fairlib.models.requests import ManagedModel
 from fairlib.planners.base import ModelPlanner
 from fairlib.storage.memory import InMemoryStore
+
+
+@dataclass
+class _Apart:
+    agent: SimpleAgent
+    log: SessionLog
+    mirror: MemoryMirror
+    parent: Parent | None
+    taken: bool = False
+
+
+# These reach `arun` past a subclass's own, whose signature is not ours to change.
+_apart: ContextVar[_Apart | None] = ContextVar("apart", default=None)
+_listeners: ContextVar[Mapping[int, AgentEventBus]] = ContextVar(
+    "listeners", default=MappingProxyType({})
+)
 
 
 class SimpleAgent(BaseAgent):
@@ -78,6 +107,7 @@ class SimpleAgent(BaseAgent):
         self.stream = stream
         self.budget = checked_budget(budget)
         self.approver = approver
+        self.last_trace: AgentRunTrace | None = None
         self._log = SessionLog(InMemoryStore(), SessionKey(None, secrets.token_hex(8)))
         self._mirror = MemoryMirror(memory, planner, stateless)
 
@@ -110,14 +140,9 @@ class SimpleAgent(BaseAgent):
                 "A budget cannot see a planner of your own call a model of your own: "
                 "give the planner and the agent ResilientModel(model)."
             )
-        config, mirror = current_settings(), self._mirror
-        question: Message | None = question_from(user_input, (), config.limits)
-        paused = bool(resume and self._log.state.turn and self._log.state.turn.open_calls)
-        if resume and question:
-            asked = [message for message in await self.memory.aget_history() if message.is_question]
-            question = None if asked and asked[-1].content == question.content else question
-        mirror.memory, mirror.planner = self.memory, self.planner
-        mirror.stateless = self.stateless and not resume
+        config, apart = current_settings(), _apart.get()
+        apart = apart if apart and apart.agent is self and not apart.taken else None
+        mirror = apart.mirror if apart else self._mirror
         by_default = config.streaming.enabled or self.llm.streams_by_default
         setup = Setup(
             planner=self.planner,
@@ -150,10 +175,78 @@ class SimpleAgent(BaseAgent):
             repeat_threshold=self.repeat_signature_threshold,
             error_threshold=self.consecutive_error_threshold,
         )
-        result = await take_turn(setup, self._log, question, resume=paused)
+        question: Message | None = question_from(user_input, (), config.limits)
+        how: dict[str, Any] = {"listener": _listeners.get().get(id(self))}
+        if apart:
+            apart.taken, log = True, apart.log
+            how |= {"resume": True, "parent": apart.parent}
+            how["deps"] = apart.parent.run.deps if apart.parent else None
+        else:
+            log = self._log
+            how["resume"] = bool(resume and log.state.turn and log.state.turn.open_calls)
+            if resume and question:
+                asked = [m for m in await self.memory.aget_history() if m.is_question]
+                question = None if asked and asked[-1].content == question.content else question
+            mirror.memory, mirror.planner = self.memory, self.planner
+            mirror.stateless = self.stateless and not resume
+        result = await take_turn(setup, log, question, **how)
         if result.pending:
             raise ApprovalRequired(result.pending, self)
         return str(result.output)
+
+    async def _run_nested(self, parent: Parent, session_id: str, prompt: str, output: Any) -> str:
+        if output not in (None, str):
+            raise ConfigurationError("A SimpleAgent answers in text: use an Agent for `output`.")
+        return await self._run_apart(prompt, parent.log_for(session_id), parent)
+
+    async def _run_apart(
+        self, prompt: str, log: SessionLog | None = None, parent: Parent | None = None
+    ) -> str:
+        """Run, or resume, in another session and with an empty memory. It goes through `arun`."""
+        log = log or SessionLog(InMemoryStore(), self._log.key)
+        async with contextlib.AsyncExitStack() as stack:
+            if type(self.memory) in (WorkingMemory, SummarizingMemory):
+                memory = copy.copy(self.memory)
+                vars(memory)["history"] = []
+            else:  # one of the user's own cannot be copied, so runs take turns with it
+                await stack.enter_async_context(self._log.writing())
+                (memory := self.memory).clear()
+            mirror = MemoryMirror(memory, self.planner, stateless=True)
+            stack.callback(_apart.reset, _apart.set(_Apart(self, log, mirror, parent)))
+            return await self.arun(prompt)
+
+    async def arun_with_trace(
+        self,
+        user_input: str | Message,
+        *,
+        trace_metadata: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> AgentRunTrace:
+        """If the run raises, its trace is in `last_trace`."""
+
+        async def run(listener: AgentEventBus) -> str:
+            token = _listeners.set({id(self): listener})
+            try:
+                return await self.arun(user_input, **options)
+            finally:
+                _listeners.reset(token)
+
+        self.last_trace = trace = new_trace(user_input, trace_metadata)
+        return await trace.follow(run)
+
+    def save_state(
+        self, path: str | Path | None = None, *, metadata: Mapping[str, Any] | None = None
+    ) -> AgentCheckpoint:
+        history = copy.deepcopy(list(self.memory.get_history()))
+        checkpoint = AgentCheckpoint(len(history), metadata=dict(metadata or {}), messages=history)
+        if path is not None:
+            save_text(path, json.dumps(checkpoint.to_dict(), indent=1))
+        return checkpoint
+
+    def load_state(self, path: AgentCheckpoint | Mapping[str, Any] | str | Path) -> AgentCheckpoint:
+        """Put the memory back as it was. What tools have done since stays done."""
+        (checkpoint := AgentCheckpoint.read(path)).restore(self.memory)
+        return checkpoint
 
     async def adecide(
         self,

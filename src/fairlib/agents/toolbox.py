@@ -67,6 +67,9 @@ class Toolbox:
             )
             self.put(SEARCH, [search] if topics else [])
 
+    def owned_by(self, owner: str) -> list[AbstractTool]:
+        return [self.registry.get_all_tools()[name] for name in self._owned[owner][0]]
+
     def _searchable(self) -> dict[str, _Pack]:
         return {name: pack for name, pack in self._packs.items() if pack.given.searchable}
 

@@ -11,14 +11,16 @@ from typing import Any
 from fairlib.agents.calls import close_open_calls
 from fairlib.agents.log import SessionLog
 from fairlib.agents.loop import drive
+from fairlib.agents.question import question_from
 from fairlib.agents.run import Parent, Run
 from fairlib.agents.setup import Setup
-from fairlib.core.errors import InputError, describe
+from fairlib.agents.state import Turn
+from fairlib.core.errors import ApprovalRequired, InputError, describe
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import RunFailedEvent, RunFinishedEvent, RunStartedEvent
 from fairlib.core.message import Message
 from fairlib.core.records import End, Input
-from fairlib.core.sync import resolved
+from fairlib.core.sync import resolved, suspends
 from fairlib.core.typed import Rejection, output_schema, typed
 from fairlib.core.types import Result
 
@@ -33,14 +35,19 @@ async def take_turn(
     parent: Parent | None = None,
     listener: AgentEventBus | None = None,
     session: object = None,
+    run_id: str | None = None,
 ) -> Result[Any]:
-    """Ask `question`, or with `resume` go on with the session's latest run if it has one."""
+    """Ask `question`, or with `resume` go on with the session's latest run if it has one.
+
+    A `run_id` makes asking repeatable: if that run is the latest, it is resumed.
+    """
     output_schema(setup.output)  # an unusable type is refused before anything is recorded
     async with log.writing() as writer:
-        latest = log.state.turn if resume else None
+        latest = log.state.turn
+        latest = latest if latest and (resume or latest.run_id == run_id) else None
         if resume and latest is None and question is None:
             raise InputError(f"Session {log.key.id!r} has no run to resume: check its id and user.")
-        run_id = latest.run_id if latest else f"run_{secrets.token_hex(8)}"
+        run_id = latest.run_id if latest else run_id or f"run_{secrets.token_hex(8)}"
         run = Run(setup, writer, run_id, deps=deps, parent=parent, listener=listener)
         above = (
             {"parent_run_id": parent.run.run_id, "parent_call_id": parent.call_id} if parent else {}
@@ -54,7 +61,7 @@ async def take_turn(
                 if latest is None:
                     await _begin(run, question)
                 await drive(run)
-            result = replace(_result(run), session=session)
+            result = replace(result_of(run.turn, setup.output, run.session_id), session=session)
         except (Exception, asyncio.CancelledError) as error:
             await _wind_up(run, error)
             raise
@@ -64,6 +71,22 @@ async def take_turn(
                 await setup.memory.catch_up(log.state)
     run.emit(RunFinishedEvent, result=result)
     return result
+
+
+async def take_nested_turn(
+    setup: Setup,
+    log: SessionLog,
+    prompt: str,
+    parent: Parent,
+    listener: AgentEventBus | None = None,
+) -> Any:
+    question, deps = question_from(prompt, (), setup.config.limits), parent.run.deps
+    result = await take_turn(
+        setup, log, question, resume=True, deps=deps, parent=parent, listener=listener
+    )
+    if result.pending:
+        raise ApprovalRequired(result.pending)
+    return result.output
 
 
 async def _begin(run: Run, question: Message | None) -> None:
@@ -84,7 +107,8 @@ async def _begin(run: Run, question: Message | None) -> None:
 async def _wind_up(run: Run, error: BaseException) -> None:
     """Leave a history that the next turn can use. If the store is down, that turn does it."""
     turn = run.state.turn
-    if run.writer.is_open and turn and turn.run_id == run.run_id and turn.answer is None:
+    unfinished = turn and turn.run_id == run.run_id and turn.answer is None
+    if run.writer.is_open and unfinished and not suspends(error):
         cancelled = isinstance(error, asyncio.CancelledError)
         with contextlib.suppress(Exception):
             await close_open_calls(
@@ -94,12 +118,11 @@ async def _wind_up(run: Run, error: BaseException) -> None:
     run.emit(RunFailedEvent, error=error)
 
 
-def _result(run: Run) -> Result[Any]:
-    turn = run.turn
+def result_of(turn: Turn, output_type: Any, session_id: str) -> Result[Any]:
     try:
-        output = turn.answer and typed(turn.answer.content, run.setup.output)
+        output = turn.answer and typed(turn.answer.content, output_type)
     except Rejection as rejection:
         raise InputError(f"This run's answer is not of that output type: {rejection}.") from None
     return Result(
-        output, turn.usage, run.messages, turn.pending, turn.steps, run.run_id, run.session_id
+        output, turn.usage, list(turn.messages), turn.pending, turn.steps, turn.run_id, session_id
     )

@@ -4,13 +4,31 @@ import io
 import os
 import sys
 import warnings
-from enum import StrEnum, auto
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import fairlib
+from fairlib.apps import cli_knowledge, cli_runs
+from fairlib.apps.options import (
+    AgentOption,
+    AutoApproveOption,
+    BaseUrlOption,
+    DocsOption,
+    Format,
+    FormatOption,
+    IndexOption,
+    JournalOption,
+    ModelOption,
+    ProjectOption,
+    RememberOption,
+    SessionOption,
+    SkillsOption,
+    StoreOption,
+    VerboseOption,
+    Words,
+)
 
 _INTERRUPTED = 130
 
@@ -21,41 +39,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-
-
-class Format(StrEnum):
-    TEXT = auto()
-    JSON = auto()
-
-
-ModelOption = Annotated[
-    str | None,
-    typer.Option("--model", "-m", help="provider:name or an alias. Default: the one at hand."),
-]
-BaseUrlOption = Annotated[str | None, typer.Option(help="The address of the model's server.")]
-FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False)]
-VerboseOption = Annotated[
-    bool, typer.Option("--verbose", "-v", help="Also show timings, tokens and whole results.")
-]
-ProjectOption = Annotated[
-    Path | None, typer.Option(help="Let the agent work on this folder, in the sandbox.")
-]
-AutoApproveOption = Annotated[
-    bool,
-    typer.Option("--auto-approve", help="Change the project without asking, after a snapshot."),
-]
-DocsOption = Annotated[
-    Path | None, typer.Option(help="Answer from this file or folder, and cite it.")
-]
-IndexOption = Annotated[Path | None, typer.Option(help="The index. Default: .fair/knowledge.")]
-RememberOption = Annotated[
-    bool, typer.Option("--remember", help="Keep facts about you, and recall them.")
-]
-SkillsOption = Annotated[Path | None, typer.Option(help="A folder of skills.")]
-MemoryOption = Annotated[Path | None, typer.Option(help="Default: .fair/memory.")]
-UserOption = Annotated[str | None, typer.Option(help="Whose. Default: those of no named user.")]
-JournalOption = Annotated[Path | None, typer.Option("--project", help="Default: the nearest one.")]
-Words = Annotated[list[str] | None, typer.Argument(metavar="[QUESTION]", show_default=False)]
 
 
 def _show_version(wanted: bool) -> None:
@@ -86,12 +69,15 @@ def ask(
     index: IndexOption = None,
     remember: RememberOption = False,
     skills: SkillsOption = None,
+    agent: AgentOption = None,
+    session: SessionOption = None,
+    store: StoreOption = None,
 ) -> None:
     """Answer one question. Text that is piped in goes before it."""
     from fairlib.apps import conversation
 
     choice = conversation.Choice(
-        model, base_url, project, auto_approve, docs, index, remember, skills
+        model, base_url, project, auto_approve, docs, index, remember, skills, agent, session, store
     )
     conversation.ask(question or [], choice, output_format is Format.JSON, verbose)
 
@@ -108,87 +94,17 @@ def chat(
     index: IndexOption = None,
     remember: RememberOption = False,
     skills: SkillsOption = None,
+    agent: AgentOption = None,
+    session: SessionOption = None,
+    store: StoreOption = None,
 ) -> None:
     """Talk line by line, starting with QUESTION if there is one."""
     from fairlib.apps import conversation
 
     choice = conversation.Choice(
-        model, base_url, project, auto_approve, docs, index, remember, skills
+        model, base_url, project, auto_approve, docs, index, remember, skills, agent, session, store
     )
     if not conversation.chat(" ".join(question or ()), choice, verbose):
-        raise typer.Exit(1)
-
-
-@app.command()
-def ingest(
-    paths: Annotated[list[Path], typer.Argument(help="Files or folders.")],
-    index: IndexOption = None,
-    remove: Annotated[bool, typer.Option("--remove", help="Drop them from the index.")] = False,
-) -> None:
-    """Index documents. Run it again to take in what has changed."""
-    from fairlib.apps import knowing
-
-    if not knowing.ingest(paths, index, remove):
-        raise typer.Exit(1)
-
-
-@app.command()
-def search(
-    words: list[str],
-    index: IndexOption = None,
-    top_k: Annotated[int | None, typer.Option("--top-k", "-k", min=1, help="Default: 5.")] = None,
-    output_format: FormatOption = Format.TEXT,
-) -> None:
-    """Find passages in the index."""
-    from fairlib.apps import knowing
-
-    knowing.search(" ".join(words), index, top_k, output_format is Format.JSON)
-
-
-class MemoryAction(StrEnum):
-    LIST = auto()
-    SEARCH = auto()
-    FORGET = auto()
-
-
-@app.command()
-def memory(
-    action: Annotated[MemoryAction, typer.Argument(case_sensitive=False)] = MemoryAction.LIST,
-    words: Annotated[list[str] | None, typer.Argument(metavar="[WORDS or IDS]")] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Forget all of this user's.")] = False,
-    user: UserOption = None,
-    folder: MemoryOption = None,
-    output_format: FormatOption = Format.TEXT,
-) -> None:
-    """List, search or forget what agents remember."""
-    from fairlib.apps import remembering
-
-    if action is MemoryAction.FORGET:
-        remembering.forget(words or [], everything, folder, user)
-    elif everything or bool(words) != (action is MemoryAction.SEARCH):
-        raise typer.BadParameter("write list, search WORDS, forget IDS or forget --all.")
-    else:
-        query = " ".join(words) if words else None
-        remembering.show(query, folder, user, output_format is Format.JSON)
-
-
-@app.command()
-def skills(
-    folder: Annotated[Path | None, typer.Argument(help="Default: skills.")] = None,
-    approve: Annotated[str | None, typer.Option(metavar="ID", help="Apply a proposal.")] = None,
-    reject: Annotated[str | None, typer.Option(metavar="ID", help="Drop a proposal.")] = None,
-    undo: Annotated[str | None, typer.Option(metavar="ID", help="Take an approval back.")] = None,
-    user: UserOption = None,
-) -> None:
-    """List skills, and the changes to them that repeated lessons propose."""
-    from fairlib.apps import remembering
-
-    deciding = approve or reject or undo
-    if not (
-        remembering.decide(approve, reject, undo, user)
-        if deciding
-        else remembering.skills(folder, user)
-    ):
         raise typer.Exit(1)
 
 
@@ -209,9 +125,7 @@ def evaluate(
     model: Annotated[
         list[str] | None, typer.Option("--model", "-m", help="A model to score. May be repeated.")
     ] = None,
-    agent: Annotated[
-        str | None, typer.Option(help="package.module:name. Default: one with the calculator.")
-    ] = None,
+    agent: AgentOption = None,
     base_url: BaseUrlOption = None,
     judge: Annotated[str | None, typer.Option(help="The model that judges rubrics.")] = None,
     output_format: FormatOption = Format.TEXT,
@@ -301,6 +215,10 @@ def trust(
     from fairlib.apps import project as commands
 
     commands.trust(file, yes, revoke)
+
+
+app.add_typer(cli_knowledge.app)
+app.add_typer(cli_runs.app)
 
 
 def _warning_line(message: object, *where: object, **more: object) -> str:

@@ -15,8 +15,11 @@ from typing import Any
 from fairlib.agents.agent import Agent
 from fairlib.agents.question import question_from
 from fairlib.agents.session import Session
+from fairlib.agents.setup import Approver
 from fairlib.apps import knowing
+from fairlib.apps.loading import load_agent
 from fairlib.apps.prompting import approve, ask_user, refuse
+from fairlib.apps.sessions import named_store, open_store
 from fairlib.apps.terminal import Progress, note
 from fairlib.core.config import Config, current_settings
 from fairlib.core.errors import FairlibError, InputError
@@ -33,6 +36,7 @@ from fairlib.plugins.retrieval import RetrievalModule
 from fairlib.plugins.safety import SafetyModule
 from fairlib.plugins.sandbox import JobModule, SandboxModule
 from fairlib.plugins.skills import SkillModule
+from fairlib.storage.memory import InMemoryStore
 from fairlib.toolkit.calculator import SafeCalculatorTool
 
 # A caller that gives a question may leave stdin open and never write to it.
@@ -51,8 +55,33 @@ class Choice:
     index: Path | None = None
     remember: bool = False
     skills: Path | None = None
+    target: str | None = None
+    session_id: str | None = None
+    store: str | None = None
+    # Nobody is there to ask, so a call that needs approval pauses its run.
+    unattended: bool = False
 
     def agent(self, *, stream: bool = False) -> Agent:
+        if self.store and not self.session_id:
+            raise InputError("--store is for a session: give --session too.")
+        agent = self._named(self.target) if self.target else self._built(stream)
+        if self.session_id and (named_store(self.store) or isinstance(agent.store, InMemoryStore)):
+            agent.store = open_store(self.store)
+        return agent
+
+    def _approver(self) -> Approver | None:
+        return None if self.unattended else approve if _at_terminal() else refuse
+
+    def _named(self, target: str) -> Agent:
+        if self.model or self.base_url or self.project or self.auto_approve:
+            raise InputError("--agent has its own model and project: leave those options out.")
+        agent = load_agent(target)
+        agent.approver = agent.approver or self._approver()
+        for module in self._knowledge(agent.config):
+            agent.register_module(module)
+        return agent
+
+    def _built(self, stream: bool) -> Agent:
         config = Config(streaming={"enabled": True}) if stream else current_settings()
         if self.auto_approve and not self.project:
             raise InputError("--auto-approve is for a project: give --project too.")
@@ -63,17 +92,16 @@ class Choice:
                 note(f"{theirs} is not used: settings come from the working folder.")
             files = ToolsModule(self.project, auto_approve=self.auto_approve)
             modules += [files, SandboxModule(), JobModule()]
-        modules += self._knowledge(config)
+        modules += [*self._knowledge(config), CompressionModule()]
         if config.security.model_fields_set:
             modules.insert(0, SafetyModule())
-        at_terminal = bool(sys.stdin and sys.stdin.isatty())
         return Agent(
             self.model,
             base_url=self.base_url,
             tools=[] if self.project or self.docs else [SafeCalculatorTool()],
             modules=modules,
-            approver=approve if at_terminal else refuse,
-            asker=ask_user if at_terminal and self.project else None,
+            approver=self._approver(),
+            asker=ask_user if _at_terminal() and self.project else None,
             config=config,
         )
 
@@ -86,7 +114,10 @@ class Choice:
             yield SkillModule(self.skills)
         if self.remember:
             yield MemoryModule()
-        yield CompressionModule()
+
+
+def _at_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
 
 
 def ask(words: list[str], choice: Choice, as_json: bool, verbose: bool) -> None:
@@ -98,7 +129,7 @@ def ask(words: list[str], choice: Choice, as_json: bool, verbose: bool) -> None:
     question_from(question, (), limits)  # before a model is looked for or loaded
     with choice.agent(stream=sys.stdout.isatty()) as agent:
         progress = Progress(verbose=verbose, live=sys.stdout.isatty() and not as_json)
-        result = _turn(agent, agent.session(), question, progress)
+        result = _turn(agent, agent.session(choice.session_id), question, progress)
         if as_json:
             cited = knowing.sources_as_json(progress.citations) if progress.citations else {}
             print(json.dumps({**_as_json(result), **cited}), flush=True)
@@ -119,7 +150,7 @@ def chat(first: str, choice: Choice, verbose: bool) -> bool:
         with contextlib.suppress(ImportError):
             import readline  # noqa: F401 - gives input() editing and history
     with choice.agent(stream=sys.stdout.isatty()) as agent:
-        session = agent.session()
+        session = agent.session(choice.session_id)
         if interactive:
             note("Ctrl-C stops an answer. /clear starts afresh, and /exit or Ctrl-D leaves.")
         if first:

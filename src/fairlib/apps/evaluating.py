@@ -8,10 +8,10 @@ from pathlib import Path
 from fairlib.agents.state import signature
 from fairlib.apps.conversation import Choice
 from fairlib.apps.loading import load_agent
+from fairlib.apps.sessions import transcript
 from fairlib.apps.terminal import note, say
 from fairlib.core.config import current_settings
 from fairlib.core.errors import InputError, suggestion
-from fairlib.core.jsontext import dumps
 from fairlib.core.message import Message
 from fairlib.evaluation.cases import load_cases
 from fairlib.evaluation.journal import Journal
@@ -92,8 +92,4 @@ def show(case_id: str, results: Path, as_json: bool) -> None:
         return
     for outcome in latest.values():
         say(f"== {outcome.model}: {'pass' if outcome.passed else f'FAIL: {outcome.reason}'}")
-        for message in map(Message.from_dict, outcome.transcript):
-            if message.content:
-                say(f"{message.role}: {message.content}")
-            for call in message.tool_calls or ():
-                say(f"call: {call.tool_name} {dumps(call.tool_input)}")
+        say("\n".join(transcript(map(Message.from_dict, outcome.transcript))))

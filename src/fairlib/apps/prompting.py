@@ -43,11 +43,11 @@ async def approve(request: ApprovalRequest) -> Answer:
     choices = "[y]es, [n]o" + (
         f", or [a]lways or never: {lasting}" if lasting and not request.for_task else ""
     )
-    shown = request.preview
+    shown, who = request.preview, f"[{request.agent_name}] " if request.agent_name else ""
     if not shown or NOT_SHOWN in shown:
         shown = f"{shown}\n{dumps(request.arguments)}".strip()
     answer = await _line_after(
-        f"{request.tool_name}: {request.reason}", shown, f"Allow it? {choices}"
+        f"{who}{request.tool_name}: {request.reason}", shown, f"Allow it? {choices}"
     )
     return _ANSWERS.get(answer.lower(), False)
 

@@ -14,6 +14,7 @@ from fairlib.core.grounding import CitationReport
 from fairlib.core.jsontext import dumps
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_OF_THE_ANSWER = (events.ModelStreamEvent, events.CitationVerificationEvent)
 _BRIEF_CHARS = 300
 _UNNOTICED_SECONDS = 2
 _SECONDS_BETWEEN_REPORTS = 10
@@ -67,10 +68,18 @@ class Progress:
         self._live = live
         self._last_stream: list[str] = []
         self._line_open = False
+        self._plan = 0
         self.citations: CitationReport | None = None
 
     def show(self, event: events.AgentEvent) -> None:
+        if event.agent_name and isinstance(event, _OF_THE_ANSWER):
+            return
+        who = f"[{event.agent_name}] " if event.agent_name else ""
         match event:
+            case events.PlanEvent() if event.version != self._plan:
+                self._plan = event.version
+                for step in event.steps:
+                    self._note(f"Plan: {step.id}. {step.task} ({step.status})")
             case events.ModelStreamStartEvent():
                 self._last_stream = []
             case events.ModelStreamChunkEvent() if self._live:
@@ -86,9 +95,9 @@ class Progress:
             case events.ModelStreamEndEvent():
                 self.end_line()
             case events.ToolCallPreEvent():
-                self._note(f"-> {event.tool_name} {dumps(event.tool_input)}")
+                self._note(f"{who}-> {event.tool_name} {dumps(event.tool_input)}")
             case events.ToolCallPostEvent():
-                self._note(f"<- {event.observation}")
+                self._note(f"{who}<- {event.observation}")
             case events.CitationVerificationEvent():
                 self.citations = event.report
             case events.SkillProposedEvent():

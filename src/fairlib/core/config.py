@@ -70,7 +70,17 @@ class MCPSettings(Section):
         return servers_in(given, "mcp.servers")
 
 
+class OrchestrationLimits(Section):
+    """`max_attempts` of 0 sets no limit."""
+
+    claim_lease_seconds: float = Field(default=300, gt=0)
+    max_attempts: int = Field(default=0, ge=0)
+    base_backoff_seconds: float = Field(default=0.5, ge=0)
+    max_backoff_seconds: float = Field(default=30, ge=0)
+
+
 class LimitSettings(Section):
+    orchestration: OrchestrationLimits = Field(default_factory=OrchestrationLimits)
     max_input_chars: int = Field(default=2_000_000, ge=1)
     max_file_bytes: int = Field(default=20_000_000, ge=1)
 

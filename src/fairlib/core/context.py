@@ -54,6 +54,11 @@ class RunHandle(Protocol):
     @property
     def can_retry(self) -> bool: ...
 
+    @property
+    def is_paused(self) -> bool: ...
+
+    def tool_names(self) -> list[str]: ...
+
     async def window(self) -> int | None: ...
 
     async def history(self) -> list[Message]: ...
@@ -69,7 +74,7 @@ class RunHandle(Protocol):
     async def record(self, record: Record) -> None: ...
 
     async def nested(
-        self, agent: Any, prompt: str, *, key: str, output: Any, read_only: bool, can_pause: bool
+        self, agent: Any, prompt: str, output: Any, key: str, name: str, rights: tuple[bool, bool]
     ) -> Any: ...
 
 
@@ -89,6 +94,7 @@ class Context(Generic[Deps]):
         run: RunHandle | None = None,
         read_only: bool = False,
         repeatable: bool = False,
+        tool_name: str = "",
     ) -> None:
         self.deps = deps
         self.user = user
@@ -98,6 +104,7 @@ class Context(Generic[Deps]):
         self._run = run
         self._read_only = read_only
         self._repeatable = repeatable
+        self._tool_name = tool_name
         self._nested_runs = 0
 
     @property
@@ -140,6 +147,21 @@ class Context(Generic[Deps]):
         """Whether an answer that is rejected now would be asked for again."""
         return self._require_run().can_retry
 
+    @property
+    def depth(self) -> int:
+        """How many runs this one is nested in."""
+        return self._require_run().depth
+
+    @property
+    def is_paused(self) -> bool:
+        """At the end of `around_run`: whether the run waits for a person."""
+        return self._require_run().is_paused
+
+    @property
+    def tools(self) -> list[str]:
+        """The names of the tools that can be called now."""
+        return self._require_run().tool_names()
+
     async def awindow(self) -> int | None:
         """The model's window in tokens, if it is known."""
         return await self._require_run().window()
@@ -153,19 +175,23 @@ class Context(Generic[Deps]):
         if self._run:
             self._run.emit(event_type, **fields)
 
-    async def arun(self, agent: Any, prompt: str, *, output: Any = None) -> Any:
-        """Run an agent as part of this call. It resumes with its parent and has no more rights."""
+    async def arun(
+        self, agent: Any, prompt: str, *, output: Any = None, name: str = "", key: str = ""
+    ) -> Any:
+        """Run an agent as part of this call. It resumes with its parent and has no more rights.
+
+        `name` marks its events, and is the tool's by default. `key` names its session: a call's
+        id, a dot, and a word. Without one, runs are told apart by their order.
+        """
         if self.call_id is None:
             raise ConfigurationError("Only a tool's context can start a nested run.")
         self._nested_runs += 1
-        return await self._require_run().nested(
-            agent,
-            prompt,
-            key=f"{self.call_id}.{self._nested_runs}",
-            output=output,
-            read_only=self._read_only,
-            can_pause=self._repeatable,
+        key, rights = (
+            key or f"{self.call_id}.{self._nested_runs}",
+            (self._read_only, self._repeatable),
         )
+        name = name or self._tool_name
+        return await self._require_run().nested(agent, prompt, output, key, name, rights)
 
     def run(self, agent: Any, prompt: str, *, output: Any = None) -> Any:
         return self._require_run().wait_for(self.arun(agent, prompt, output=output))

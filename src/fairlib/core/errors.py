@@ -37,6 +37,18 @@ class StoreError(FairlibError):
     """A session's log cannot be read or written."""
 
 
+class SessionNotFoundError(InputError, FileNotFoundError):
+    """No session has this id."""
+
+
+class DuplicateJobError(InputError):
+    """A queue has a job with this id already."""
+
+
+class LeaseLostError(FairlibError):
+    """A worker no longer holds the job that it claimed."""
+
+
 class RunCancelledError(FairlibError):
     """The run was stopped by `session.cancel()`."""
 

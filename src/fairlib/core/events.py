@@ -14,11 +14,15 @@ from fairlib.core.types import ApprovalRequest, Result, SideEffect
 
 @dataclass(frozen=True, kw_only=True)
 class AgentEvent:
-    """The base of all events. `sequence` rises within one run and its nested runs."""
+    """The base of all events. `sequence` rises within one run and its nested runs.
+
+    `agent_name` is the worker, child or step that it comes from, and None for the agent itself.
+    """
 
     run_id: str | None = None
     session_id: str | None = None
     sequence: int = 0
+    agent_name: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -304,3 +308,47 @@ class SkillProposedEvent(AgentEvent):
     id: str
     skill: str
     diff: str
+
+
+@dataclass(frozen=True)
+class PlanStep:
+    """`status` is `pending`, `done` or `failed`."""
+
+    id: str
+    task: str
+    needs: tuple[str, ...] = ()
+    status: str = "pending"
+    result: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanEvent(AgentEvent):
+    """The whole plan, when it is made and after each step. `version` counts plans from 1."""
+
+    version: int
+    steps: tuple[PlanStep, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobEvent(AgentEvent):
+    """`change` is `claimed`, `reclaimed`, `released`, `succeeded` or `failed`."""
+
+    job_id: str
+    change: str
+    worker_id: str | None
+    attempt: int
+    error: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkEvent(AgentEvent):
+    """In continuous mode. `source` is a trigger's name, or `message`.
+
+    `change` is `queued`, `coalesced`, `started`, `interrupted`, `resumed`, `finished`, `paused`,
+    `failed` or `trigger_failed`.
+    """
+
+    source: str
+    change: str
+    result: Result[Any] | None = None
+    error: BaseException | None = None

@@ -72,6 +72,16 @@ def write_whole(path: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
 
 
+def save_text(path: str | Path, text: str) -> Path:
+    """Write a file that the user named, with its folders."""
+    try:
+        (path := Path(path).expanduser()).parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, text)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    return path
+
+
 def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")

@@ -17,7 +17,7 @@ from fairlib.core.types import ApprovalRequest
 FORMAT_VERSION = 1
 
 CallStatus = Literal["done", "failed", "unknown"]
-FeedbackCause = Literal["parse", "output", "answer", "guard"]
+FeedbackCause = Literal["parse", "output", "answer", "guard", "message"]
 EndStatus = Literal["answered", "failed", "cancelled"]
 
 
@@ -38,7 +38,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Feedback:
-    """The loop corrected the model. `reply` is what it rejected, if anything."""
+    """A correction or a message for the model. `reply` is what it did not accept, if anything."""
 
     cause: FeedbackCause
     message: Message
@@ -129,6 +129,8 @@ class Snapshot:
     spent: Spent = field(default_factory=Spent)
     grants: tuple[Granted, ...] = ()
     progress: Progress | None = None
+    # A deleted session keeps this one record, so that its readers see that it is empty.
+    deletes: bool = False
 
 
 @dataclass(frozen=True)
@@ -156,6 +158,20 @@ Record = (
 )
 
 _KINDS: dict[str, type[Any]] = {kind.__name__: kind for kind in get_args(Record)}
+
+
+def status_after(record: Record) -> str | None:
+    """What the session is doing once it has this record, if that tells."""
+    match record:
+        case Input() | Step() | Started() | Feedback():
+            return "running"
+        case Suspended():
+            return "paused"
+        case End():
+            return record.status
+        case Snapshot(progress=None):
+            return "deleted" if record.deletes else "idle"
+    return None
 
 
 @functools.cache

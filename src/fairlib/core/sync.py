@@ -13,6 +13,8 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+# A run that is cancelled with this message records no end, so it resumes as after a crash.
+SUSPEND = "suspend"
 
 
 class BackgroundLoop:
@@ -137,9 +139,13 @@ async def call_off_loop(function: Callable[..., Any], *arguments: Any) -> Any:
     return await resolved(await asyncio.wrap_future(start_thread(lambda: function(*arguments))))
 
 
-async def cancel_and_wait(*tasks: asyncio.Future[Any]) -> None:
-    """Stop tasks and let them clean up, so that none is left behind."""
+def suspends(error: BaseException | None) -> bool:
+    return isinstance(error, asyncio.CancelledError) and error.args[:1] == (SUSPEND,)
+
+
+async def cancel_and_wait(*tasks: asyncio.Future[Any], like: BaseException | None = None) -> None:
+    """Stop tasks and let them clean up. If `like` suspends its run, theirs are suspended too."""
     for task in tasks:
-        task.cancel()
+        task.cancel(SUSPEND if suspends(like) else None)
     with contextlib.suppress(Exception):
         await asyncio.gather(*tasks, return_exceptions=True)

@@ -79,6 +79,8 @@ class ApprovalRequest:
     scopes: tuple[Scope, ...] = ()
     for_task: bool = False
     touches: tuple[str, ...] = ()
+    # The worker, child or step that asks, if it is not the agent itself.
+    agent_name: str | None = None
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,8 @@ class Result(Generic[T]):
     session_id: str
     # Where to decide what is pending, and resume.
     session: Any = field(default=None, compare=False, repr=False)
+    # Why an item of a batch has no output.
+    error: Exception | None = None
 
     @property
     def cost(self) -> float | None:

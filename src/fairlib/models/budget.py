@@ -82,6 +82,8 @@ class CostBudget:
         self._ledger = ledger.Ledger(day_ledger_path)
         self._lock = threading.RLock()
         self._holds: set[_Hold] = set()
+        self._batches: dict[str, Account] = {}
+        self.day_ledger_path = day_ledger_path
         # From the bills so far: the least by which a prompt beat its estimate, and reply lengths.
         self._hidden_prompt: int | None = None
         self._shortest_reply: int | None = None
@@ -99,6 +101,14 @@ class CostBudget:
     @property
     def total_spent_usd(self) -> float:
         return self._settled(None)
+
+    def account_of_batch(self, id: str, spent_earlier: float) -> Account:
+        """What a batch spent in another process counts here too, unless the ledger has it."""
+        with self._lock:
+            if id not in self._batches and self.day_ledger_path is None:
+                with self._ledger.alone():
+                    self._ledger.settle(0, ledger.today(), spent_earlier)
+            return self._batches.setdefault(id, Account(spent_earlier))
 
     def _settled(self, day: str | None) -> float:
         with self._lock:

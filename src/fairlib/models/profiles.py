@@ -206,6 +206,8 @@ MODEL_FAMILIES: list[tuple[str, dict[str, Any]]] = [
             "default_options": {"temperature": 0},
         },
     ),
+    # It never opens a call, so one is drafted, and kept if its values are in the question.
+    (r"smollm2.360m", {"call_threshold": 1e-9}),
 ]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from fairlib.core.access import Scope
 from fairlib.core.config import Config
 from fairlib.core.interfaces.module import Module, Services
+from fairlib.core.interfaces.store import AbstractStore
 from fairlib.core.interfaces.tools import AbstractTool
 from fairlib.core.packs import ToolPack
 from fairlib.core.sync import call_off_loop
@@ -66,6 +67,8 @@ class ToolsModule(Module):
         services[AuditLog] = AuditLog(journal.folder / "audit.jsonl", journal.make_folder)
 
     async def start(self) -> None:
+        if store := self._services.get(AbstractStore):
+            self.workspace.project.guard(store.files)
         if self.workspace.follows_commands:
             await call_off_loop(self.workspace.take_snapshot)
 

@@ -107,13 +107,12 @@ class ReflectionModule(Module):
             return None
         score, critique = found.score / 10, found.critique or "it falls short of the task"
         retries = sum(m.metadata.get("feedback") == "answer" for m in ctx.messages)
-        replan = ctx.notes.get(REPLAN)
-        action = "accept"
+        action, replanning = "accept", False
         if score < self._threshold:
+            replanning = ctx.can_retry and REPLAN in ctx.notes and await ctx.notes[REPLAN](critique)
             again = retries < self._max_retries and ctx.can_retry
-            action = "retry" if again and not replan else "replan"
+            action = "retry" if again and not replanning else "replan"
         ctx.emit(ReflectionEvent, score=score, critique=found.critique, action=action)
-        replanning = action == "replan" and replan and ctx.can_retry and await replan(critique)
         return Verdict.reject(critique) if action == "retry" or replanning else None
 
     async def _reflect(

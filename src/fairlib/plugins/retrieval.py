@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
+from string import Template
 from types import MappingProxyType
 from typing import Any
 
@@ -38,6 +39,10 @@ class RetrievalModule(Module):
     prompts = MappingProxyType(
         {
             "cite_only": CITE_ONLY,
+            "small_model": (
+                "Context:\n$passages\n\nAnswer this question from the context alone, in one "
+                "sentence. If the context does not tell, reply: The documents do not say."
+            ),
             "use_tool": "For questions that the user's documents may answer, search them first.",
         }
     )
@@ -100,6 +105,12 @@ class RetrievalModule(Module):
             while window and len(shown) > 1 and _tokens(shown) > window // 2:
                 shown.pop()
             ctx.notes[_SHOWN] = shown
+            if shown and (await ctx.model.aget_model_capabilities()).call_threshold is not None:
+                # A model this small copies markers at random, and reads best what is nearest.
+                texts = "\n\n".join(source.content for source in reversed(shown))
+                return Template(ctx.prompt(self.name, "small_model")).safe_substitute(
+                    passages=texts
+                )
             grounder = CitationGrounder(ctx.prompt(self.name, "cite_only"))
             return grounder.context_of(shown).prompt_block if shown else NOTHING_FOUND
 

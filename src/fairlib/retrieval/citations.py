@@ -19,11 +19,11 @@ from fairlib.core.grounding import (
     CitationReport,
     GroundedContext,
     GroundedSource,
-    Support,
 )
 from fairlib.core.sync import call_off_loop, run_sync
-from fairlib.retrieval.chunking import SENTENCE_END
-from fairlib.retrieval.support import Judge, by_matching, overlap, support_of
+from fairlib.retrieval.chunking import SENTENCE_END, sentences
+from fairlib.retrieval.numbering import short_place
+from fairlib.retrieval.support import NEGATION, Judge, numbers_missing, overlap, support_of
 
 _CODE = r"```(?s:.*?)(?:```|\Z)|`[^`\n]*`"
 _MORE = r"(?:\s{0,3}(?:[,;&–-]|and)\s{0,3}S?\d{1,6}){0,50}"
@@ -36,7 +36,7 @@ _CITATION = re.compile(rf"{_CODE}|(?P<markers>{_MARKERS})|(?P<locator>{_LOCATOR}
 _LIST_NUMBER = re.compile(r"^\s*\d{1,3}[.)]\s")
 _CLAIM_END = re.compile(rf"{SENTENCE_END.pattern}|\n")
 _LONGEST_RANGE = 50
-_ENOUGH_TO_ATTRIBUTE = 0.6
+_ENOUGH_TO_ATTRIBUTE = 0.5
 
 
 class SourceLookupStatus(StrEnum):
@@ -119,17 +119,27 @@ def _comparable(locator: str) -> str:
 
 
 def _evidence(source: GroundedSource) -> str:
-    return f"{source.place}\n{source.content}"
+    return f"{short_place(source)}\n{source.content}"
 
 
 def attributed(text: str, sources: Sequence[GroundedSource]) -> str:
-    """An answer that cites nothing, with the marker of the passage that holds most of its words."""
-    if any(citation.marker for citation in _citations(text)):
+    """An answer that cites nothing, with the markers of the passages that hold its sentences."""
+    if text.endswith("```") or any(citation.marker for citation in _citations(text)):
         return text
-    fitting = (s for s in sources if by_matching(text, _evidence(s))[0] is not Support.UNSUPPORTED)
-    best = max(fitting, key=lambda source: overlap(text, _evidence(source)), default=None)
-    close = best and overlap(text, _evidence(best)) >= _ENOUGH_TO_ATTRIBUTE
-    return f"{text} {best.marker}" if best and close and not text.endswith("```") else text
+    markers = dict.fromkeys(filter(None, (_origin(claim, sources) for claim in sentences(text))))
+    return f"{text} {''.join(markers)}".strip() if markers else text
+
+
+def _origin(claim: str, sources: Sequence[GroundedSource]) -> str | None:
+    def fit(source: GroundedSource) -> float:
+        lines = sentences(source.content)
+        nearest = max(lines, key=lambda line: overlap(claim, line), default="")
+        if NEGATION.search(claim) and not NEGATION.search(nearest):  # "they do not say who..."
+            return 0
+        return 0 if numbers_missing(claim, _evidence(source)) else overlap(claim, _evidence(source))
+
+    best = max(sources, key=fit, default=None)
+    return best.marker if best and fit(best) >= _ENOUGH_TO_ATTRIBUTE else None
 
 
 class CitationVerifier:

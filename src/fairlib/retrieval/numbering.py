@@ -6,10 +6,11 @@ import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import PurePath
 from typing import Any
 
 from fairlib.core.context import Context
-from fairlib.core.grounding import GroundedContext, GroundedSource
+from fairlib.core.grounding import GroundedContext, GroundedSource, place_of
 from fairlib.core.types import Document
 from fairlib.retrieval.stores.base import as_documents, id_of
 
@@ -37,8 +38,16 @@ class CitationGrounder:
         return self.context_of(sources)
 
     def context_of(self, sources: Sequence[GroundedSource]) -> GroundedContext:
-        blocks = [f"{s.marker} {_unmarked(s.place)}\n{_unmarked(s.content)}" for s in sources]
+        blocks = [
+            f"{s.marker} {_unmarked(short_place(s))}\n{_unmarked(s.content)}" for s in sources
+        ]
         return GroundedContext(tuple(sources), "\n\n".join([*blocks, self.instruction]).strip())
+
+
+def short_place(source: GroundedSource) -> str:
+    """Without the folders of an absolute path, which are the user's own business."""
+    path = PurePath(str(source.metadata.get("source", "")))
+    return place_of(source.metadata, path.name if path.is_absolute() else None)
 
 
 def _unmarked(text: str) -> str:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import asyncio
+import itertools
 import threading
-from collections import deque
-from concurrent.futures import Future
+import time
 from dataclasses import dataclass, field
 
 from fairlib.core.errors import SessionConflictError
-from fairlib.core.interfaces.store import AbstractStore, SessionKey
-from fairlib.core.records import Record, Snapshot
+from fairlib.core.interfaces.store import AbstractStore, SessionInfo, SessionKey
+from fairlib.core.records import Record, Snapshot, status_after
+from fairlib.storage.turns import Turns
 
 
 @dataclass
@@ -18,58 +18,41 @@ class _Log:
     records: list[Record] = field(default_factory=list)
     dropped: int = 0
     before_snapshot: int = 0
-    epoch: int = 0
-    held: bool = False
-    # Thread futures, because writers may come from different event loops.
-    waiting: deque[Future[int]] = field(default_factory=deque)
+    status: str = "idle"
+    created: float = field(default_factory=time.time)
+    updated: float = 0
 
 
 class InMemoryStore(AbstractStore):
-    """Writers of one session take turns in the order they came."""
-
     def __init__(self) -> None:
         self._logs: dict[SessionKey, _Log] = {}
+        self._held: dict[SessionKey, int] = {}
+        self._epochs = itertools.count(1)
+        self._turns = Turns()
         self._lock = threading.Lock()
 
     async def acquire(self, key: SessionKey) -> int:
+        await self._turns.take(key)
         with self._lock:
-            log = self._logs.setdefault(key, _Log())
-            if not log.held:
-                log.held = True
-                log.epoch += 1
-                return log.epoch
-            turn: Future[int] = Future()
-            log.waiting.append(turn)
-        try:
-            return await asyncio.wrap_future(turn)
-        except asyncio.CancelledError:
-            if not turn.cancel():  # the turn came just as the wait was cancelled
-                await self.release(key, turn.result())
-            raise
+            return self._held.setdefault(key, next(self._epochs))
 
     async def release(self, key: SessionKey, epoch: int) -> None:
         with self._lock:
-            log = self._logs.get(key)
-            if log is None or not log.held or log.epoch != epoch:
-                return
-            while log.waiting:
-                turn = log.waiting.popleft()
-                if turn.set_running_or_notify_cancel():
-                    log.epoch += 1
-                    turn.set_result(log.epoch)
-                    return
-            log.held = False
+            if self._held.get(key) == epoch:
+                del self._held[key]
+                self._turns.give_up(key)
 
     async def append(self, key: SessionKey, epoch: int, record: Record) -> int:
         with self._lock:
-            log = self._logs.get(key)
-            if log is None or not log.held or log.epoch != epoch:
+            if self._held.get(key) != epoch:
                 raise SessionConflictError(f"Session {key.id!r} has passed to another writer.")
+            log = self._logs.get(key) or self._logs.setdefault(key, _Log())
             if isinstance(record, Snapshot):
                 log.before_snapshot = log.dropped + len(log.records)
                 if record.progress is None:  # nothing before it is of any more use
                     log.dropped, log.records = log.before_snapshot, []
             log.records.append(record)
+            log.status, log.updated = status_after(record) or log.status, time.time()
             return log.dropped + len(log.records)
 
     async def load(
@@ -81,3 +64,11 @@ class InMemoryStore(AbstractStore):
                 return []
             start = max(after, log.dropped if whole else log.before_snapshot)
             return list(enumerate(log.records[start - log.dropped :], start + 1))
+
+    async def sessions(self, user: str | None = None, id: str | None = None) -> list[SessionInfo]:
+        with self._lock:
+            return [
+                SessionInfo.of(key, log.status, key in self._held, log.created, log.updated)
+                for key, log in self._logs.items()
+                if key.user == user and id in (None, key.id) and log.status != "deleted"
+            ]

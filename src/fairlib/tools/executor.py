@@ -145,8 +145,8 @@ class ToolExecutor(AbstractToolExecutor):
         tasks = [asyncio.create_task(settle(*numbered)) for numbered in group]
         try:
             return await asyncio.gather(*tasks)
-        except BaseException:
-            await cancel_and_wait(*tasks)
+        except BaseException as error:
+            await cancel_and_wait(*tasks, like=error)
             raise
 
     async def _ask_early(self, call: Action, scope: CallScope) -> None:

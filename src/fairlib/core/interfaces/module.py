@@ -13,7 +13,7 @@ from fairlib.core.context import Context
 from fairlib.core.hooks import LifecycleHooks
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.tools import AbstractTool
-from fairlib.core.message import Message
+from fairlib.core.message import Action, Message
 from fairlib.core.packs import ToolPack
 from fairlib.core.types import Verdict
 
@@ -93,6 +93,10 @@ class Module:
         `room` is how many tokens the window has for history, if known. The record stays whole.
         """
         return None
+
+    def next_calls(self, ctx: Context[Any]) -> Sequence[Action]:
+        """Calls to make as the next step, in place of asking the model."""
+        return ()
 
     def on_context(
         self, messages: list[Message], ctx: Context[Any]

@@ -2,15 +2,39 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import NamedTuple
 
+from fairlib.core.errors import StoreError
 from fairlib.core.records import Record
 
 
 class SessionKey(NamedTuple):
     user: str | None
     id: str
+
+
+class SessionInfo(NamedTuple):
+    """`status` is idle, running, interrupted, paused, answered, failed or cancelled."""
+
+    user: str | None
+    id: str
+    status: str
+    created: datetime
+    updated: datetime
+
+    @classmethod
+    def of(cls, key: SessionKey, status: str, held: bool, *times: float) -> SessionInfo:
+        created, updated = (datetime.fromtimestamp(time, UTC) for time in times)
+        status = "interrupted" if status == "running" and not held else status
+        return cls(key.user, key.id, status, created, updated)
+
+    @property
+    def is_nested(self) -> bool:
+        return bool(re.search(r"/call_[0-9a-f]{24}\.", self.id))
 
 
 class AbstractStore(ABC):
@@ -37,3 +61,15 @@ class AbstractStore(ABC):
 
         With `whole`, only a snapshot that replaces the conversation may stand for earlier records.
         """
+
+    async def sessions(self, user: str | None = None, id: str | None = None) -> list[SessionInfo]:
+        """All of this user's, oldest first, or the one with this id."""
+        raise StoreError(f"{type(self).__name__} cannot list its sessions.")
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that an agent must not change."""
+        return []
+
+    async def aclose(self) -> None:  # noqa: B027
+        """Close its connections. It opens them again if it is used."""

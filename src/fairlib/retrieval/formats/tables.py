@@ -61,12 +61,15 @@ def table_part(rows: Iterable[Row], **where: Any) -> Part:
 
 
 def read_csv(data: bytes, options: ReadingOptions) -> Iterator[Part]:
-    text = text_of(data)
+    yield table_part(csv_rows(text_of(data)))
+
+
+def csv_rows(text: str) -> Iterator[list[str]]:
     if stated := re.match(r'"?sep=(.)"?\n', text, re.I):  # as Excel writes it
         text = text[stated.end() :]
     separator = stated[1] if stated else max("\t;|,", key=lambda sign: _regularity(text, sign))
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    yield table_part(_rows(text, separator))
+    return _rows(text, separator)
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:

@@ -1,0 +1,96 @@
+"""Two Temporal workers share some runs. One is killed, or frozen and woken after the takeover."""
+
+import argparse
+import asyncio
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import crash_agent
+import services
+
+from fairlib import TemporalRuns
+
+
+def effects(trail):
+    return [json.loads(line) for line in Path(trail).read_text().splitlines()]
+
+
+@contextlib.contextmanager
+def worker(url, address, queue, trail, concurrency):
+    command = [sys.executable, "-m", "fairlib", "worker", "--agent", "crash_agent:agent"]
+    command += [
+        "--store",
+        url,
+        "--address",
+        address,
+        "--queue",
+        queue,
+        "--concurrency",
+        str(concurrency),
+    ]
+    variables = {**os.environ, "CRASH_TRAIL": trail, "CRASH_PAUSE": "0.3"}
+    with subprocess.Popen(
+        command, cwd=Path(__file__).parent, env=variables, stderr=subprocess.DEVNULL
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+async def trial(how, count, url, address, trail):
+    from sqlalchemy import text
+
+    runs = TemporalRuns(url, address, queue=f"{how}-{os.getpid()}")
+    settings = (url, address, runs.queue, trail, count)
+
+    def held_by(process):
+        rows = runs.store.database.rows(text("SELECT name, holder FROM fair_session"))
+        return {name for name, holder in rows if holder and holder.endswith(f" {process.pid}")}
+
+    with worker(*settings) as victim, worker(*settings) as other:
+        warm = 0
+        while {victim.pid, other.pid} - {line[0] for line in effects(trail)}:  # until both serve
+            names = [await runs.submit("go", f"warm{(warm := warm + 1)}") for _ in range(4)]
+            await asyncio.gather(*map(runs.result, names))
+        names = await asyncio.gather(*(runs.submit("go", f"run{n}") for n in range(count)))
+        await asyncio.sleep(1)
+        victim.send_signal(signal.SIGKILL if how == "kill" else signal.SIGSTOP)
+        stopped, orphans = time.monotonic(), held_by(victim)
+        top = {name for name in orphans if "/" not in name}
+        while held_by(victim) & top and time.monotonic() - stopped < 120:
+            await asyncio.sleep(0.1)
+        takeover = time.monotonic() - stopped
+        if how == "freeze":
+            victim.send_signal(signal.SIGCONT)
+        answers = await asyncio.gather(*map(runs.result, names))
+        await asyncio.sleep(1.5)  # a woken worker gets its chance to do harm
+    faults = crash_agent.faults(trail, await crash_agent.histories_in(runs.store))
+    print(
+        f"{how}: {len(top)} runs taken over in {takeover:.1f} s, "
+        f"{answers.count('done')}/{count} finished"
+    )
+    print(f"Faults: {len(faults)}", *faults, sep="\n", flush=True)
+    return bool(top) and not faults
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=100)
+    options, held = parser.parse_args(), True
+    with services.postgres() as (_, new_database), services.temporal() as address:
+        for how in ("kill", "freeze"):
+            with tempfile.NamedTemporaryFile() as trail:
+                held &= asyncio.run(trial(how, options.runs, new_database(), address, trail.name))
+    raise SystemExit(not held)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,2 @@
+def median(x):
+    return x[len(x) // 2]

@@ -1,0 +1,167 @@
+"""The children of one run: tasks that go on beside it, each a nested run with a budget."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import re
+from collections import deque
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from fairlib.agents.delegate import Delegate
+from fairlib.agents.tracing import FORMAT_VERSION, TraceEventRecord
+from fairlib.core.context import Context
+from fairlib.core.errors import (
+    ApprovalRequired,
+    BudgetExceededError,
+    MaxStepsExceeded,
+    StoreError,
+    ToolError,
+    describe,
+    suggestion,
+)
+from fairlib.core.event_bus import AgentEventBus
+from fairlib.core.events import AgentEvent, ModelReasoningEvent, ModelStreamEvent
+from fairlib.core.sync import cancel_and_wait, suspends
+from fairlib.security.masking import Masker
+
+Status = Literal["running", "completed", "failed", "out of budget", "timed out", "cancelled"]
+MAX_UNREAD = 100
+_STATE = "children"
+
+
+class Child(BaseModel):
+    """`task_id` is the id of the call that spawned it."""
+
+    id: str
+    task_id: str
+    task: str
+    tools: list[str] | None
+    max_steps: int
+    max_tokens: int
+    seconds: float
+    status: Status = "running"
+    summary: str = ""
+
+
+def folder_of(root: Path, task_id: str) -> Path:
+    return root / task_id
+
+
+def child_folder(root: Path, session_id: str | None) -> Path | None:
+    """The folder of the child whose session this is."""
+    found = re.search(r"/(call_[0-9a-f]+)\.child$", session_id or "")
+    return folder_of(root, found[1]) if found else None
+
+
+class Children:
+    def __init__(self, ctx: Context[Any], root: Path, role: str) -> None:
+        self.root = root
+        self._role = role
+        self._run = ctx
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._inboxes: dict[str, deque[str]] = {}
+        self._saving = asyncio.Lock()
+        self.all = {saved["id"]: Child(**saved) for saved in ctx.state(_STATE) or ()}
+
+    @property
+    def running(self) -> list[Child]:
+        return [child for child in self.all.values() if child.status == "running"]
+
+    def find(self, id: str) -> Child:
+        for child in self.all.values():
+            if id.strip() in (child.id, child.task_id):
+                return child
+        raise ToolError(f"There is no child {id!r}. {suggestion(id, self.all)}")
+
+    async def save(self) -> None:
+        async with self._saving:
+            await self._run.asave_state(_STATE, list(self.all.values()))
+
+    def start(self, child: Child, ctx: Context[Any]) -> None:
+        """After a pause or a crash this resumes it."""
+        if child.status == "running" and child.id not in self._tasks:
+            self._tasks[child.id] = asyncio.create_task(self._work(child, ctx))
+
+    def send(self, child: Child, text: str) -> None:
+        inbox = self._inboxes.setdefault(child.id, deque())
+        if child.status != "running" or len(inbox) >= MAX_UNREAD:
+            raise ToolError(f"{child.id} takes no more messages: it is {child.status}.")
+        inbox.append(text)
+
+    async def _work(self, child: Child, ctx: Context[Any]) -> None:
+        inbox = self._inboxes.setdefault(child.id, deque())
+        try:
+            limits = (child.tools, child.max_steps, child.max_tokens)
+            worker = Delegate(self._role, *limits, inbox, self._run_log(child))
+            async with asyncio.timeout(child.seconds):
+                key = f"{child.task_id}.child"
+                child.summary = await ctx.arun(worker, child.task, key=key, name=child.id)
+            child.status = "completed"
+        except (ApprovalRequired, StoreError):
+            raise
+        except TimeoutError:
+            child.status, child.summary = "timed out", f"It had {child.seconds:g} s."
+        except Exception as error:
+            spent = isinstance(error, BudgetExceededError | MaxStepsExceeded)
+            child.status, child.summary = "out of budget" if spent else "failed", describe(error)
+
+    def _run_log(self, child: Child) -> AgentEventBus:
+        folder_of(self.root, child.task_id).mkdir(parents=True, exist_ok=True)
+        listener, masker = AgentEventBus(), Masker()
+
+        def write(event: AgentEvent) -> None:
+            if not isinstance(event, ModelStreamEvent | ModelReasoningEvent):
+                line = {"version": FORMAT_VERSION, **asdict(TraceEventRecord.of(event, masker))}
+                with (self.root / f"{child.task_id}.jsonl").open("a", encoding="utf-8") as log:
+                    log.write(json.dumps(line) + "\n")
+
+        listener.subscribe(AgentEvent, write)
+        return listener
+
+    async def wait(self, wanted: list[Child], ctx: Context[Any]) -> None:
+        """Raises `ApprovalRequired` for all of them that wait for a person."""
+        for child in self.running:
+            self.start(child, ctx)
+        tasks = [self._tasks[child.id] for child in wanted if child.id in self._tasks]
+        if tasks:
+            await asyncio.wait(tasks)
+        await self.save()
+        requests = []
+        for error in (task.exception() for task in tasks if not task.cancelled()):
+            if isinstance(error, ApprovalRequired):
+                requests += error.requests
+            elif error:
+                raise error
+        if requests:
+            raise ApprovalRequired(requests)
+
+    async def cancel(self, children: list[Child]) -> None:
+        await cancel_and_wait(*(self._tasks[c.id] for c in children if c.id in self._tasks))
+        for child in children:
+            if child.status == "running":
+                child.status, child.summary = "cancelled", "It was stopped before it finished."
+        await self.save()
+
+    async def wind_up(self, error: BaseException | None, paused: bool) -> None:
+        """Children end with their parent's run. If that will be resumed, so will they."""
+        try:
+            if paused and self._tasks:
+                await asyncio.wait(self._tasks.values())
+        finally:
+            await cancel_and_wait(*self._tasks.values(), like=error)
+        if self._tasks or (self.running and not paused):
+            suspended = paused or suspends(error)
+            await (self.save() if suspended else self.cancel(self.running))
+
+    def report(self, child: Child) -> str:
+        folder = folder_of(self.root, child.task_id)
+        names = sorted(path.name for path in folder.glob("*") if path.is_file())
+        artifacts = f"{', '.join(names)} (in {folder})" if names else "none"
+        return (
+            f"{child.id}\nStatus: {child.status}\nSummary: {child.summary}\nArtifacts: {artifacts}"
+        )

@@ -1,0 +1,160 @@
+"""The commands for stored sessions, batches and workers."""
+
+from enum import StrEnum, auto
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fairlib.apps.options import (
+    AgentOption,
+    BaseUrlOption,
+    Format,
+    FormatOption,
+    ModelOption,
+    StoreOption,
+    UserOption,
+    Words,
+)
+
+if TYPE_CHECKING:
+    from fairlib.agents.agent import Agent
+
+app = typer.Typer()
+AddressOption = Annotated[
+    str | None,
+    typer.Option(help="Temporal's host:port. Default: TEMPORAL_ADDRESS, or localhost:7233."),
+]
+QueueOption = Annotated[str, typer.Option(help="Each agent needs a queue of its own.")]
+
+
+class SessionAction(StrEnum):
+    LIST = auto()
+    SHOW = auto()
+    EXPORT = auto()
+    DELETE = auto()
+    APPROVE = auto()
+    DENY = auto()
+
+
+@app.command()
+def sessions(
+    action: Annotated[SessionAction, typer.Argument(case_sensitive=False)] = SessionAction.LIST,
+    id: Annotated[str | None, typer.Argument(help="The session.")] = None,
+    call: Annotated[str | None, typer.Argument(help="The call to approve or deny.")] = None,
+    store: StoreOption = None,
+    user: UserOption = None,
+    output_format: FormatOption = Format.TEXT,
+) -> None:
+    """List, show, export or delete stored conversations, and answer their approvals."""
+    deciding = action in (SessionAction.APPROVE, SessionAction.DENY)
+    if (id is None) != (action is SessionAction.LIST) or (call is None) == deciding:
+        raise typer.BadParameter("write list; show, export or delete ID; approve or deny ID CALL.")
+    from fairlib.apps import sessions as commands
+    from fairlib.core.interfaces.store import SessionKey
+
+    opened, as_json = commands.open_store(store, create=False), output_format is Format.JSON
+    if id is None:
+        commands.list_all(opened, user, as_json)
+    elif call is not None:
+        commands.decide(opened, SessionKey(user, id), call, action is SessionAction.APPROVE)
+    elif action is SessionAction.DELETE:
+        commands.delete(opened, SessionKey(user, id))
+    else:
+        commands.show(opened, SessionKey(user, id), as_json or action is SessionAction.EXPORT)
+
+
+def _agent(
+    target: str | None, model: str | None, base_url: str | None, store: str | None
+) -> "Agent":
+    """With a store on disk: the named one, or else its own, or else the default."""
+    from fairlib.apps.conversation import Choice
+    from fairlib.apps.sessions import named_store, open_store
+    from fairlib.storage.memory import InMemoryStore
+
+    agent = Choice(model, base_url, target=target, unattended=True).agent()
+    if named_store(store) or isinstance(agent.store, InMemoryStore):
+        agent.store = open_store(store)
+    return agent
+
+
+@app.command()
+def batch(
+    file: Annotated[Path, typer.Argument(help="A prompt on each line; or JSONL, JSON or CSV.")],
+    model: ModelOption = None,
+    base_url: BaseUrlOption = None,
+    agent: AgentOption = None,
+    concurrency: Annotated[int, typer.Option(min=1)] = 4,
+    id: Annotated[str | None, typer.Option(help="Default: from the file and the model.")] = None,
+    store: StoreOption = None,
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="Default: stdout.")] = None,
+) -> None:
+    """Answer many prompts, as lines of JSON. A rerun does only what is not finished."""
+    from fairlib.apps import batching
+
+    if out and out.resolve() == file.resolve():
+        raise typer.BadParameter("--out would overwrite the prompts.")
+    prompts = batching.read_prompts(file)
+    with _agent(agent, model, base_url, store) as chosen:
+        if not batching.run(chosen, prompts, file, id, concurrency, out):
+            raise typer.Exit(1)
+
+
+@app.command()
+def worker(
+    agent: AgentOption = None,
+    model: ModelOption = None,
+    base_url: BaseUrlOption = None,
+    store: StoreOption = None,
+    address: AddressOption = None,
+    queue: QueueOption = "fairlib",
+    concurrency: Annotated[int, typer.Option(min=1, help="Runs at once.")] = 20,
+) -> None:
+    """Serve an agent's runs from Temporal."""
+    import asyncio
+
+    from fairlib.apps import working
+    from fairlib.durable.temporal import TemporalRuns
+
+    chosen = _agent(agent, model, base_url, store)
+    asyncio.run(working.work(TemporalRuns(chosen.store, address, queue=queue), chosen, concurrency))
+
+
+@app.command()
+def submit(
+    question: Words = None,
+    session: Annotated[str | None, typer.Option(help="Default: a new one.")] = None,
+    follow: Annotated[bool, typer.Option("--follow", help="Wait, and print the answer.")] = False,
+    cancel: Annotated[bool, typer.Option("--cancel", help="Stop the session's run.")] = False,
+    approve: Annotated[str | None, typer.Option(metavar="CALL")] = None,
+    deny: Annotated[str | None, typer.Option(metavar="CALL")] = None,
+    user: UserOption = None,
+    store: StoreOption = None,
+    address: AddressOption = None,
+    queue: QueueOption = "fairlib",
+) -> None:
+    """Start a run on Temporal, or follow, cancel or approve the one of --session."""
+    actions = sum(map(bool, (question, cancel, approve, deny)))
+    if actions > 1 or not (question or (session and (actions or follow))):
+        raise typer.BadParameter(
+            "give a question; or --session with --follow, --cancel, --approve or --deny."
+        )
+    import asyncio
+
+    from fairlib.apps import working
+    from fairlib.apps.sessions import open_store
+    from fairlib.apps.terminal import note, say
+    from fairlib.core.interfaces.store import SessionKey
+    from fairlib.durable.temporal import TemporalRuns
+
+    async def act(runs: TemporalRuns, id: str) -> None:
+        if question:
+            (note if follow else say)(id := await runs.submit(" ".join(question), session, user))
+        elif cancel:
+            await runs.cancel(id, user)
+        elif call := approve or deny:
+            await runs.decide(id, call, approve=bool(approve), user=user)
+        if follow:
+            await working.follow(runs, SessionKey(user, id))
+
+    asyncio.run(act(TemporalRuns(open_store(store), address, queue=queue), session or ""))

@@ -1,0 +1,141 @@
+"""Saves and restores a `SimpleAgent`'s conversations by id, in the store."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum, auto
+from pathlib import Path
+from typing import Any
+
+from fairlib.agents.checkpoints import AgentCheckpoint, refill
+from fairlib.agents.log import SessionLog
+from fairlib.agents.simple_agent import SimpleAgent
+from fairlib.core.errors import SessionNotFoundError
+from fairlib.core.interfaces.store import AbstractStore, SessionKey
+from fairlib.core.message import Message
+from fairlib.core.records import FORMAT_VERSION, Snapshot
+from fairlib.core.sync import run_sync
+from fairlib.storage.sql import store_from
+from fairlib.tools.results import json_ready
+
+_STATE = "saved"
+
+
+class SessionStatus(StrEnum):
+    IDLE = auto()
+    RUNNING = auto()
+    COMPLETED = auto()
+    FAILED = auto()
+    INTERRUPTED = auto()
+
+
+_AFTER_A_RUN = {
+    "running": SessionStatus.RUNNING,
+    "answered": SessionStatus.COMPLETED,
+    "failed": SessionStatus.FAILED,
+}
+
+
+@dataclass(frozen=True)
+class SessionRecord:
+    session_id: str
+    messages: Sequence[Message]
+    checkpoints: Sequence[AgentCheckpoint] = ()
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    status: SessionStatus = SessionStatus.IDLE
+    version: int = FORMAT_VERSION
+    created_at: str = ""
+    updated_at: str = ""
+
+
+class JsonSessionStore:
+    """`directory` is what `Agent(store=)` takes, and the two see the same sessions."""
+
+    def __init__(self, directory: str | Path | AbstractStore) -> None:
+        self.directory = directory
+        self.store = store_from(directory)
+
+    def _log(self, session_id: str) -> SessionLog:
+        return SessionLog(self.store, SessionKey(None, session_id))
+
+    def save(
+        self,
+        session_id: str,
+        messages: Iterable[Message],
+        *,
+        checkpoints: Iterable[AgentCheckpoint] = (),
+        metadata: Mapping[str, Any] | None = None,
+        status: SessionStatus | str = SessionStatus.IDLE,
+    ) -> SessionRecord:
+        """In place of what the session held."""
+        about = {
+            "checkpoints": [checkpoint.to_dict() for checkpoint in checkpoints],
+            "metadata": json_ready(dict(metadata or {})),
+            "status": SessionStatus(status).value,
+        }
+
+        async def write() -> None:
+            async with (log := self._log(session_id)).writing() as writer:
+                kept = log.state.snapshot(list(messages), in_turn=False)
+                await writer.append(Snapshot(**{**vars(kept), "module_state": {_STATE: about}}))
+
+        run_sync(write())
+        return self.load(session_id)
+
+    def load(self, session_id: str) -> SessionRecord:
+        if not (found := run_sync(self.store.sessions(None, session_id))):
+            raise SessionNotFoundError(f"There is no session {session_id!r}.")
+        messages, info = run_sync((log := self._log(session_id)).history()), found[0]
+        about = log.state.module_state.get(_STATE, {})
+        status = _AFTER_A_RUN.get(info.status, SessionStatus.INTERRUPTED)
+        return SessionRecord(
+            session_id,
+            messages,
+            [AgentCheckpoint.read(checkpoint) for checkpoint in about.get("checkpoints", ())],
+            about.get("metadata", {}),
+            SessionStatus(about.get("status", "idle")) if info.status == "idle" else status,
+            created_at=datetime.isoformat(info.created),
+            updated_at=datetime.isoformat(info.updated),
+        )
+
+    def exists(self, session_id: str) -> bool:
+        return bool(run_sync(self.store.sessions(None, session_id)))
+
+    def delete(self, session_id: str) -> None:
+        run_sync(self._log(session_id).delete())
+
+    def list_sessions(self) -> list[str]:
+        return sorted(info.id for info in run_sync(self.store.sessions()) if not info.is_nested)
+
+    def save_agent(
+        self,
+        session_id: str,
+        agent: SimpleAgent,
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        status: SessionStatus | str = SessionStatus.IDLE,
+    ) -> SessionRecord:
+        history = agent.memory.get_history()
+        now = [AgentCheckpoint(len(history))]
+        return self.save(session_id, history, checkpoints=now, metadata=metadata, status=status)
+
+    def restore_agent(self, session_id: str, agent: SimpleAgent) -> SessionRecord:
+        record = self.load(session_id)
+        refill(agent.memory, record.messages)
+        return record
+
+    def recover_interrupted_sessions(self) -> list[SessionRecord]:
+        """Those whose run died, and those saved as running, which are marked as interrupted."""
+        found = []
+        for info in run_sync(self.store.sessions()):
+            if info.status == "interrupted" and not info.is_nested:
+                found.append(self.load(info.id))
+            elif info.status == "idle" and (saved := self.load(info.id)).status == "running":
+                kept: dict[str, Any] = {
+                    "checkpoints": saved.checkpoints,
+                    "metadata": saved.metadata,
+                }
+                found.append(self.save(info.id, saved.messages, status="interrupted", **kept))
+        return found

@@ -1,0 +1,225 @@
+"""Runs on many machines. Temporal gives each run to a worker, and to another if that one dies."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import secrets
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from fairlib.agents.agent import Agent
+from fairlib.agents.log import SessionLog
+from fairlib.agents.question import question_from
+from fairlib.agents.session import Session
+from fairlib.core.config import current_settings
+from fairlib.core.errors import (
+    ConfigurationError,
+    FairlibError,
+    InputError,
+    RunCancelledError,
+    SessionConflictError,
+    StoreError,
+    describe,
+    require_extra,
+)
+from fairlib.core.interfaces.store import AbstractStore, SessionKey
+from fairlib.core.records import Decision, ModuleState
+from fairlib.core.sync import SUSPEND, cancel_and_wait
+from fairlib.security.masking import Masker
+from fairlib.storage.memory import InMemoryStore
+from fairlib.storage.sql import store_from
+
+DEFAULT_QUEUE = "fairlib"
+_SUBMITTED = "submitted"
+_BEAT_SECONDS = 0.5
+_WORKFLOW_TASK = timedelta(seconds=3)
+
+
+class TemporalRuns:
+    """Submits runs and serves them. All parties name the same `store` and `queue`.
+
+    Without `address`, Temporal's own settings apply, such as `TEMPORAL_ADDRESS`.
+    """
+
+    def __init__(
+        self,
+        store: AbstractStore | str | Path,
+        address: str | None = None,
+        *,
+        queue: str = DEFAULT_QUEUE,
+    ) -> None:
+        require_extra("temporal", "Running on Temporal", "temporalio")
+        self.store = store_from(store)
+        if isinstance(self.store, InMemoryStore):
+            raise ConfigurationError("Workers must share a store: give a PostgreSQL URL.")
+        self.queue = queue
+        self._address = address
+        self._connected: Any = None
+
+    async def _client(self) -> Any:
+        from temporalio.client import Client
+        from temporalio.envconfig import ClientConfig
+
+        if self._connected is None:
+            options: Any = ClientConfig.load_client_connect_config()
+            host = options["target_host"] = self._address or options.get(
+                "target_host", "localhost:7233"
+            )
+            try:
+                self._connected = await Client.connect(**options)
+            except (RuntimeError, ValueError):
+                raise ConfigurationError(
+                    f"Cannot reach Temporal at {host}: is it running?"
+                ) from None
+        return self._connected
+
+    def _name(self, key: SessionKey) -> str:
+        return f"{self.queue} {json.dumps(list(key))}"
+
+    async def _handle(self, session_id: str, user: str | None) -> Any:
+        return (await self._client()).get_workflow_handle(self._name(SessionKey(user, session_id)))
+
+    async def is_running(self, session_id: str, user: str | None = None) -> bool:
+        """True also while it waits for a worker or a person."""
+        with contextlib.suppress(InputError), _explained(session_id):
+            described = await (await self._handle(session_id, user)).describe()
+            return bool(described.status.name == "RUNNING")
+        return False
+
+    async def submit(
+        self, prompt: str, session_id: str | None = None, user: str | None = None
+    ) -> str:
+        """Start a run, and give its session's id."""
+        from fairlib.durable.workflow import AgentRun, RunRef
+
+        question_from(prompt, (), current_settings().limits)
+        client, key = await self._client(), SessionKey(user, session_id or secrets.token_hex(8))
+        busy = SessionConflictError(f"Session {key.id!r} has a run: wait for it, or cancel it.")
+        if session_id and await self.is_running(*key[::-1]):
+            raise busy
+        async with SessionLog(self.store, key).writing() as writer:
+            if session_id and await self.is_running(session_id, user):
+                raise busy
+            ref = RunRef(user, key.id, f"run_{secrets.token_hex(8)}")
+            await writer.append(ModuleState(_SUBMITTED, prompt))
+            with _explained(key.id):
+                await client.start_workflow(
+                    AgentRun.run,
+                    ref,
+                    id=self._name(key),
+                    task_queue=self.queue,
+                    task_timeout=_WORKFLOW_TASK,
+                )
+        return key.id
+
+    async def result(self, session_id: str, user: str | None = None) -> str:
+        """Wait for the answer."""
+        with _explained(session_id):
+            await (await self._handle(session_id, user)).result()
+        turn = (await SessionLog(self.store, SessionKey(user, session_id)).refresh()).turn
+        if not (turn and turn.answer):
+            raise StoreError(
+                f"This store has no answer for {session_id!r}: name the workers' store."
+            )
+        return turn.answer.content
+
+    async def cancel(self, session_id: str, user: str | None = None) -> None:
+        with _explained(session_id):
+            await (await self._handle(session_id, user)).cancel()
+
+    async def decide(
+        self,
+        session_id: str,
+        call_id: str,
+        *,
+        approve: bool,
+        reason: str | None = None,
+        by: str | None = None,
+        user: str | None = None,
+    ) -> None:
+        """Answer a pending request, and let the run go on."""
+        handle = await self._handle(session_id, user)
+        log = SessionLog(self.store, SessionKey(user, session_id))
+        try:
+            await log.decide(Decision(call_id, approve, reason, by))
+        finally:  # it may have been decided by one who did not wake the run
+            with _explained(session_id):
+                await handle.signal("wake")
+
+    async def serve(self, agent: Agent, *, concurrency: int = 20, deps: Any = None) -> None:
+        """Work until this is cancelled. Runs in progress then pass to other workers."""
+        from temporalio import activity
+        from temporalio.worker import Worker
+
+        from fairlib.durable.workflow import ACTIVITY, AgentRun
+
+        @activity.defn(name=ACTIVITY)
+        async def resume(ref: dict[str, Any]) -> bool:
+            log = SessionLog(self.store, SessionKey(ref["user"], ref["session_id"]))
+            return await _while_beating(_resume(Session(agent, log, deps), ref["run_id"]))
+
+        await Worker(
+            await self._client(),
+            task_queue=self.queue,
+            workflows=[AgentRun],
+            activities=[resume],
+            max_concurrent_activities=concurrency,
+            max_cached_workflows=0,  # or a dead worker's workflows would wait for it
+            max_heartbeat_throttle_interval=timedelta(seconds=_BEAT_SECONDS),
+        ).run()
+
+
+async def _resume(session: Session, run_id: str) -> bool:
+    """Whether the run has its answer."""
+    from temporalio.exceptions import ApplicationError
+
+    try:
+        if (prompt := await session.astate(_SUBMITTED)) is None:
+            raise InputError("The worker's store does not have this run: give both the same store.")
+        return not (await session._ask(prompt, (), None, None, run_id=run_id)).pending
+    except Exception as error:
+        passing = isinstance(error, StoreError | SessionConflictError) or getattr(
+            error, "retryable", False
+        )
+        raise ApplicationError(
+            Masker().in_text(describe(error))[:2_000], non_retryable=not passing
+        ) from None
+
+
+async def _while_beating(work: Any) -> bool:
+    from temporalio import activity
+
+    task = asyncio.ensure_future(work)
+    try:
+        while not (await asyncio.wait([task], timeout=_BEAT_SECONDS))[0]:
+            activity.heartbeat()
+        return bool(task.result())
+    finally:
+        details = activity.cancellation_details()
+        asked = details and details.cancel_requested
+        await cancel_and_wait(task, like=None if asked else asyncio.CancelledError(SUSPEND))
+
+
+@contextlib.contextmanager
+def _explained(session_id: str) -> Iterator[None]:
+    from temporalio import client, exceptions, service
+
+    try:
+        yield
+    except client.WorkflowFailureError as failure:
+        cause: BaseException = failure
+        while cause.__cause__:
+            cause = cause.__cause__
+        if isinstance(cause, exceptions.CancelledError):
+            raise RunCancelledError("The run was cancelled.") from None
+        raise FairlibError(f"The run failed: {cause}") from None
+    except service.RPCError as error:
+        if error.status is service.RPCStatusCode.NOT_FOUND:
+            raise InputError(
+                f"Temporal has no run of session {session_id!r} on this queue."
+            ) from None
+        raise FairlibError(f"Temporal refused: {error.message}") from None

@@ -1,0 +1,190 @@
+"""The tables of a store, in SQLite or PostgreSQL.
+
+Each change is one statement that commits by itself. So a process that freezes holds no lock.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import sqlite3
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sql
+from filelock import FileLock
+from sqlalchemy import BigInteger, Column, Double, Integer, Text
+
+from fairlib.core.errors import ConfigurationError, StoreError, require_extra
+
+FORMAT_VERSION = 1
+FILE_NAME = "store.db"
+CONNECTIONS = 8
+_BUSY_SECONDS = 60
+_LONGEST_NAME = 2_000
+_SETUP_LOCK = 0x66616972
+_Id = BigInteger().with_variant(Integer(), "sqlite")
+
+_tables = sql.MetaData()
+versions = sql.Table("fair_format", _tables, Column("version", Integer, primary_key=True))
+sessions = sql.Table(
+    "fair_session",
+    _tables,
+    Column("id", _Id, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("epoch", BigInteger, nullable=False),
+    Column("holder", Text),
+    Column("expires", Double, nullable=False),
+    Column("created", Double, nullable=False),
+    sql.UniqueConstraint("owner", "name"),
+)
+records = sql.Table(
+    "fair_record",
+    _tables,
+    Column("session", BigInteger, primary_key=True),
+    Column("position", BigInteger, primary_key=True),
+    Column("snapshot", Integer),
+    Column("status", Text),
+    Column("time", Double, nullable=False),
+    Column("body", Text, nullable=False),
+)
+is_snapshot = records.c.snapshot.is_not(None)
+sql.Index(
+    "fair_snapshots",
+    records.c.session,
+    records.c.position,
+    sqlite_where=is_snapshot,
+    postgresql_where=is_snapshot,
+)
+jobs = sql.Table(
+    "fair_job",
+    _tables,
+    Column("id", _Id, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("payload", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("attempt", Integer, nullable=False),
+    Column("worker", Text),
+    Column("token", Text),
+    Column("error", Text),
+    # When it may be claimed: after its backoff, or its lease. Null once it has ended.
+    Column("due", Double, index=True),
+)
+
+
+def as_column(name: str | None) -> str:
+    """JSON, which any database can hold, whatever characters the name has."""
+    if len(text := json.dumps(name)) > _LONGEST_NAME:
+        raise ConfigurationError(f"An id or a user's name may take {_LONGEST_NAME:,} bytes.")
+    return text
+
+
+def _url_of(place: str | Path) -> sql.URL:
+    if "://" not in str(place):
+        path = Path(place).expanduser().absolute()
+        is_file = path.suffix in (".db", ".sqlite", ".sqlite3") and not path.is_dir()
+        return sql.URL.create("sqlite", database=str(path if is_file else path / FILE_NAME))
+    try:
+        url = sql.make_url(str(place))
+    except (sql.exc.ArgumentError, ValueError):
+        raise ConfigurationError("The store's URL cannot be read.") from None
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        require_extra("postgres", "A store in PostgreSQL", "psycopg")
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise ConfigurationError("A store is a folder, sqlite:///FILE or postgresql://...")
+    return sql.URL.create("sqlite", database=str(Path(url.database or "").expanduser().absolute()))
+
+
+def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA secure_delete = ON")
+
+
+class SqlDatabase:
+    """`file` is None for a server. `now` is the time by the database's clock."""
+
+    def __init__(self, place: str | Path, *, create: bool = True) -> None:
+        url = _url_of(place)
+        self.file = Path(url.database or "") if url.drivername == "sqlite" else None
+        self.name = str(self.file or url.set(query={}).render_as_string(hide_password=True))
+        if self.file and not (create or self.file.exists()):
+            raise StoreError(f"There is no store at {self.file.parent}: check the path.")
+        server = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 10}
+        self._engine = sql.create_engine(
+            url,
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
+            pool_size=CONNECTIONS,
+            pool_pre_ping=not self.file,
+            pool_reset_on_return=None,
+            connect_args={"timeout": _BUSY_SECONDS} if self.file else {**server, **url.query},
+        )
+        self.now: sql.ColumnElement[float]
+        if self.file:
+            sql.event.listen(self._engine, "connect", _set_up_sqlite)
+            self.now = sql.bindparam("now", callable_=time.time, type_=Double)
+        else:
+            self.now = sql.cast(sql.extract("epoch", sql.func.clock_timestamp()), Double)
+        self._prepare()
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sql.exc.SQLAlchemyError, OSError) as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
+            raise StoreError(f"Cannot use the store at {self.name}: {cause}.") from None
+
+    def _prepare(self) -> None:
+        with self._explained(), contextlib.ExitStack() as alone:
+            if self.file:
+                self.file.parent.mkdir(0o700, parents=True, exist_ok=True)
+                alone.enter_context(FileLock(f"{self.file}.lock"))
+                if not self.file.exists():
+                    self.file.touch(0o600)
+            db = alone.enter_context(self._engine.connect())
+            if found := self._version(db):
+                if found != FORMAT_VERSION:
+                    raise StoreError(
+                        f"The store at {self.name} has format {found}: upgrade fairlib."
+                    )
+                return
+            if self.file:
+                db.exec_driver_sql("PRAGMA journal_mode = WAL")
+            else:
+                db.execute(sql.select(sql.func.pg_advisory_lock(_SETUP_LOCK)))
+                alone.callback(db.execute, sql.select(sql.func.pg_advisory_unlock(_SETUP_LOCK)))
+            _tables.create_all(db)
+            for index in (index for table in _tables.sorted_tables for index in table.indexes):
+                index.create(db, checkfirst=True)  # an earlier start may have died halfway
+            db.execute(self.insert_new(versions).values(version=FORMAT_VERSION))
+
+    @staticmethod
+    def _version(db: sql.Connection) -> int | None:
+        exists = sql.inspect(db).has_table(versions.name)
+        return db.scalar(sql.select(sql.func.max(versions.c.version))) if exists else None
+
+    def insert_new(self, table: sql.Table) -> Any:
+        """An insert that leaves an existing row as it is."""
+        from sqlalchemy.dialects import postgresql, sqlite
+
+        return (
+            sqlite.insert(table) if self.file else postgresql.insert(table)
+        ).on_conflict_do_nothing()
+
+    def rows(self, statement: sql.Executable, values: Mapping[str, Any] | None = None) -> list[Any]:
+        with self._explained(), self._engine.connect() as db:
+            result = db.execute(statement, values)
+            return list(result) if result.returns_rows else []
+
+    def scrub(self) -> None:
+        """Leave nothing of what was deleted in SQLite's log."""
+        if self.file:
+            self.rows(sql.text("PRAGMA wal_checkpoint(TRUNCATE)"))
+
+    def close(self) -> None:
+        self._engine.dispose()

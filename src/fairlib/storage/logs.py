@@ -1,0 +1,137 @@
+"""The statements that read and write sessions. They block."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sql
+
+from fairlib.core.interfaces.store import SessionInfo, SessionKey
+from fairlib.core.records import Record, Snapshot, decode_record, status_after
+from fairlib.storage import holders
+from fairlib.storage.database import SqlDatabase, as_column, is_snapshot, records, sessions
+
+_SHORTENS, _REPLACES = 1, 2
+_GIVEN = ("position", "snapshot", "status", "body")
+
+
+@dataclass
+class Lease:
+    session: int
+    epoch: int
+    position: int
+
+
+def _named(key: SessionKey) -> Any:
+    return (sessions.c.owner == as_column(key.user)) & (sessions.c.name == as_column(key.id))
+
+
+def _held_by(lease: Lease) -> Any:
+    return (sessions.c.id == lease.session) & (sessions.c.epoch == lease.epoch)
+
+
+class SqlLogs:
+    def __init__(self, database: SqlDatabase, lease_seconds: float) -> None:
+        self._db = database
+        self._expiry = database.now + lease_seconds
+        given = [sql.bindparam(name, type_=records.c[name].type) for name in _GIVEN]
+        # The row lock makes a takeover wait for this insert, or this insert see the takeover.
+        while_held = (
+            sql.select(sessions.c.id, database.now, *given)
+            .where(sessions.c.id == sql.bindparam("id"), sessions.c.epoch == sql.bindparam("epoch"))
+            .where(sessions.c.holder.is_not(None))
+            .with_for_update(read=True)
+        )
+        self._append = (
+            sql.insert(records)
+            .from_select(["session", "time", *_GIVEN], while_held)
+            .returning(records.c.position)
+        )
+
+    def _is_held(self, row: Any) -> bool:
+        return bool(row.holder) and row.expires > row.now and not holders.is_dead(row.holder)
+
+    def try_to_take(self, key: SessionKey) -> Lease | None:
+        db = self._db
+        look = sql.select(sessions, db.now.label("now")).where(_named(key))
+        if not (found := db.rows(look)):
+            new = {"owner": as_column(key.user), "name": as_column(key.id), "created": db.now}
+            db.rows(db.insert_new(sessions).values(epoch=0, expires=0, **new))
+            found = db.rows(look)
+        if self._is_held(row := found[0]):
+            return None
+        take = sql.update(sessions).where(_held_by(Lease(row.id, row.epoch, 0)))
+        take = take.values(epoch=row.epoch + 1, holder=holders.this_process(), expires=self._expiry)
+        if not db.rows(take.returning(sessions.c.id)):
+            return None
+        last = sql.select(sql.func.max(records.c.position)).where(records.c.session == row.id)
+        return Lease(row.id, row.epoch + 1, db.rows(last)[0][0] or 0)
+
+    def renew(self, leases: Sequence[Lease]) -> None:
+        pairs = [(lease.session, lease.epoch) for lease in leases]
+        ours = sql.tuple_(sessions.c.id, sessions.c.epoch).in_(pairs)
+        by_id = sessions.c.id.in_([session for session, _ in pairs])
+        self._db.rows(sql.update(sessions).where(by_id, ours).values(expires=self._expiry))
+
+    def give_up(self, lease: Lease) -> None:
+        self._db.rows(sql.update(sessions).where(_held_by(lease)).values(holder=None))
+
+    def append(self, lease: Lease, record: Record, body: str) -> int | None:
+        """None if the session has passed to another writer."""
+        kind = (
+            (_SHORTENS if record.progress else _REPLACES) if isinstance(record, Snapshot) else None
+        )
+        position = lease.position + 1
+        row = dict(zip(_GIVEN, (position, kind, status_after(record), body), strict=True))
+        if not self._db.rows(self._append, {"id": lease.session, "epoch": lease.epoch, **row}):
+            return None
+        lease.position = position
+        if kind == _REPLACES:
+            earlier = (records.c.session == lease.session) & (records.c.position < position)
+            self._db.rows(sql.delete(records).where(earlier))
+            if row["status"] == "deleted":
+                self._db.scrub()
+        return position
+
+    def load(self, key: SessionKey, after: int, whole: bool) -> list[tuple[int, Record]]:
+        session = sql.select(sessions.c.id).where(_named(key)).scalar_subquery()
+        ours = records.c.session == session
+        start = sql.select(sql.func.coalesce(sql.func.max(records.c.position), 0))
+        start = start.where(ours, is_snapshot, records.c.snapshot >= (_REPLACES if whole else 0))
+        first = start.correlate(None).scalar_subquery()
+        tail = sql.select(records.c.position, records.c.body).order_by(records.c.position)
+        tail = tail.where(
+            ours, records.c.position >= sql.case((first > after, first), else_=after + 1)
+        )
+        return [(position, decode_record(body)) for position, body in self._db.rows(tail)]
+
+    def sessions(self, user: str | None, id: str | None) -> list[SessionInfo]:
+        def latest(column: sql.Column[Any]) -> Any:
+            filled = sql.select(column).where(
+                records.c.session == sessions.c.id, column.is_not(None)
+            )
+            return (
+                filled.order_by(records.c.position.desc())
+                .limit(1)
+                .scalar_subquery()
+                .label(column.name)
+            )
+
+        found = sql.select(
+            sessions, self._db.now.label("now"), *map(latest, (records.c.status, records.c.time))
+        )
+        wanted = sessions.c.owner == as_column(user) if id is None else _named(SessionKey(user, id))
+        return [
+            SessionInfo.of(
+                SessionKey(user, json.loads(row.name)),
+                row.status or "idle",
+                self._is_held(row),
+                row.created,
+                row.time,
+            )
+            for row in self._db.rows(found.where(wanted).order_by(sessions.c.id))
+            if row.time and row.status != "deleted"
+        ]

@@ -1,0 +1,134 @@
+"""Session logs in SQLite or PostgreSQL, which outlive the process and can be shared."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from fairlib.core.errors import ConfigurationError, SessionConflictError, StoreError, require_extra
+from fairlib.core.interfaces.store import AbstractStore, SessionInfo, SessionKey
+from fairlib.core.records import Record, encode_record
+from fairlib.storage.turns import Turns
+
+if TYPE_CHECKING:
+    from fairlib.storage.logs import Lease
+
+T = TypeVar("T")
+DEFAULT_FOLDER = ".fair/sessions"
+_FIRST_WAIT, _LONGEST_WAIT = 0.02, 0.25
+
+
+class SqlStore(AbstractStore):
+    """`place` is a folder, or a URL such as `postgresql://user@host/name`.
+
+    A writer that has not renewed its hold for `lease_seconds` can be taken over, and a dead one on
+    this machine at once.
+    """
+
+    def __init__(
+        self, place: str | Path = DEFAULT_FOLDER, *, lease_seconds: float = 6, create: bool = True
+    ) -> None:
+        require_extra("durable", "A store on disk", "sqlalchemy", "psutil")
+        from fairlib.storage.database import CONNECTIONS, SqlDatabase
+        from fairlib.storage.logs import SqlLogs
+
+        if not lease_seconds > 0:
+            raise ConfigurationError("lease_seconds must be above 0.")
+        self.database = SqlDatabase(place, create=create)
+        self._logs = SqlLogs(self.database, lease_seconds)
+        self._lease_seconds = lease_seconds
+        self._threads = ThreadPoolExecutor(
+            1 if self.database.file else CONNECTIONS, "fairlib-store"
+        )
+        self._turns = Turns()
+        self._leases: dict[SessionKey, Lease] = {}
+        self._lock = threading.Lock()
+        self._renewing = False
+
+    @property
+    def files(self) -> list[Path]:
+        file = self.database.file
+        return [Path(f"{file}{end}") for end in ("", "-wal", "-shm", ".lock")] if file else []
+
+    async def _do(self, work: Callable[..., T], *arguments: Any) -> T:
+        return await asyncio.shield(asyncio.wrap_future(self._threads.submit(work, *arguments)))
+
+    async def acquire(self, key: SessionKey) -> int:
+        await self._turns.take(key)
+        wait = _FIRST_WAIT
+        try:
+            while True:
+                attempt = self._threads.submit(self._logs.try_to_take, key)
+                if lease := await asyncio.wrap_future(attempt):
+                    break
+                await asyncio.sleep(wait := min(2 * wait, _LONGEST_WAIT))
+        except BaseException:
+            attempt.add_done_callback(lambda done: self._abandon(key, done))
+            raise
+        with self._lock:
+            self._leases[key] = lease
+            if not self._renewing:
+                self._renewing = True
+                threading.Thread(target=self._renew, name="fairlib-leases", daemon=True).start()
+        return lease.epoch
+
+    def _abandon(self, key: SessionKey, attempt: Future[Lease | None]) -> None:
+        with contextlib.suppress(Exception):
+            if not attempt.cancelled() and (lease := attempt.result()):
+                self._logs.give_up(lease)
+        self._turns.give_up(key)
+
+    def _renew(self) -> None:
+        """On a thread, so that a tool which blocks the event loop does not cost the session."""
+        while True:
+            time.sleep(self._lease_seconds / 4)
+            with self._lock:
+                leases = list(self._leases.values())
+                self._renewing = bool(leases)
+            if not leases:
+                return
+            with contextlib.suppress(StoreError):  # the next append reports it
+                self._logs.renew(leases)
+
+    async def release(self, key: SessionKey, epoch: int) -> None:
+        with self._lock:
+            if key not in self._leases or self._leases[key].epoch != epoch:
+                return
+            lease = self._leases.pop(key)
+        try:
+            with contextlib.suppress(StoreError):  # then the lease runs out by itself
+                await self._do(self._logs.give_up, lease)
+        finally:
+            self._turns.give_up(key)
+
+    async def append(self, key: SessionKey, epoch: int, record: Record) -> int:
+        lease, body = self._leases.get(key), encode_record(record)
+        held = lease if lease and lease.epoch == epoch else None
+        if held and (position := await self._do(self._logs.append, held, record, body)):
+            return position
+        raise SessionConflictError(f"Session {key.id!r} has passed to another writer.")
+
+    async def load(
+        self, key: SessionKey, after: int = 0, *, whole: bool = False
+    ) -> list[tuple[int, Record]]:
+        return await self._do(self._logs.load, key, after, whole)
+
+    async def sessions(self, user: str | None = None, id: str | None = None) -> list[SessionInfo]:
+        return await self._do(self._logs.sessions, user, id)
+
+    async def aclose(self) -> None:
+        await self._do(self.database.close)
+
+
+def store_from(given: object) -> AbstractStore:
+    if isinstance(given, str | Path):
+        return SqlStore(given)
+    if not isinstance(given, AbstractStore):
+        raise ConfigurationError("store must be a folder, a database URL or an AbstractStore.")
+    return given

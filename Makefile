@@ -20,7 +20,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 $(VENV)/.local: pyproject.toml
-	@sh scripts/install.sh "$(PYTHON)" "$(VENV)" local
+	@sh scripts/install.sh "$(PYTHON)" "$(VENV)" local,tui
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml

@@ -148,3 +148,11 @@ def test_a_stored_memory_opens_and_a_newer_one_is_refused():
     file.write_text(file.read_text().replace("format: 1", "format: 2"))
     with pytest.raises(StoreError, match="upgrade"):
         store.facts("ana")
+
+
+def test_a_topic_that_a_model_reuses_at_random_replaces_nothing():
+    FactStore().remember("I like tea", topic="liking for tea")
+    told("I like green", stated(("I like green", "liking for tea")))
+    told("I also row", stated(("I like opera", "opera")))
+    assert [fact.text for fact in FactStore().facts()] == ["I like tea", "I like green"]
+    assert [note.text for note in FactStore().notes()] == ["I also row"]

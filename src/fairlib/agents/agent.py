@@ -16,6 +16,7 @@ from fairlib.agents import rules
 from fairlib.agents.asking import AskUserTool, ProposePlanTool
 from fairlib.agents.batches import Key, Prompts, results_of
 from fairlib.agents.dispatch import GatedTools
+from fairlib.agents.inbox import Inbox
 from fairlib.agents.log import SessionLog
 from fairlib.agents.persona import Persona, persona_from
 from fairlib.agents.run import Parent
@@ -127,6 +128,7 @@ class Agent(Runner):
         self._started: dict[str, Future[None]] = {}
         self._starting = threading.Lock()
         self._running: dict[asyncio.Task[Any], object] = {}
+        self._inboxes: dict[object, Inbox] = {}
         self._default: Session | None = None
         self._planner = AutoPlanner(self.model, self.tools)
         for module in modules:
@@ -137,6 +139,20 @@ class Agent(Runner):
             yield AskUserTool(asker)
         if self._policy.mode == "task" and not self._policy.scopes:
             yield ProposePlanTool()
+
+    @property
+    def mode(self) -> str:
+        """What needs approval. A change holds from the next run on, in every session."""
+        return self._policy.mode
+
+    @mode.setter
+    def mode(self, mode: str) -> None:
+        self._policy = replace(self._policy, mode=rules.policy_from(self.config, mode).mode)
+
+    def use_store(self, store: AbstractStore) -> None:
+        """For the sessions that are made from now on."""
+        self.store = self._services[AbstractStore] = store
+        self._default = None
 
     def _policies(self) -> list[Policy]:
         scopes = [scope for module in self.modules for scope in module.scopes()]
@@ -165,7 +181,7 @@ class Agent(Runner):
         check_slots(overrides, module.prompts, f"module_prompts.{module.name}")
         module.configure(self.config, self._services)
         if self._services.get(AbstractStore, self.store) is not self.store:
-            self.store, self._default = self._services[AbstractStore], None
+            self.use_store(self._services[AbstractStore])
         self._toolbox.put(module.name, module.tools())
         self.modules += (module,)
         self._planner = AutoPlanner(module.wrap_model(self._planner.llm), self.tools)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 import re
-from collections import deque
+from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +13,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from fairlib.agents.delegate import Delegate
+from fairlib.agents.inbox import Inbox
 from fairlib.agents.tracing import FORMAT_VERSION, TraceEventRecord
 from fairlib.core.context import Context
 from fairlib.core.errors import (
@@ -30,7 +31,6 @@ from fairlib.core.sync import cancel_and_wait, suspends
 from fairlib.security.masking import Masker
 
 Status = Literal["running", "completed", "failed", "out of budget", "timed out", "cancelled"]
-MAX_UNREAD = 100
 _STATE = "children"
 
 
@@ -64,7 +64,7 @@ class Children:
         self._role = role
         self._run = ctx
         self._tasks: dict[str, asyncio.Task[None]] = {}
-        self._inboxes: dict[str, deque[str]] = {}
+        self._inboxes: defaultdict[str, Inbox] = defaultdict(Inbox)
         self._saving = asyncio.Lock()
         self.all = {saved["id"]: Child(**saved) for saved in ctx.state(_STATE) or ()}
 
@@ -88,13 +88,11 @@ class Children:
             self._tasks[child.id] = asyncio.create_task(self._work(child, ctx))
 
     def send(self, child: Child, text: str) -> None:
-        inbox = self._inboxes.setdefault(child.id, deque())
-        if child.status != "running" or len(inbox) >= MAX_UNREAD:
-            raise ToolError(f"{child.id} takes no more messages: it is {child.status}.")
-        inbox.append(text)
+        if not (child.status == "running" and self._inboxes[child.id].put(text)):
+            raise ToolError(f"{child.id} takes no more messages: it has ended.")
 
     async def _work(self, child: Child, ctx: Context[Any]) -> None:
-        inbox = self._inboxes.setdefault(child.id, deque())
+        inbox = self._inboxes[child.id]
         try:
             limits = (child.tools, child.max_steps, child.max_tokens)
             worker = Delegate(self._role, *limits, inbox, self._run_log(child))

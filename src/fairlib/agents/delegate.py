@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
+from fairlib.agents.inbox import Inbox
 from fairlib.agents.run import Parent
 from fairlib.agents.turn import take_nested_turn
 from fairlib.core.errors import BudgetExceededError
@@ -55,7 +55,7 @@ class Delegate:
     tools: Collection[str] | None = None
     max_steps: int | None = None
     max_tokens: int | None = None
-    inbox: deque[str] = field(default_factory=deque)
+    inbox: Inbox | None = None
     listener: AgentEventBus | None = None
 
     async def _run_nested(self, parent: Parent, session_id: str, prompt: str, output: Any) -> Any:

@@ -65,6 +65,13 @@ class SessionLog:
             if granted := grant_for(waiting[decision.call_id], decision.approved, remember):
                 await writer.append(granted)
 
+    async def create(self) -> bool:
+        """Make it exist before its first run. False if it does already."""
+        async with self.writing(load=False) as writer:
+            if is_new := not await self.store.sessions(*self.key):
+                await writer.append(Snapshot(()))
+        return is_new
+
     async def delete(self) -> bool:
         """Erase it and its nested sessions, once their runs stop. False if there is none."""
         user, id = self.key

@@ -12,11 +12,16 @@ from dataclasses import replace
 from fairlib.agents import guards
 from fairlib.agents.answers import checked_answer
 from fairlib.agents.compaction import compact
+from fairlib.agents.inbox import take_messages
 from fairlib.agents.run import Run
-from fairlib.core.errors import MaxStepsExceeded, PlannerParseError, ValidatorRejectedError
+from fairlib.core.errors import (
+    MaxStepsExceeded,
+    PlannerParseError,
+    ValidatorRejectedError,
+)
 from fairlib.core.events import AgentStepEvent, PlannerParseErrorEvent
 from fairlib.core.message import Action, FinalAnswer, Message, Thought, ToolCallBatch
-from fairlib.core.records import End, Feedback, Step
+from fairlib.core.records import End, Step
 from fairlib.core.sync import resolved
 from fairlib.core.typed import Rejection
 from fairlib.tools.hooking import before_model
@@ -40,7 +45,7 @@ async def drive(run: Run) -> None:
                 f"No answer after {turn.steps} steps: raise max_steps, or simplify the task.",
                 run.messages,
             )
-        await _take_messages(run)
+        await take_messages(run)
         if calls := [call for m in run.setup.modules for call in m.next_calls(run.context)]:
             await _record_calls(run, ToolCallBatch(Thought(""), calls))
             continue
@@ -54,13 +59,6 @@ async def drive(run: Run) -> None:
             await _answer(run, step)
         else:
             await _record_calls(run, step)
-
-
-async def _take_messages(run: Run, reply: Message | None = None) -> None:
-    while run.setup.inbox:
-        message = Message("user", run.setup.inbox.popleft(), metadata={"feedback": "message"})
-        await run.record(Feedback("message", message, reply))
-        reply = None
 
 
 async def _next_step(run: Run) -> FinalAnswer | ToolCallBatch:
@@ -98,9 +96,6 @@ async def _record_calls(run: Run, step: ToolCallBatch) -> None:
 
 async def _answer(run: Run, step: FinalAnswer) -> None:
     text = step.text
-    if run.setup.inbox:  # it answered before it could see them
-        await _take_messages(run, _said(step, text))
-        return
     for module in reversed(run.setup.modules):
         changed = await resolved(module.on_output(text, run.context))
         text = text if changed is None else changed
@@ -110,6 +105,9 @@ async def _answer(run: Run, step: FinalAnswer) -> None:
         if not run.can_retry:
             raise ValidatorRejectedError(run.turn.rejected_answers + 1, str(rejection)) from None
         await run.correct(rejection.cause, "answer_retry", _said(step, text), problem=rejection)
+        return
+    if run.setup.inbox and not run.setup.inbox.close():  # it answered before it could see them
+        await take_messages(run, _said(step, text))
     else:
         await run.record(End("answered", _said(step, text)))
 

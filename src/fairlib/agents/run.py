@@ -15,7 +15,6 @@ from fairlib.agents.calls import RunCalls
 from fairlib.agents.log import SessionLog, Writer
 from fairlib.agents.setup import Setup
 from fairlib.agents.state import Turn
-from fairlib.core.config import overridden
 from fairlib.core.context import Context
 from fairlib.core.errors import ConfigurationError, ToolError
 from fairlib.core.event_bus import AgentEventBus
@@ -219,11 +218,10 @@ class Run:
         return self.state.module_state.get(module)
 
     def module_prompt(self, module: str, slot: str) -> str:
-        defaults = next((m.prompts for m in self.setup.modules if m.name == module), None)
-        if defaults is None or slot not in defaults:
+        found = next((m for m in self.setup.modules if m.name == module), None)
+        if found is None or slot not in found.prompts:
             raise ConfigurationError(f"No module named {module!r} has a prompt {slot!r}.")
-        override = self.setup.config.module_prompts.get(module, {}).get(slot)
-        return overridden(override, self.setup.model_name, defaults[slot])
+        return self.setup.config.module_prompt(found, slot, self.setup.model_name)
 
     async def nested(
         self, agent: Any, prompt: str, output: Any, key: str, name: str, rights: tuple[bool, bool]

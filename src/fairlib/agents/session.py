@@ -6,8 +6,10 @@ import asyncio
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
+from fairlib.agents.inbox import Inbox
 from fairlib.agents.log import SessionLog
 from fairlib.agents.question import Files, question_from
 from fairlib.agents.streaming import events_of
@@ -136,7 +138,7 @@ class Session(Runner):
         run_id: str | None = None,
         stream: bool = True,
     ) -> Result[Any]:
-        question = question_from(prompt, files, self._agent.config.limits)
+        question = self._question(prompt, files)
         self._last_asked = (output, deps)
         return await self._take_turn(
             question, output, deps, stream and bool(listener), listener=listener, run_id=run_id
@@ -148,11 +150,13 @@ class Session(Runner):
         output: Any,
         deps: Any,
         stream: bool = False,
+        changes: Mapping[str, Any] | None = None,
         **how: Any,
     ) -> Result[Any]:
         async def turn() -> Result[Any]:
+            setup = await self._agent._setup(output, stream=stream)
             return await take_turn(
-                await self._agent._setup(output, stream=stream),
+                replace(setup, inbox=inbox, **(changes or {})),
                 self._log,
                 question,
                 deps=self.deps if deps is None else deps,
@@ -160,7 +164,29 @@ class Session(Runner):
                 **how,
             )
 
-        return await self._cancellable(turn)
+        inboxes, inbox = self._agent._inboxes, Inbox()
+        earlier = inboxes.setdefault(self._log.identity, inbox)
+        if not earlier.is_open:  # what a paused or failed run had not read
+            inboxes[self._log.identity], inbox.unread = inbox, earlier.unread
+        try:
+            return await self._cancellable(turn)
+        finally:
+            inbox.is_open = False
+            if inboxes.get(self._log.identity) is inbox and not inbox.unread:
+                del inboxes[self._log.identity]
+
+    def _question(self, prompt: Prompt, files: Files = ()) -> Message:
+        return question_from(prompt, files, self._agent.config.limits)
+
+    def send(self, text: str) -> bool:
+        """Tell the run that is going something, before its next step. False if there is none."""
+        inbox = self._agent._inboxes.get(self._log.identity)
+        return bool(inbox and inbox.put(self._question(text).content))
+
+    async def atitle(self) -> str:
+        """The start of its latest question."""
+        turn = (await self._log.refresh()).turn
+        return " ".join(turn.question.typed[:200].split())[:60] if turn and turn.question else ""
 
     async def _cancellable(self, work: Callable[[], Awaitable[T]]) -> T:
         task = asyncio.ensure_future(work())
@@ -191,7 +217,7 @@ class Session(Runner):
 
         If the session has no run yet, `prompt` begins one, so a program can simply be run again.
         """
-        question = None if prompt is None else question_from(prompt, (), self._agent.config.limits)
+        question = None if prompt is None else self._question(prompt)
         asked_for, deps = self._last_asked
         return self._output(await self._take_turn(question, output or asked_for, deps, resume=True))
 

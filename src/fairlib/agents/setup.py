@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from fairlib.agents.inbox import Inbox
 from fairlib.core.config import Config
 from fairlib.core.context import Context
 from fairlib.core.event_bus import AgentEventBus
@@ -49,7 +49,7 @@ class Setup:
     # If set, no other tool of the toolbox can be called.
     allowed_tools: frozenset[str] | None = None
     # Messages for the model, from outside the run.
-    inbox: deque[str] | None = None
+    inbox: Inbox | None = None
     hooks: Sequence[LifecycleHooks] = ()
     # The agent's own first. The strictest wins.
     policies: Sequence[Policy] = (Policy(),)

@@ -4,38 +4,30 @@ import io
 import os
 import sys
 import warnings
+from enum import StrEnum, auto
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import fairlib
-from fairlib.apps import cli_knowledge, cli_runs
+from fairlib.apps import cli_interfaces, cli_knowledge, cli_runs
+from fairlib.apps.choice import Choice, with_choice
 from fairlib.apps.options import (
     AgentOption,
-    AutoApproveOption,
     BaseUrlOption,
-    DocsOption,
     Format,
     FormatOption,
-    IndexOption,
+    HostOption,
     JournalOption,
+    LegacyOption,
     ModelOption,
-    ProjectOption,
-    RememberOption,
-    SessionOption,
-    SkillsOption,
-    StoreOption,
-    VerboseOption,
-    Words,
 )
 
 _INTERRUPTED = 130
 
 app = typer.Typer(
-    help="Ask a model that can use tools.",
-    no_args_is_help=True,
-    add_completion=False,
+    help="An agent with tools. Without a command, it opens the chat.",
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
@@ -47,64 +39,59 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
-def _options(
+class Mode(StrEnum):
+    CLI = auto()
+    WEB = auto()
+    API = auto()
+
+
+@app.callback(invoke_without_command=True)
+@with_choice
+def _open(
+    choice: Choice,
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
+    mode: Annotated[
+        Mode, typer.Option(case_sensitive=False, help="The same as chat, web or serve.")
+    ] = Mode.CLI,
+    legacy: LegacyOption = False,
+    host: HostOption = "127.0.0.1",
+    port: Annotated[int | None, typer.Option(help="For --mode web or api.")] = None,
 ) -> None:
-    pass
+    serves = host != "127.0.0.1" or port is not None
+    if context.invoked_subcommand:
+        if choice != Choice() or serves or legacy or mode is not Mode.CLI:
+            raise typer.BadParameter("put the options after the command.")
+    elif serves if mode is Mode.CLI else legacy:
+        raise typer.BadParameter("--host and --port are for web and api, and --legacy for cli.")
+    elif mode is Mode.CLI:
+        cli_interfaces.open_chat(choice, "", False, None, legacy)
+    else:
+        from fairlib.apps import serving
+
+        usual = cli_interfaces.WEB_PORT if mode is Mode.WEB else cli_interfaces.API_PORT
+        (serving.web if mode is Mode.WEB else serving.serve)(
+            choice, host, usual if port is None else port
+        )
 
 
 @app.command()
-def ask(
-    question: Words = None,
-    model: ModelOption = None,
-    base_url: BaseUrlOption = None,
-    output_format: FormatOption = Format.TEXT,
-    verbose: VerboseOption = False,
-    project: ProjectOption = None,
-    auto_approve: AutoApproveOption = False,
-    docs: DocsOption = None,
-    index: IndexOption = None,
-    remember: RememberOption = False,
-    skills: SkillsOption = None,
-    agent: AgentOption = None,
-    session: SessionOption = None,
-    store: StoreOption = None,
-) -> None:
-    """Answer one question. Text that is piped in goes before it."""
-    from fairlib.apps import conversation
+def init() -> None:
+    """Write a commented fair.yaml and .env.example."""
+    from fairlib.apps import setting_up
 
-    choice = conversation.Choice(
-        model, base_url, project, auto_approve, docs, index, remember, skills, agent, session, store
-    )
-    conversation.ask(question or [], choice, output_format is Format.JSON, verbose)
+    setting_up.init()
 
 
 @app.command()
-def chat(
-    question: Words = None,
-    model: ModelOption = None,
-    base_url: BaseUrlOption = None,
-    verbose: VerboseOption = False,
-    project: ProjectOption = None,
-    auto_approve: AutoApproveOption = False,
-    docs: DocsOption = None,
-    index: IndexOption = None,
-    remember: RememberOption = False,
-    skills: SkillsOption = None,
-    agent: AgentOption = None,
-    session: SessionOption = None,
-    store: StoreOption = None,
-) -> None:
-    """Talk line by line, starting with QUESTION if there is one."""
-    from fairlib.apps import conversation
+def doctor(model: ModelOption = None, base_url: BaseUrlOption = None) -> None:
+    """Check the model, keys, extras, sandbox and MCP servers, and say how to mend each."""
+    from fairlib.apps import setting_up
+    from fairlib.core.sync import run_sync
 
-    choice = conversation.Choice(
-        model, base_url, project, auto_approve, docs, index, remember, skills, agent, session, store
-    )
-    if not conversation.chat(" ".join(question or ()), choice, verbose):
+    if not run_sync(setting_up.doctor(model, base_url)):
         raise typer.Exit(1)
 
 
@@ -217,6 +204,7 @@ def trust(
     commands.trust(file, yes, revoke)
 
 
+app.add_typer(cli_interfaces.app)
 app.add_typer(cli_knowledge.app)
 app.add_typer(cli_runs.app)
 

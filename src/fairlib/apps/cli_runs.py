@@ -2,23 +2,18 @@
 
 from enum import StrEnum, auto
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from fairlib.apps.choice import Choice, with_choice
 from fairlib.apps.options import (
-    AgentOption,
-    BaseUrlOption,
     Format,
     FormatOption,
-    ModelOption,
     StoreOption,
     UserOption,
     Words,
 )
-
-if TYPE_CHECKING:
-    from fairlib.agents.agent import Agent
 
 app = typer.Typer()
 AddressOption = Annotated[
@@ -64,48 +59,31 @@ def sessions(
         commands.show(opened, SessionKey(user, id), as_json or action is SessionAction.EXPORT)
 
 
-def _agent(
-    target: str | None, model: str | None, base_url: str | None, store: str | None
-) -> "Agent":
-    """With a store on disk: the named one, or else its own, or else the default."""
-    from fairlib.apps.conversation import Choice
-    from fairlib.apps.sessions import named_store, open_store
-    from fairlib.storage.memory import InMemoryStore
-
-    agent = Choice(model, base_url, target=target, unattended=True).agent()
-    if named_store(store) or isinstance(agent.store, InMemoryStore):
-        agent.store = open_store(store)
-    return agent
-
-
 @app.command()
+@with_choice
 def batch(
+    choice: Choice,
     file: Annotated[Path, typer.Argument(help="A prompt on each line; or JSONL, JSON or CSV.")],
-    model: ModelOption = None,
-    base_url: BaseUrlOption = None,
-    agent: AgentOption = None,
     concurrency: Annotated[int, typer.Option(min=1)] = 4,
     id: Annotated[str | None, typer.Option(help="Default: from the file and the model.")] = None,
-    store: StoreOption = None,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Default: stdout.")] = None,
 ) -> None:
     """Answer many prompts, as lines of JSON. A rerun does only what is not finished."""
     from fairlib.apps import batching
+    from fairlib.apps.presets import build_agent
 
     if out and out.resolve() == file.resolve():
         raise typer.BadParameter("--out would overwrite the prompts.")
     prompts = batching.read_prompts(file)
-    with _agent(agent, model, base_url, store) as chosen:
+    with build_agent(choice, stored=True) as chosen:
         if not batching.run(chosen, prompts, file, id, concurrency, out):
             raise typer.Exit(1)
 
 
 @app.command()
+@with_choice
 def worker(
-    agent: AgentOption = None,
-    model: ModelOption = None,
-    base_url: BaseUrlOption = None,
-    store: StoreOption = None,
+    choice: Choice,
     address: AddressOption = None,
     queue: QueueOption = "fairlib",
     concurrency: Annotated[int, typer.Option(min=1, help="Runs at once.")] = 20,
@@ -114,9 +92,10 @@ def worker(
     import asyncio
 
     from fairlib.apps import working
+    from fairlib.apps.presets import build_agent
     from fairlib.durable.temporal import TemporalRuns
 
-    chosen = _agent(agent, model, base_url, store)
+    chosen = build_agent(choice, stored=True)
     asyncio.run(working.work(TemporalRuns(chosen.store, address, queue=queue), chosen, concurrency))
 
 

@@ -1,135 +1,58 @@
-"""`fair ask` and `fair chat`."""
+"""`fair ask`, and `fair chat` line by line."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 import select
 import sys
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict
+from importlib.util import find_spec
 from typing import Any
 
 from fairlib.agents.agent import Agent
 from fairlib.agents.question import question_from
 from fairlib.agents.session import Session
-from fairlib.agents.setup import Approver
 from fairlib.apps import knowing
-from fairlib.apps.loading import load_agent
+from fairlib.apps.choice import Choice
+from fairlib.apps.commands import Conversation
+from fairlib.apps.monitoring import monitoring
+from fairlib.apps.presets import build_agent
 from fairlib.apps.prompting import approve, ask_user, refuse
-from fairlib.apps.sessions import named_store, open_store
 from fairlib.apps.terminal import Progress, note
-from fairlib.core.config import Config, current_settings
+from fairlib.apps.view import usage_line
+from fairlib.core.config import current_settings
 from fairlib.core.errors import FairlibError, InputError
+from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import AgentEvent
-from fairlib.core.interfaces.llm import AbstractChatModel
-from fairlib.core.interfaces.module import Module
 from fairlib.core.message import DoneReason, Message
+from fairlib.core.sync import run_sync
 from fairlib.core.types import Result
-from fairlib.plugins.compression import CompressionModule
-from fairlib.plugins.files import ToolsModule
-from fairlib.plugins.mcp import MCPModule
-from fairlib.plugins.memory import MemoryModule
-from fairlib.plugins.retrieval import RetrievalModule
-from fairlib.plugins.safety import SafetyModule
-from fairlib.plugins.sandbox import JobModule, SandboxModule
-from fairlib.plugins.skills import SkillModule
-from fairlib.storage.memory import InMemoryStore
-from fairlib.toolkit.calculator import SafeCalculatorTool
 
 # A caller that gives a question may leave stdin open and never write to it.
 _PIPE_WAIT_SECONDS = 3
 
 
-@dataclass(frozen=True)
-class Choice:
-    """What the command line says about the agent."""
-
-    model: str | AbstractChatModel | None
-    base_url: str | None
-    project: Path | None = None
-    auto_approve: bool = False
-    docs: Path | None = None
-    index: Path | None = None
-    remember: bool = False
-    skills: Path | None = None
-    target: str | None = None
-    session_id: str | None = None
-    store: str | None = None
-    # Nobody is there to ask, so a call that needs approval pauses its run.
-    unattended: bool = False
-
-    def agent(self, *, stream: bool = False) -> Agent:
-        if self.store and not self.session_id:
-            raise InputError("--store is for a session: give --session too.")
-        agent = self._named(self.target) if self.target else self._built(stream)
-        if self.session_id and (named_store(self.store) or isinstance(agent.store, InMemoryStore)):
-            agent.store = open_store(self.store)
-        return agent
-
-    def _approver(self) -> Approver | None:
-        return None if self.unattended else approve if _at_terminal() else refuse
-
-    def _named(self, target: str) -> Agent:
-        if self.model or self.base_url or self.project or self.auto_approve:
-            raise InputError("--agent has its own model and project: leave those options out.")
-        agent = load_agent(target)
-        agent.approver = agent.approver or self._approver()
-        for module in self._knowledge(agent.config):
-            agent.register_module(module)
-        return agent
-
-    def _built(self, stream: bool) -> Agent:
-        config = Config(streaming={"enabled": True}) if stream else current_settings()
-        if self.auto_approve and not self.project:
-            raise InputError("--auto-approve is for a project: give --project too.")
-        modules: list[Module] = [MCPModule()] if config.mcp.servers else []
-        if self.project:
-            theirs = self.project / "fair.yaml"
-            if theirs.exists() and not (config.source and theirs.samefile(config.source)):
-                note(f"{theirs} is not used: settings come from the working folder.")
-            files = ToolsModule(self.project, auto_approve=self.auto_approve)
-            modules += [files, SandboxModule(), JobModule()]
-        modules += [*self._knowledge(config), CompressionModule()]
-        if config.security.model_fields_set:
-            modules.insert(0, SafetyModule())
-        return Agent(
-            self.model,
-            base_url=self.base_url,
-            tools=[] if self.project or self.docs else [SafeCalculatorTool()],
-            modules=modules,
-            approver=self._approver(),
-            asker=ask_user if _at_terminal() and self.project else None,
-            config=config,
-        )
-
-    def _knowledge(self, config: Config) -> Iterator[Module]:
-        if self.index and not self.docs:
-            raise InputError("--index is for documents: give --docs too.")
-        if self.docs:
-            yield RetrievalModule(knowing.documents_in(self.docs, config, self.index))
-        if self.skills:
-            yield SkillModule(self.skills)
-        if self.remember:
-            yield MemoryModule()
+def _agent_for(choice: Choice, stored: bool) -> Agent:
+    if sys.stdin and sys.stdin.isatty():
+        return build_agent(choice, approver=approve, asker=ask_user, stored=stored)
+    return build_agent(choice, approver=refuse, stored=stored)
 
 
-def _at_terminal() -> bool:
-    return bool(sys.stdin and sys.stdin.isatty())
-
-
-def ask(words: list[str], choice: Choice, as_json: bool, verbose: bool) -> None:
+def ask(
+    words: list[str], choice: Choice, session_id: str | None, as_json: bool, verbose: bool
+) -> None:
     limits = current_settings().limits
     wait = "-" in words[-1:] or not words
     typed = " ".join(words[:-1] if wait else words)
     text = "\n\n".join(part for part in (_piped(wait, limits.max_input_chars), typed) if part)
     question = Message("user", text, metadata={"typed": typed} if typed and typed != text else {})
     question_from(question, (), limits)  # before a model is looked for or loaded
-    with choice.agent(stream=sys.stdout.isatty()) as agent:
+    with _agent_for(choice, stored=bool(session_id)) as agent:
         progress = Progress(verbose=verbose, live=sys.stdout.isatty() and not as_json)
-        result = _turn(agent, agent.session(choice.session_id), question, progress)
+        result = _turn(agent.session(session_id), question, progress)
         if as_json:
             cited = knowing.sources_as_json(progress.citations) if progress.citations else {}
             print(json.dumps({**_as_json(result), **cited}), flush=True)
@@ -143,31 +66,55 @@ def _show(result: Result[Any], progress: Progress) -> None:
         knowing.show_sources(progress.citations)
 
 
-def chat(first: str, choice: Choice, verbose: bool) -> bool:
+def chat(first: str, choice: Choice, session_id: str | None, verbose: bool) -> bool:
     """Whether every turn was answered."""
     interactive, all_answered = sys.stdin.isatty(), True
-    if interactive:
-        with contextlib.suppress(ImportError):
-            import readline  # noqa: F401 - gives input() editing and history
-    with choice.agent(stream=sys.stdout.isatty()) as agent:
-        session = agent.session(choice.session_id)
+    stored = bool(session_id or (interactive and find_spec("sqlalchemy")))
+    agent = (agent_for := functools.partial(_agent_for, stored=stored))(choice)
+    conversation = Conversation(
+        choice, agent_for, agent, agent.session(session_id), verbose, monitor=True
+    )
+
+    def show(line: str) -> None:
+        if conversation.monitor:
+            note(line)
+
+    closing = contextlib.AsyncExitStack()
+    closing.push_async_callback(conversation.aclose)
+    try:
+        run_sync(closing.enter_async_context(monitoring(agent, show)))
         if interactive:
-            note("Ctrl-C stops an answer. /clear starts afresh, and /exit or Ctrl-D leaves.")
+            _enable_editing(conversation)
+            note("Ctrl-C stops an answer. /help lists the commands, and Ctrl-D leaves.")
         if first:
             note(f"> {first}")
         while (line := first or _next_line(interactive)) not in (None, "/exit", "/quit"):
             first = ""
-            if line == "/clear":
-                session = agent.session()
-            elif line:
-                all_answered &= _chat_turn(agent, session, line, verbose, interactive)
+            if line:
+                all_answered &= _chat_turn(conversation, line, interactive)
+    finally:
+        run_sync(closing.aclose())
     return all_answered or interactive
 
 
-def _chat_turn(agent: Agent, session: Session, line: str, verbose: bool, interactive: bool) -> bool:
-    progress = Progress(verbose=verbose, live=sys.stdout.isatty())
+def _enable_editing(conversation: Conversation) -> None:
+    with contextlib.suppress(ImportError):
+        import readline
+
+        readline.set_completer_delims(" ")
+        readline.set_completer(lambda typed, at: [*conversation.completions(typed), None][at])
+        readline.parse_and_bind("tab: complete")
+
+
+def _chat_turn(conversation: Conversation, line: str, interactive: bool) -> bool:
+    progress = Progress(verbose=conversation.verbose, live=sys.stdout.isatty())
     try:
-        _show(_turn(agent, session, line, progress), progress)
+        if (said := run_sync(conversation.command(line))) is not None:
+            note(said)
+            return True
+        _show(result := _turn(conversation.session, line, progress), progress)
+        if interactive:
+            note(f"({usage_line(result.usage)})")
     except FairlibError as error:
         note(f"Error: {error}")
         return False
@@ -187,12 +134,11 @@ def _next_line(interactive: bool) -> str | None:
         raise InputError("The input is not UTF-8 text: convert it first.") from None
 
 
-def _turn(agent: Agent, session: Session, text: str | Message, progress: Progress) -> Result[Any]:
-    subscription = agent.events.subscribe(AgentEvent, progress.show)
+def _turn(session: Session, text: str | Message, progress: Progress) -> Result[Any]:
+    (listener := AgentEventBus()).subscribe(AgentEvent, progress.show)
     try:
-        result = session.run_result(text)
+        result = run_sync(session._ask(text, (), None, None, listener, stream=sys.stdout.isatty()))
     finally:
-        agent.events.unsubscribe(subscription)
         progress.end_line()
     if result.usage.done_reason is DoneReason.LENGTH:
         note("The answer was cut off at the model's limit of tokens.")

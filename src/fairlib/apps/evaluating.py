@@ -6,8 +6,9 @@ import json
 from pathlib import Path
 
 from fairlib.agents.state import signature
-from fairlib.apps.conversation import Choice
+from fairlib.apps.choice import Choice
 from fairlib.apps.loading import load_agent
+from fairlib.apps.presets import build_agent
 from fairlib.apps.sessions import transcript
 from fairlib.apps.terminal import note, say
 from fairlib.core.config import current_settings
@@ -40,7 +41,9 @@ def run(
     agent = (
         load_agent(target)
         if target
-        else Choice(*((models[0], None) if models else (None, base_url))).agent()
+        else build_agent(
+            Choice(base_url=None if models else base_url), model=next(iter(models), None)
+        )
     )
     if not fresh and results.exists():
         note(f"Unchanged cases keep their outcomes from {results}. --fresh runs them again.")

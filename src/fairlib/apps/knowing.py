@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import json
-import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from fairlib.agents.agent import Agent
 from fairlib.apps.terminal import note, progress_bar, say
 from fairlib.core.config import Config, current_settings
 from fairlib.core.errors import InputError
@@ -65,12 +65,14 @@ def search(words: str, index: Path | None, top_k: int | None, as_json: bool) -> 
     for number, document in enumerate(found, 1):
         text = " ".join(document.page_content.split())
         more = "..." if len(text) > _SHOWN_CHARS else ""
-        say(f"{number}. {_place(document.metadata)}\n   {text[:_SHOWN_CHARS]}{more}")
+        say(f"{number}. {shown_place(document.metadata)}\n   {text[:_SHOWN_CHARS]}{more}")
     if not found:
         note("Nothing matches.")
 
 
-def documents_in(path: Path, config: Config, index: Path | None) -> FolderRetriever:
+def documents_in(path: Path | None, config: Config, index: Path | None) -> FolderRetriever:
+    if path is None:
+        return FolderRetriever(None, config, index)
     _require(path)
     retriever = FolderRetriever(path, config, index)
     with _reading() as on_progress:
@@ -80,30 +82,50 @@ def documents_in(path: Path, config: Config, index: Path | None) -> FolderRetrie
     return retriever
 
 
+def takes_uploads(agent: Agent) -> FolderRetriever | None:
+    retrievers = (getattr(module, "retriever", None) for module in agent.modules)
+    return next((found for found in retrievers if isinstance(found, FolderRetriever)), None)
+
+
+def upload(agent: Agent, user: str | None, name: str, data: bytes) -> str:
+    if (retriever := takes_uploads(agent)) is None:
+        raise InputError("This agent takes no uploads: start it with --modules retrieval.")
+    return retriever.for_user(user).upload(name, data)
+
+
 def _short(name: str) -> str:
     with contextlib.suppress(ValueError):
         return str(Path(name).relative_to(Path.cwd()))
     return name
 
 
-def _place(metadata: Mapping[str, Any]) -> str:
-    return place_of(metadata, _short(metadata["source"]) if "source" in metadata else None)
+def shown_place(metadata: Mapping[str, Any]) -> str:
+    source = str(metadata.get("source", ""))
+    is_upload = Path(source).parent.parent.name == "uploads"
+    return place_of(metadata, Path(source).name if is_upload else _short(source))
 
 
-def show_sources(report: CitationReport) -> None:
-    if report.sources:
-        say("\nSources:\n" + "\n".join(f"{s.marker} {_place(s.metadata)}" for s in report.sources))
-    else:
-        sys.stdout.flush()
-        note("This answer cites no passage of the documents.")
-    doubts = (
+def source_lines(report: CitationReport) -> list[str]:
+    return [f"{source.marker} {shown_place(source.metadata)}" for source in report.sources]
+
+
+def doubts(report: CitationReport) -> list[str]:
+    found = (
         f"{check.citation} may not bear this out: {check.support_reason}."
         if check.status is CitationCheckStatus.VERIFIED
         else f"{check.citation} is not among the sources."
         for check in report.checks
         if check.status is not CitationCheckStatus.VERIFIED or check.support is Support.UNSUPPORTED
     )
-    for doubt in dict.fromkeys(doubts):
+    return list(dict.fromkeys(found))
+
+
+def show_sources(report: CitationReport) -> None:
+    if report.sources:
+        say("\n".join(["\nSources:", *source_lines(report)]))
+    else:
+        note("This answer cites no passage of the documents.")
+    for doubt in doubts(report):
         note(f"Warning: {doubt}")
 
 

@@ -21,28 +21,12 @@ FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False)]
 VerboseOption = Annotated[
     bool, typer.Option("--verbose", "-v", help="Also show timings, tokens and whole results.")
 ]
-ProjectOption = Annotated[
-    Path | None, typer.Option(help="Let the agent work on this folder, in the sandbox.")
-]
-AutoApproveOption = Annotated[
-    bool,
-    typer.Option("--auto-approve", help="Change the project without asking, after a snapshot."),
-]
-DocsOption = Annotated[
-    Path | None, typer.Option(help="Answer from this file or folder, and cite it.")
-]
 IndexOption = Annotated[Path | None, typer.Option(help="The index. Default: .fair/knowledge.")]
-RememberOption = Annotated[
-    bool, typer.Option("--remember", help="Keep facts about you, and recall them.")
-]
-SkillsOption = Annotated[Path | None, typer.Option(help="A folder of skills.")]
 MemoryOption = Annotated[Path | None, typer.Option(help="Default: .fair/memory.")]
 UserOption = Annotated[str | None, typer.Option(help="Whose. Default: those of no named user.")]
 JournalOption = Annotated[Path | None, typer.Option("--project", help="Default: the nearest one.")]
 Words = Annotated[list[str] | None, typer.Argument(metavar="[QUESTION]", show_default=False)]
-AgentOption = Annotated[
-    str | None, typer.Option(help="package.module:name. Default: one with the calculator.")
-]
+AgentOption = Annotated[str | None, typer.Option(help="Your own agent, as package.module:name.")]
 StoreOption = Annotated[
     str | None,
     typer.Option(help="A folder or a database URL. Default: FAIR_STORE, or .fair/sessions."),
@@ -51,3 +35,5 @@ SessionOption = Annotated[
     str | None,
     typer.Option(help="Keep the conversation in the store under this id, or go on with it."),
 ]
+HostOption = Annotated[str, typer.Option(help="Any but loopback needs FAIR_TOKENS.")]
+LegacyOption = Annotated[bool, typer.Option("--legacy", help="Talk line by line.")]

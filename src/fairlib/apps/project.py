@@ -65,6 +65,8 @@ def trust(path: Path, yes: bool, revoke: bool) -> None:
             started = " ".join([server.command or server.url or "", *(server.args or ())])
             given = ", ".join([*(server.env or ()), *(server.headers or ())])
             note(f"  MCP server {server.name}: {started}{f' (with {given})' if given else ''}")
+        for trigger in config.triggers:
+            note(f"  trigger on {trigger.watch or trigger.cron or trigger.every}: {trigger.prompt}")
         for key in sorted(config.sandbox.model_fields_set):
             value = getattr(config.sandbox, key)
             note(

@@ -9,9 +9,8 @@ import threading
 
 from fairlib.agents.setup import Answer
 from fairlib.apps.terminal import note
-from fairlib.core.jsontext import dumps
+from fairlib.apps.view import lasting_scopes, request_detail, request_title
 from fairlib.core.types import ApprovalRequest
-from fairlib.workspace.plan import NOT_SHOWN
 
 _ANSWERS: dict[str, Answer] = {
     "y": True,
@@ -39,15 +38,10 @@ async def _line_after(*shown: str) -> str:
 
 
 async def approve(request: ApprovalRequest) -> Answer:
-    lasting = "; ".join(str(scope).partition("\n")[0] for scope in request.scopes)
-    choices = "[y]es, [n]o" + (
-        f", or [a]lways or never: {lasting}" if lasting and not request.for_task else ""
-    )
-    shown, who = request.preview, f"[{request.agent_name}] " if request.agent_name else ""
-    if not shown or NOT_SHOWN in shown:
-        shown = f"{shown}\n{dumps(request.arguments)}".strip()
+    lasting = lasting_scopes(request)
+    choices = "[y]es, [n]o" + (f", or [a]lways or never: {lasting}" if lasting else "")
     answer = await _line_after(
-        f"{who}{request.tool_name}: {request.reason}", shown, f"Allow it? {choices}"
+        request_title(request), request_detail(request), f"Allow it? {choices}"
     )
     return _ANSWERS.get(answer.lower(), False)
 

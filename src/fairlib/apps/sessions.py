@@ -8,6 +8,7 @@ from dataclasses import asdict
 
 from fairlib.agents.log import SessionLog
 from fairlib.apps.terminal import note, say
+from fairlib.apps.view import request_detail, request_title
 from fairlib.core.config_sources import variables
 from fairlib.core.errors import SessionNotFoundError
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
@@ -54,9 +55,9 @@ def transcript(messages: Iterable[Message]) -> Iterable[str]:
 
 
 def waiting_line(request: ApprovalRequest) -> str:
-    who = f" of {request.agent_name}" if request.agent_name else ""
-    shown = request.preview or dumps(request.arguments)
-    return f"Waiting for approval: {request.call_id} {request.tool_name}{who}\n{shown}"
+    return (
+        f"{request.call_id} waits for approval. {request_title(request)}\n{request_detail(request)}"
+    )
 
 
 def show(store: AbstractStore, key: SessionKey, as_json: bool) -> None:

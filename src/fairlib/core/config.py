@@ -18,6 +18,7 @@ from fairlib.core.mcp_settings import MCPServerConfig, servers_in
 from fairlib.core.prompts.slots import AGENT_PROMPTS
 from fairlib.core.rag_settings import RagSettings
 from fairlib.core.section import Section, secret
+from fairlib.core.server_settings import ServerSettings, TriggerSettings
 
 # A slot's text, or its text by model name with "default" for the rest.
 PromptOverride = str | dict[str, str]
@@ -115,6 +116,8 @@ class Config(Section):
     personas: dict[str, guards.PersonaSettings] = Field(default_factory=dict)
     search_engine: guards.SearchSettings = Field(default_factory=guards.SearchSettings)
     rag_system: RagSettings = Field(default_factory=RagSettings)
+    server: ServerSettings = Field(default_factory=ServerSettings)
+    triggers: list[TriggerSettings] = Field(default_factory=list)
     agent_prompts: dict[str, PromptOverride] = Field(default_factory=dict)
     module_prompts: dict[str, dict[str, PromptOverride]] = Field(default_factory=dict)
     _source: Path | None = PrivateAttr(default=None)
@@ -168,6 +171,10 @@ class Config(Section):
         check_slots(self.agent_prompts, AGENT_PROMPTS, "agent_prompts")
         text = overridden(self.agent_prompts.get(slot), model_name, AGENT_PROMPTS[slot])
         return string.Template(text).safe_substitute(values)
+
+    def module_prompt(self, module: Any, slot: str, model_name: str) -> str:
+        override = self.module_prompts.get(module.name, {}).get(slot)
+        return overridden(override, model_name, module.prompts[slot])
 
 
 def check_slots(overrides: dict[str, PromptOverride], known: Any, section: str) -> None:

@@ -8,7 +8,7 @@ from enum import StrEnum, auto
 from typing import Any
 
 from fairlib.core.grounding import CitationReport
-from fairlib.core.message import DoneReason, Message, Usage
+from fairlib.core.message import DoneReason, Image, Message, Usage
 from fairlib.core.types import ApprovalRequest, Result, SideEffect
 
 
@@ -195,6 +195,7 @@ class ToolCallPostEvent(ToolCallEvent):
     succeeded: bool
     observation: str
     error: Exception | None = None
+    images: Sequence[Image] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)

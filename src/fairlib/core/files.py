@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import hashlib
 import os
 import re
 import secrets
@@ -89,3 +90,13 @@ def read_text(path: Path) -> str:
         raise ConfigurationError(f"{path} is not UTF-8 text: save it as UTF-8.") from None
     except OSError as error:
         raise ConfigurationError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def folder_name(user: str | None) -> str:
+    """Distinct for distinct users, also where the file system ignores case."""
+    if user is None:
+        return "default"
+    if re.fullmatch(r"[a-z0-9_-]{1,64}", user):
+        return f"user-{user}"
+    digest = hashlib.sha256(user.encode(errors="surrogatepass")).hexdigest()[:20]
+    return f"user-{re.sub(r'[^A-Za-z0-9]', '_', user)[:40]}+{digest}"

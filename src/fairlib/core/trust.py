@@ -12,7 +12,7 @@ from typing import Any
 from fairlib.core.errors import ConfigurationError
 
 FORMAT_VERSION = 1
-SECTIONS = ("hooks", "mcp", "sandbox")
+SECTIONS = ("hooks", "mcp", "sandbox", "triggers")
 
 
 def guarded_parts(layer: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from pydantic import BaseModel, Field
@@ -57,6 +58,10 @@ CONSOLIDATION = (
 _NOTES_SHOWN, _FACTS_AT_ONCE = 8, 60
 _REPLY_TOKENS = 400
 _FROM_THE_USER = 0.6
+_GENERAL_WORDS = "like love enjoy prefer favourite favorite own called named name"
+_SPEAKS_OF_CHANGE = re.compile(
+    r"\b(actually|correction|changed?|instead|moved|switched|now|wrong|no longer|not|sorry)\b", re.I
+)
 
 
 class _Stated(BaseModel):
@@ -117,14 +122,24 @@ def _commit(store: FactStore, user: str | None, note: Fact, stated: list[_Stated
     with store.shelves.of(user, "facts").changing():
         if note not in store.notes(user):  # forgotten meanwhile, or taken by another process
             return
-        topics = {"other"}
-        for each in stated:
-            if _comes_from(each.text, note.text):
-                topic = each.topic.strip().casefold()
-                fact = Fact("", each.text.strip(), note.said, "" if topic in topics else topic)
-                topics.add(topic)  # what was said in one breath does not replace itself
-                store.put(fact, user)
-        store.shelves.of(user, "notes").delete(note.id)
+        taken, known = {"other"}, {fact.topic.casefold(): fact for fact in store.facts(user)}
+        sound = [each for each in stated if _comes_from(each.text, note.text)]
+        for each in sound:
+            topic = each.topic.strip().casefold()
+            misplaced = topic in known and not _may_replace(known[topic], each.text, note.text)
+            fitting = "" if topic in taken or misplaced else topic
+            taken.add(topic)  # what was said in one breath does not replace itself
+            store.put(Fact("", each.text.strip(), note.said, fitting), user)
+        if stated and not sound:
+            _keep_as_said(store, user, note)
+        else:
+            store.shelves.of(user, "notes").delete(note.id)
+
+
+def _may_replace(old: Fact, new: str, words: str) -> bool:
+    """A small model reuses topics at random. They must share a subject, or a change be stated."""
+    shared = (gist(f"{old.topic} {old.text}") & gist(new)) - gist(_GENERAL_WORDS)
+    return bool(shared or _SPEAKS_OF_CHANGE.search(words))
 
 
 def _comes_from(fact: str, words: str) -> bool:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import hashlib
-import re
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +13,7 @@ from filelock import FileLock
 
 from fairlib.core.config import current_settings
 from fairlib.core.errors import ConfigurationError, StoreError
+from fairlib.core.files import folder_name
 from fairlib.core.types import Document
 from fairlib.retrieval.stores.base import DocumentStore
 from fairlib.retrieval.stores.markdown import MarkdownStore
@@ -23,16 +22,6 @@ FORMAT_VERSION = 1
 Place = str | Path | DocumentStore | None
 _OPEN_FOLDERS = 256
 _changing = threading.RLock()
-
-
-def folder_name(user: str | None) -> str:
-    """Distinct for distinct users, also where the file system ignores case."""
-    if user is None:
-        return "default"
-    if re.fullmatch(r"[a-z0-9_-]{1,64}", user):
-        return f"user-{user}"
-    digest = hashlib.sha256(user.encode(errors="surrogatepass")).hexdigest()[:20]
-    return f"user-{re.sub(r'[^A-Za-z0-9]', '_', user)[:40]}+{digest}"
 
 
 class Shelf:

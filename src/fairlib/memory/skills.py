@@ -25,7 +25,7 @@ _MAIN = "skill.md"
 _LONGEST_DESCRIPTION = 1_024
 _FILES_LISTED = 50
 _DEEPEST = 4
-_COMMAND = re.compile(r"\s*/([\w.-]+)(?:\s|$)")
+COMMAND = re.compile(r"\s*/([\w.-]+)(?:\s|$)")
 
 
 @dataclass(frozen=True)
@@ -160,7 +160,7 @@ class SkillLibrary:
 
     def matching(self, question: str) -> list[Skill]:
         """The skill that a `/command` names, or else those with a tag among the words."""
-        skills, command = self.skills.values(), _COMMAND.match(question)
+        skills, command = self.skills.values(), COMMAND.match(question)
         if named := [skill for skill in skills if command and skill.command == command[1].lower()]:
             return named[:1]
         words = stems(question)

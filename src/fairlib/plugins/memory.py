@@ -40,7 +40,7 @@ class MemoryModule(Module):
         {
             "extract": learning.EXTRACTION,
             "consolidate": learning.CONSOLIDATION,
-            "recall": "What I have told you before, by date:",
+            "recall": "Background about me, in case it is of use:",
         }
     )
 

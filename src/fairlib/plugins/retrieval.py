@@ -30,7 +30,7 @@ _LONGEST_QUERY = 2_000
 
 
 class RetrievalModule(Module):
-    """`documents` is a retriever such as a `KnowledgeBase`, or a path, ingested at the start.
+    """`documents` is a retriever, a path to ingest at the start, or None for the default index.
 
     With `search_first`, passages come with each question, and there is no tool. Left as None, that
     holds for models without native calls. `judge` and `lookup` are for `CitationVerifier`.

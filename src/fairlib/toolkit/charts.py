@@ -16,9 +16,11 @@ from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.security import AbstractSecurityManager
 from fairlib.core.interfaces.tools import AbstractTool, TextResult, explain_invalid
 from fairlib.core.jsontext import BrokenJSON, dumps, read_whole, unfenced
+from fairlib.core.message import Image
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import SideEffect
 from fairlib.models.asking import reply_to, rules_for
+from fairlib.tools.results import ShownResult
 
 Kind = Literal["line", "bar", "scatter", "pie", "histogram"]
 _MOST_LABELS = 30
@@ -95,7 +97,8 @@ class GraphingTool(AbstractTool):
                 )
         form = await self._form(request)
         path = await call_off_loop(self._draw, table, form, request.title)
-        return TextResult(result=f"A {form.kind} chart of {', '.join(form.y)} is saved at {path}")
+        text = f"A {form.kind} chart of {', '.join(form.y)} is saved at {path}"
+        return ShownResult(result=text, images=(Image.of(path),))
 
     async def _form(self, request: ChartRequest) -> Form:
         table, words = request.data, request.instructions.lower()

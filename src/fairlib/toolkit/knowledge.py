@@ -17,6 +17,7 @@ from fairlib.core.interfaces.memory import AbstractRetriever
 from fairlib.core.interfaces.tools import AbstractTool, TextResult
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import SideEffect
+from fairlib.retrieval.folder import FolderRetriever
 from fairlib.retrieval.numbering import CitationGrounder, Numbering, SessionNumbering
 from fairlib.retrieval.stores.base import checked_count
 
@@ -77,7 +78,11 @@ class RAGQueryTool(AbstractTool):
         return TextResult(result=text)
 
     async def search(self, query: str, ctx: Context[Any]) -> Sequence[GroundedSource]:
-        retrieve = getattr(self.retriever, "aretrieve", self.retriever.retrieve)
+        retriever = self.retriever
+        retriever = (
+            retriever.for_user(ctx.user) if isinstance(retriever, FolderRetriever) else retriever
+        )
+        retrieve = getattr(retriever, "aretrieve", retriever.retrieve)
         found = await call_off_loop(retrieve, query, self.top_k)
         numbering = SessionNumbering.of(ctx) if ctx.in_shared_agent else self._numbering
         sources = await numbering.number(found, self.grounder)

@@ -33,7 +33,7 @@ from fairlib.core.message import Action
 from fairlib.core.sync import cancel_and_wait, resolved, start_thread
 from fairlib.core.types import SideEffect, ToolCallResult
 from fairlib.tools.gate import admit, check_with_managers
-from fairlib.tools.results import capped, images_in, render, render_error
+from fairlib.tools.results import capped, images_in, render, render_error, shown_images
 
 Numbered = tuple[int, Action]
 
@@ -189,7 +189,14 @@ class ToolExecutor(AbstractToolExecutor):
             return None
         await scope.finished(result := scope.filtered(result))
         outcome = {"succeeded": result.succeeded, "observation": result.observation}
-        self._emit(scope, ToolCallPostEvent, error=result.error, **outcome, **where)
+        self._emit(
+            scope,
+            ToolCallPostEvent,
+            error=result.error,
+            images=shown_images(result),
+            **outcome,
+            **where,
+        )
         return result
 
     async def _wait_for_turn(self, tool: AbstractTool, scope: CallScope) -> None:

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pydantic import Field
 from pydantic_core import to_json
 
 from fairlib.core.errors import ToolError, ToolInputValidationError, describe
@@ -32,6 +33,17 @@ def _parts(value: Any) -> Sequence[Any]:
 def images_in(value: Any) -> tuple[Image, ...]:
     """A tool shows images by returning one, or a list that holds some."""
     return tuple(part for part in _parts(value) if isinstance(part, Image) and _fits(part))
+
+
+class ShownResult(TextResult):
+    """Text for the model, with images for the person alone."""
+
+    images: tuple[Image, ...] = Field(default=(), exclude=True, repr=False)
+
+
+def shown_images(result: ToolCallResult) -> tuple[Image, ...]:
+    shown = result.succeeded and isinstance(result.value, ShownResult)
+    return result.value.images if shown else result.images
 
 
 def _fits(image: Image) -> bool:
@@ -68,4 +80,6 @@ def dispatch_reply(result: ToolCallResult) -> dict[str, Any]:
         code = result.error.code if isinstance(result.error, ToolError) else ToolError.code
         return {"error": {"code": code, "message": result.observation.removeprefix("Error: ")}}
     value = result.value
-    return {"value": value.result if type(value) is TextResult else json_ready(value)}
+    return {
+        "value": value.result if type(value) in (TextResult, ShownResult) else json_ready(value)
+    }

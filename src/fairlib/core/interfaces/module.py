@@ -52,6 +52,10 @@ class Module:
         """Asked when the module is registered, and afresh after each `start`."""
         return ()
 
+    def commands(self) -> Mapping[str, Callable[[str, Any], Awaitable[str] | str]]:
+        """Slash commands. Each gets the rest of the line and the session, and gives text."""
+        return {}
+
     def hooks(self) -> LifecycleHooks | None:
         return None
 

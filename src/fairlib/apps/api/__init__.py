@@ -1,0 +1,1 @@
+"""The server: REST, events, WebSocket, and the API of OpenAI."""

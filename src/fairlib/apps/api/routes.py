@@ -1,0 +1,144 @@
+"""Sessions, runs, approvals, uploads and tools."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, HTTPException, Response, UploadFile
+
+from fairlib.apps import knowing
+from fairlib.apps.api import shapes
+from fairlib.apps.api.service import Served, User
+from fairlib.apps.commands import model_name
+from fairlib.core.sync import call_off_loop
+from fairlib.core.types import ApprovalRequest
+
+router = APIRouter()
+
+
+@router.get("/health")
+async def health() -> dict[str, str]:
+    """It needs no token."""
+    return {"status": "ok"}
+
+
+@router.get("/tools")
+async def tools(service: Served) -> list[dict[str, Any]]:
+    """The agent's tools, with their schemas."""
+    found = (await service.agent.atool_registry()).get_all_tools().values()
+    return [{**vars(tool.tool_spec), "effect": tool.side_effect} for tool in found]
+
+
+@router.post("/sessions", status_code=201)
+async def create_session(
+    service: Served, user: User, body: shapes.NewSession | None = None
+) -> dict[str, str]:
+    """Begin a conversation."""
+    session = service.agent.session(body.id if body else None, user=user)
+    if service.runs.active_in(session) or not await session._log.create():
+        raise HTTPException(409, "You have a session with this id already.")
+    return {"id": session.id, "model": model_name(service.agent)}
+
+
+@router.get("/sessions")
+async def list_sessions(service: Served, user: User) -> list[shapes.SessionSummary]:
+    """Your conversations, oldest first."""
+    return [shapes.SessionSummary(**info._asdict()) for info in await service.agent.asessions(user)]
+
+
+@router.get("/sessions/{id}")
+async def show_session(service: Served, user: User, id: shapes.SessionId) -> shapes.SessionDetail:
+    """All its messages, what it has used, and the run that is going."""
+    session = await service.session(id, user)
+    run, (info, *_) = service.runs.active_in(session), await service.agent.store.sessions(user, id)
+    return shapes.SessionDetail(
+        **info._asdict(),
+        messages=[message.to_dict() for message in await session.ahistory()],
+        pending=await session.apending(),
+        usage=await session.ausage(),
+        run_id=run.id if run else None,
+    )
+
+
+@router.delete("/sessions/{id}", status_code=204)
+async def delete_session(service: Served, user: User, id: shapes.SessionId) -> None:
+    """Erase it."""
+    service.require_idle(session := await service.session(id, user))
+    await session.adelete()
+    service.runs.forget(session)
+
+
+@router.post("/sessions/{id}/runs", response_model=shapes.RunState)
+async def start_run(
+    service: Served, user: User, id: shapes.SessionId, body: shapes.NewRun
+) -> Response:
+    """Ask. The run goes on if you disconnect."""
+    return await service.reply(
+        service.runs.start(await service.session(id, user), body.input), body.reply
+    )
+
+
+@router.post("/sessions/{id}/resume", response_model=shapes.RunState)
+async def resume(
+    service: Served, user: User, id: shapes.SessionId, body: shapes.Waiting | None = None
+) -> Response:
+    """Go on with a run that was interrupted, or that failed."""
+    run = service.runs.start(await service.session(id, user), None)
+    return await service.reply(run, body.reply if body else "wait")
+
+
+@router.post("/sessions/{id}/messages", status_code=204)
+async def send_message(
+    service: Served, user: User, id: shapes.SessionId, body: shapes.NewMessage
+) -> None:
+    """Tell the run that is going something, before its next step."""
+    service.send(await service.session(id, user), body.text)
+
+
+@router.get("/sessions/{id}/approvals")
+async def list_approvals(
+    service: Served, user: User, id: shapes.SessionId
+) -> list[ApprovalRequest]:
+    """The calls that wait for you. `preview` has the diff or the command."""
+    return await (await service.session(id, user)).apending()
+
+
+@router.post("/sessions/{id}/approvals/{call_id}", response_model=shapes.RunState)
+async def decide(
+    service: Served, user: User, id: shapes.SessionId, call_id: str, body: shapes.NewDecision
+) -> Any:
+    """Approve or deny a call. The last decision resumes the run."""
+    session = await service.session(id, user)
+    if run := await service.decide(session, call_id, body):
+        return await service.reply(run, body.reply)
+    return shapes.RunState(
+        id=None, session_id=id, status="paused", pending=await session.apending()
+    )
+
+
+@router.get("/runs/{id}", response_model=shapes.RunState)
+async def show_run(service: Served, user: User, id: str) -> Response:
+    """Its status, and its outcome once it has one."""
+    return shapes.AsciiJSON(service.state(service.run(id, user)))
+
+
+@router.get("/runs/{id}/events")
+async def run_events(
+    service: Served, user: User, id: str, last_event_id: Annotated[int, Header(ge=0)] = 0
+) -> Response:
+    """Server-sent events, from the one after `Last-Event-ID`."""
+    return service.events(service.run(id, user), last_event_id)
+
+
+@router.post("/runs/{id}/cancel", response_model=shapes.RunState)
+async def cancel_run(service: Served, user: User, id: str) -> Response:
+    """Stop it."""
+    (run := service.run(id, user)).cancel()
+    return await service.reply(run, "wait")
+
+
+@router.post("/uploads", status_code=201)
+async def upload(service: Served, user: User, file: UploadFile) -> dict[str, str]:
+    """Add a document to those that the agent searches for you alone."""
+    name = await call_off_loop(
+        knowing.upload, service.agent, user, file.filename or "", await file.read()
+    )
+    return {"name": name}

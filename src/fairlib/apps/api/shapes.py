@@ -1,0 +1,107 @@
+"""The bodies of requests and replies."""
+
+from __future__ import annotations
+
+import json
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.responses import JSONResponse
+
+from fairlib.agents.tracing import TraceEventRecord
+from fairlib.apps.runs import LiveRun
+from fairlib.core.errors import FairlibError, describe
+from fairlib.core.events import AgentEvent, ModelStreamChunkEvent
+from fairlib.core.message import Usage
+from fairlib.core.types import ApprovalRequest
+from fairlib.security.masking import Masker
+
+SessionId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$")]
+
+
+class AsciiJSON(JSONResponse):
+    """Text from a model or a tool may hold half a character, which UTF-8 cannot."""
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(content).encode()
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class NewSession(Body):
+    id: SessionId | None = None
+
+
+class Waiting(Body):
+    """`wait` gives the outcome, `stream` the events, and `background` the run's id at once."""
+
+    reply: Literal["wait", "stream", "background"] = "wait"
+
+
+class NewRun(Waiting):
+    input: str = Field(min_length=1)
+
+
+class NewMessage(Body):
+    text: str = Field(min_length=1)
+
+
+class Answer(Body):
+    approve: bool
+    reason: str | None = None
+    remember: bool = False
+
+
+class NewDecision(Answer, Waiting):
+    pass
+
+
+class SessionSummary(BaseModel):
+    id: str
+    status: str
+    created: datetime
+    updated: datetime
+
+
+class SessionDetail(SessionSummary):
+    messages: list[dict[str, Any]]
+    pending: list[ApprovalRequest]
+    usage: Usage
+    run_id: str | None
+
+
+class RunState(BaseModel):
+    id: str | None
+    session_id: str
+    status: str
+    output: Any = None
+    error: str | None = None
+    pending: list[ApprovalRequest] = []
+    usage: Usage | None = None
+
+
+def error_text(error: BaseException, masker: Masker) -> str:
+    """An error that is not ours may hold anything, so only its kind is told."""
+    return (
+        masker.in_text(describe(error)) if isinstance(error, FairlibError) else type(error).__name__
+    )
+
+
+def state_of(run: LiveRun, masker: Masker) -> RunState:
+    state = RunState(id=run.id, session_id=run.session_id, status=run.status)
+    if result := run.result:
+        state.output, state.pending, state.usage = result.output, result.pending, result.usage
+    state.error = error_text(run.error, masker) if run.error else None
+    return state
+
+
+def event_data(event: AgentEvent, masker: Masker) -> dict[str, Any]:
+    if isinstance(event, ModelStreamChunkEvent):  # the commonest by far
+        return {"type": "ModelStreamChunkEvent", **vars(event)}
+    record = TraceEventRecord.of(event, masker)
+    if isinstance(error := getattr(event, "error", None), BaseException):
+        record.payload["error"] = error_text(error, masker)
+    return {"type": record.event_type, "sequence": record.sequence, **record.payload}

@@ -1,0 +1,142 @@
+"""What every request to the server or the page must pass: host, origin, token, rate and size."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import hashlib
+import time
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+
+from fairlib.core.config_sources import variables
+from fairlib.core.errors import ConfigurationError
+from fairlib.core.listening import LOOPBACK
+from fairlib.core.server_settings import ServerSettings
+
+USER = "fairlib.user"
+# Nothing is loaded from another site, whatever a model writes.
+_POLICY = (
+    b"default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; frame-ancestors 'none'; "
+    b"form-action 'self'; base-uri 'self'"
+)
+_HEADERS = [
+    (b"content-security-policy", _POLICY),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"same-origin"),
+]
+_SHORTEST_TOKEN = 16
+
+
+def tokens_for(host: str) -> dict[str, str]:
+    """The user of each token in `FAIR_TOKENS`, which reads `ana:TOKEN,bo:TOKEN`."""
+    pairs = [
+        entry.strip().partition(":")[::2]
+        for entry in variables().get("FAIR_TOKENS", "").split(",")
+        if entry.strip()
+    ]
+    tokens = {token.strip(): user.strip() for user, token in pairs}
+    if len(tokens) < len(pairs) or not all(
+        u and len(t) >= _SHORTEST_TOKEN for t, u in tokens.items()
+    ):
+        raise ConfigurationError(
+            f"FAIR_TOKENS must read user:token,user:token, with distinct tokens of at least "
+f"{_SHORTEST_TOKEN} characters."
+        )
+    if not tokens and host not in LOOPBACK:
+        raise ConfigurationError(f"Serving on {host} needs a token: set FAIR_TOKENS=user:token.")
+    return tokens
+
+
+def refusal(
+    status: int, message: str, headers: Mapping[str, str] | None = None, **more: Any
+) -> JSONResponse:
+    """In the shape that OpenAI's clients read."""
+    text = message.encode(errors="backslashreplace").decode()
+    return JSONResponse({"error": {"message": text, **more}}, status, headers)
+
+
+def _digest(token: bytes) -> bytes:
+    return hashlib.sha256(token).digest()  # so the time of a look-up tells nothing of a token
+
+
+class Guard:
+    """A browser sends its token as the password of the sign-in that it is asked for."""
+
+    def __init__(self, app: Any, tokens: Mapping[str, str], limits: ServerSettings) -> None:
+        self._app = app
+        self._users = {_digest(token.encode()): user for token, user in tokens.items()}
+        self._limits = limits
+        self._allowances: dict[str | None, tuple[float, float]] = {}
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
+        headers, limits = dict(scope["headers"]), self._limits
+        is_upload = scope["path"].endswith(("/upload", "/uploads"))
+        room = limits.max_upload_bytes if is_upload else limits.max_body_bytes
+        too_large = f"The body is larger than {room:,} bytes."
+        length = headers.get(b"content-length", b"0")
+        refused = self._check(scope, headers)
+        if refused is None and length.isdigit() and int(length[:20]) > room:
+            refused = refusal(413, too_large)
+
+        async def counted() -> Any:
+            nonlocal room
+            message = await receive()
+            if (room := room - len(message.get("body", b""))) < 0:
+                raise HTTPException(413, too_large)
+            return message
+
+        async def with_headers(message: Any) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message.get("headers", ()), *_HEADERS]
+            await send(message)
+
+        if refused and scope["type"] == "websocket":
+            await send({"type": "websocket.close", "code": 1008})
+        else:
+            await (refused or self._app)(scope, counted, with_headers)
+
+    def _check(self, scope: Any, headers: dict[bytes, bytes]) -> JSONResponse | None:
+        host, origin = (
+            headers.get(name, b"").decode("latin-1").lower() for name in (b"host", b"origin")
+        )
+        try:
+            local = urlsplit(f"//{host}").hostname in LOOPBACK
+            foreign = bool(origin) and urlsplit(origin).netloc != host
+        except ValueError:
+            local, foreign = False, True
+        if foreign or not (local or self._users):
+            return refusal(403, "This Host or Origin is not served.")
+        user = scope[USER] = self._user(headers.get(b"authorization", b""))
+        if self._users and user is None and scope["path"] != "/health":
+            return refusal(
+                401, "Send your token.", {"www-authenticate": 'Basic realm="fair", Bearer'}
+            )
+        if wait := self._wait(user):
+            most = self._limits.requests_per_minute
+            return refusal(
+                429, f"The limit is {most:,} requests a minute.", {"retry-after": str(wait)}
+            )
+        return None
+
+    def _user(self, authorization: bytes) -> str | None:
+        scheme, _, token = authorization.partition(b" ")
+        if scheme.lower() == b"basic":
+            with contextlib.suppress(ValueError):
+                token = base64.b64decode(token).partition(b":")[2]
+        return self._users.get(_digest(token.strip()))
+
+    def _wait(self, user: str | None) -> int:
+        """The seconds until this user may ask again, or 0."""
+        most, now = self._limits.requests_per_minute, time.monotonic()
+        left, then = self._allowances.get(user, (most, now))
+        left = min(most, left + (now - then) * most / 60)
+        self._allowances[user] = (left - 1 if left >= 1 else left, now)
+        return 0 if left >= 1 else int((1 - left) * 60 / most) + 1

@@ -1,0 +1,1 @@
+"""The full-screen interface for a terminal, on Textual."""

@@ -1,0 +1,234 @@
+"""The chat screen."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import functools
+import tempfile
+import traceback
+from typing import ClassVar
+
+from textual import work
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.widgets import RichLog, Static
+
+from fairlib.agents.agent import Agent
+from fairlib.apps.choice import Choice
+from fairlib.apps.commands import Conversation, model_name
+from fairlib.apps.monitoring import monitoring
+from fairlib.apps.presets import build_agent
+from fairlib.apps.runs import LiveRun, Runs
+from fairlib.apps.tui.draft import Draft
+from fairlib.apps.tui.screens import ApprovalScreen, QuestionScreen, SetupScreen, plain
+from fairlib.apps.tui.turns import TurnWidget, detail_of
+from fairlib.apps.view import TurnView, turns_in, usage_line
+from fairlib.core.errors import FairlibError, describe
+from fairlib.core.sync import call_off_loop
+from fairlib.security.masking import Masker
+
+_SECONDS_BETWEEN_UPDATES = 0.04
+_TURNS_SHOWN = 50
+
+
+class ChatApp(App[None]):
+    """Without an `agent`, it opens with the set-up screen."""
+
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "stop"),
+        Binding("ctrl+c", "stop_or_leave", priority=True),
+        Binding("pageup", "page(-1)", priority=True),
+        Binding("pagedown", "page(1)", priority=True),
+    ]
+    conversation: Conversation
+
+    def __init__(
+        self, choice: Choice, session_id: str | None = None, first: str = "", verbose: bool = False
+    ) -> None:
+        super().__init__()
+        self.agent: Agent | None = None
+        self.crash: Exception | None = None
+        self.agent_for = functools.partial(build_agent, asker=self._ask_user, stored=True)
+        self._opening = (choice, session_id, first, verbose)
+        self._runs = Runs(1)
+        self._run_now: LiveRun | None = None
+        self._closing_parts = contextlib.AsyncExitStack()
+        self._chat = VerticalScroll(id="chat", can_focus=False)
+        self._detail = Static()
+        self._side = VerticalScroll(self._detail, id="side", can_focus=False)
+        self._monitor = RichLog(id="monitor", max_lines=500, wrap=True)
+        self._status = Static(id="status")
+        self._draft = Draft(lambda typed: self.conversation.completions(typed))
+
+    def compose(self) -> ComposeResult:
+        self._side.border_title, self._monitor.border_title = "Thinking and tools", "Triggers"
+        self._draft.disabled = True
+        with Horizontal():
+            yield Vertical(self._chat, self._monitor)
+            yield self._side
+        yield from (self._draft, self._status)
+
+    def on_mount(self) -> None:
+        self._begin()
+
+    async def on_unmount(self) -> None:
+        await self._runs.suspend_all()
+        await self._closing_parts.aclose()
+
+    def _handle_exception(self, error: Exception) -> None:
+        """In place of Textual's own, which prints every local variable, keys included."""
+        self.crash = self.crash or getattr(error, "error", error)
+        self.exit(return_code=1)
+
+    @work
+    async def _begin(self) -> None:
+        (choice, session_id, first, verbose), problem = self._opening, ""
+        while self.agent is None:
+            choice = await self.push_screen_wait(SetupScreen(choice, problem))
+            try:
+                self.agent = await call_off_loop(self.agent_for, choice)
+            except FairlibError as error:
+                problem = str(error)
+        self.conversation = Conversation(
+            choice, self.agent_for, self.agent, self.agent.session(session_id), verbose
+        )
+        self.conversation.monitor = bool(self.agent.config.triggers)
+        self._closing_parts.push_async_callback(self.conversation.aclose)
+        try:
+            await self._closing_parts.enter_async_context(
+                monitoring(self.agent, lambda x: self._monitor.write(plain(x)))
+            )
+        except FairlibError as error:
+            self.notify(str(error), severity="error", markup=False)
+        self._draft.disabled = False
+        self._draft.focus()
+        await self._reload()
+        if first:
+            self._handle(first)
+
+    async def _ask_user(self, question: str) -> str:
+        screen = QuestionScreen(question)
+        try:
+            return await self.run_worker(self.push_screen_wait(screen)).wait()
+        finally:
+            if screen.is_current:
+                screen.dismiss("")
+
+    def on_draft_sent(self, event: Draft.Sent) -> None:
+        self._handle(event.text)
+
+    def on_draft_ambiguous(self, event: Draft.Ambiguous) -> None:
+        self._status.update(plain("  ".join(event.choices)))
+
+    @work
+    async def _handle(self, text: str) -> None:
+        conversation, before = self.conversation, self.conversation.session
+        if text in ("/exit", "/quit"):
+            self.exit()
+            return
+        try:
+            if self._run_now and text.startswith(("/clear", "/model ", "/sessions ")):
+                said: str | None = "Stop the run first, with Esc."
+            elif (said := await conversation.command(text)) is None and self._run_now:
+                said = "It gets this before its next step." if before.send(text) else None
+        except FairlibError as error:
+            said = f"Error: {error}"
+        if conversation.session.id != before.id:
+            await self._reload()
+        elif said is not None:
+            await self._add(TurnView(text, notice=said))
+        else:
+            if self._run_now:
+                await self._run_now.wait()
+            await self._converse(await self._add(TurnView(text)), text)
+        await self._refresh_panes()
+
+    async def _add(self, turn: TurnView) -> TurnWidget:
+        await self._chat.mount(widget := TurnWidget(turn))
+        await widget.show()
+        self._chat.anchor()
+        return widget
+
+    async def _reload(self) -> None:
+        session = self.conversation.session
+        await self._chat.remove_children()
+        turns = turns_in(await session.ahistory(), await session.apending())
+        widgets = [await self._add(turn) for turn in turns[-_TURNS_SHOWN:]]
+        await self._refresh_panes()
+        if widgets and widgets[-1].turn.pending:
+            await self._converse(widgets[-1], None)
+
+    async def _converse(self, widget: TurnWidget, prompt: str | None) -> None:
+        turn, session = widget.turn, self.conversation.session
+        try:
+            while prompt is not None or turn.pending:
+                for request in turn.pending:
+                    answer = await self.push_screen_wait(ApprovalScreen(request))
+                    await session.adecide(
+                        request.call_id, approve=answer != "deny", remember=answer == "always"
+                    )
+                turn.pending = ()
+                await self._follow(self._runs.start(session, prompt), widget)
+                prompt = None
+        except FairlibError as error:
+            turn.fail(error)
+        await widget.show()
+
+    async def _follow(self, run: LiveRun, widget: TurnWidget) -> None:
+        self._run_now = run
+        self._status.update(
+            plain("Working. Esc stops it, and a message reaches it before its next step.")
+        )
+        async for batch in run.batches():
+            for _, event in batch:
+                widget.turn.take(event)
+            await widget.show()
+            self._detail.update(detail_of(widget.turn))
+            await asyncio.sleep(_SECONDS_BETWEEN_UPDATES)
+        await run.wait()
+        self._run_now = None if self._run_now is run else self._run_now
+        if run.error:
+            widget.turn.fail(run.error)
+
+    async def _refresh_panes(self) -> None:
+        conversation = self.conversation
+        self._side.display, self._monitor.display = conversation.verbose, conversation.monitor
+        if not self._run_now:
+            used = usage_line(await conversation.session.ausage())
+            self._status.update(
+                plain(f"{model_name(conversation.agent)} · {conversation.agent.mode} · {used}")
+            )
+
+    def action_stop(self) -> None:
+        if self._run_now:
+            self._run_now.cancel()
+
+    def action_stop_or_leave(self) -> None:
+        if self._run_now:
+            self._run_now.cancel()
+        elif self._draft.text:
+            self._draft.clear()
+        else:
+            self.exit()
+
+    def action_page(self, direction: int) -> None:
+        pane = self.screen.query(VerticalScroll).first()
+        pane.scroll_relative(y=direction * (pane.size.height - 1), animate=False)
+
+
+def run(choice: Choice, session_id: str | None, first: str, verbose: bool) -> None:
+    app = ChatApp(choice, session_id, first, verbose)
+    if first or session_id or choice != Choice(store=choice.store):
+        app.agent = app.agent_for(choice)  # before the screen is taken, so that its notes show
+    app.run()
+    if app.crash:
+        with tempfile.NamedTemporaryFile(
+            "w", prefix="fair-crash-", suffix=".log", delete=False
+        ) as log:
+            log.write(Masker().in_text("".join(traceback.format_exception(app.crash))))
+        cause = Masker().in_text(describe(app.crash))[:200]
+        raise FairlibError(f"The chat crashed ({cause}). The traceback is in {log.name}")

@@ -1,0 +1,136 @@
+"""What an interface shows of one turn, worked out from its events or from stored messages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from fairlib.core import events
+from fairlib.core.errors import RunCancelledError, describe
+from fairlib.core.grounding import CitationReport
+from fairlib.core.jsontext import dumps
+from fairlib.core.message import DoneReason, Image, Message, Usage
+from fairlib.core.types import ApprovalRequest
+from fairlib.workspace.plan import NOT_SHOWN
+
+
+@dataclass
+class CallView:
+    """`result` is None while it runs."""
+
+    name: str
+    arguments: str
+    result: str | None = None
+    succeeded: bool = True
+    images: Sequence[Image] = ()
+
+    @property
+    def mark(self) -> str:
+        return "…" if self.result is None else "✓" if self.succeeded else "✗"
+
+
+@dataclass
+class TurnView:
+    """`notice` is a command's output, or what went wrong."""
+
+    question: str
+    pieces: list[str] = field(default_factory=list)
+    thinking: list[str] = field(default_factory=list)
+    calls: dict[str | None, CallView] = field(default_factory=dict)
+    plan: Sequence[events.PlanStep] = ()
+    citations: CitationReport | None = None
+    pending: Sequence[ApprovalRequest] = ()
+    notice: str = ""
+
+    @property
+    def answer(self) -> str:
+        return "".join(self.pieces)
+
+    def take(self, event: events.AgentEvent) -> None:
+        match event:
+            case events.ToolCallPreEvent():
+                name = (
+                    f"{event.agent_name}: {event.tool_name}"
+                    if event.agent_name
+                    else event.tool_name
+                )
+                self.calls[event.call_id] = CallView(name, dumps(event.tool_input))
+            case events.ToolCallPostEvent() if event.call_id in self.calls:
+                call = self.calls[event.call_id]
+                call.result, call.succeeded, call.images = (
+                    event.observation,
+                    event.succeeded,
+                    event.images,
+                )
+            case events.ModelReasoningEvent():
+                self.thinking.append(event.reasoning)
+            case _ if event.agent_name:
+                pass
+            case events.RunStartedEvent():
+                self.pending, self.notice = (), ""
+            case events.ModelStreamStartEvent() | events.ModelStreamResetEvent():
+                self.pieces = []
+            case events.ModelStreamChunkEvent():
+                self.pieces.append(event.text)
+            case events.PlanEvent():
+                self.plan = event.steps
+            case events.CitationVerificationEvent():
+                self.citations = event.report
+            case events.RunFinishedEvent(result=result):
+                self.pending = result.pending
+                self.pieces = self.pieces if result.pending else [str(result.output)]
+                if result.usage.done_reason is DoneReason.LENGTH:
+                    self.notice = "The answer was cut off at the model's limit of tokens."
+
+    def fail(self, error: BaseException) -> None:
+        self.notice = (
+            "Stopped." if isinstance(error, RunCancelledError) else f"Error: {describe(error)}"
+        )
+
+
+def turns_in(
+    messages: Iterable[Message], pending: Sequence[ApprovalRequest] = ()
+) -> list[TurnView]:
+    turns: list[TurnView] = []
+    for message in messages:
+        if message.is_question or not turns:
+            turns.append(TurnView(message.typed if message.is_question else ""))
+        turn = turns[-1]
+        for call in message.tool_calls or ():
+            turn.calls[call.call_id] = CallView(call.tool_name, dumps(call.tool_input))
+        if shown := turn.calls.get(message.tool_call_id):
+            shown.result, shown.images = message.content, message.images
+            shown.succeeded = not message.metadata.get("failed")
+        elif message.role == "assistant":
+            turn.pieces = [message.content]
+    if turns:
+        turns[-1].pending = pending
+    return turns
+
+
+def usage_line(usage: Usage) -> str:
+    if usage.prompt_tokens is None:
+        return "no tokens counted"
+    cost = "cost unknown" if usage.cost is None else f"${usage.cost:.4f}"
+    return f"{usage.prompt_tokens:,} tokens in, {usage.completion_tokens or 0:,} out, {cost}"
+
+
+def request_title(request: ApprovalRequest) -> str:
+    who = f"[{request.agent_name}] " if request.agent_name else ""
+    return f"{who}{request.tool_name}: {request.reason}"
+
+
+def request_detail(request: ApprovalRequest) -> str:
+    """The diff or command, with the arguments too if that does not show it all."""
+    whole = request.preview and NOT_SHOWN not in request.preview
+    return request.preview if whole else f"{request.preview}\n{dumps(request.arguments)}".strip()
+
+
+def lasting_scopes(request: ApprovalRequest) -> str:
+    """What a remembered answer would hold for."""
+    return "" if request.for_task else "; ".join(str(s).partition("\n")[0] for s in request.scopes)
+
+
+def plan_lines(steps: Sequence[events.PlanStep]) -> list[str]:
+    marks = {"done": "✓", "failed": "✗"}
+    return [f"{marks.get(step.status, '·')} {step.id}. {step.task}" for step in steps]

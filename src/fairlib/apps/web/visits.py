@@ -1,0 +1,194 @@
+"""What the page does for one visitor, apart from how it looks."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections import deque
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from fairlib.agents.agent import Agent
+from fairlib.apps import knowing
+from fairlib.apps.choice import Choice
+from fairlib.apps.commands import Conversation, model_name
+from fairlib.apps.presets import build_agent, module_names, offers
+from fairlib.apps.runs import Runs
+from fairlib.apps.view import TurnView, turns_in
+from fairlib.core.errors import FairlibError, InputError
+from fairlib.core.sync import call_off_loop
+
+_MOST_AGENTS = 16
+_SECONDS_BETWEEN_UPDATES = 0.05
+_TRIGGER_LINES = 30
+
+
+class Site:
+    """With tokens it is `shared`: visitors then choose only among what it was started with."""
+
+    def __init__(self, choice: Choice, shared: bool) -> None:
+        self.choice = choice
+        self.shared = shared
+        self.first = build_agent(choice, stored=True)
+        self.agents = {choice: self.first}
+        self.runs = Runs(self.first.config.server.max_runs)
+        self.trigger_lines: deque[str] = deque(maxlen=_TRIGGER_LINES)
+        self.model = choice.model or model_name(self.first)
+        self.modules = module_names(choice, self.first.config)
+        self.models_offered = (
+            [self.model]
+            if choice.agent
+            else list(dict.fromkeys([self.model, *self.first.config.models]))
+        )
+        self.modules_offered = self.modules if shared or choice.agent else list(offers())
+        self._building = threading.Lock()
+
+    def agent_for(self, choice: Choice) -> Agent:
+        with self._building:
+            if choice not in self.agents:
+                modules = module_names(choice, self.first.config)
+                allowed = (
+                    set(modules) <= set(self.modules)
+                    and (choice.model or self.model) in self.models_offered
+                )
+                if (
+                    self.choice.agent
+                    or (self.shared and not allowed)
+                    or len(self.agents) >= _MOST_AGENTS
+                ):
+                    raise InputError("This page does not offer that model or those modules.")
+                same_model = (choice.model or self.model) == self.model
+                plain = replace(
+                    choice, store=None, base_url=None if same_model else choice.base_url
+                )
+                made = build_agent(plain, model=self.first.model if same_model else None)
+                made.use_store(self.first.store)
+                self.agents[choice] = made
+            return self.agents[choice]
+
+    def visit(self, user: str | None) -> Visit:
+        session = self.first.session(user=user)
+        return Visit(
+            self, Conversation(self.choice, self.agent_for, self.first, session, shared=self.shared)
+        )
+
+
+@dataclass
+class Visit:
+    """Its methods yield whenever there is something new to show."""
+
+    site: Site
+    conversation: Conversation
+    turns: list[TurnView] = field(default_factory=list)
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self.site.runs.active_in(self.conversation.session))
+
+    @property
+    def latest(self) -> TurnView:
+        """The newest turn that the agent had."""
+        return next(
+            (t for t in reversed(self.turns) if t.calls or t.pieces or t.pending), TurnView("")
+        )
+
+    def say(self, notice: str, question: str = "") -> None:
+        self.turns.append(TurnView(question, notice=notice))
+
+    async def ask(self, text: str) -> AsyncIterator[None]:
+        conversation, before = self.conversation, self.conversation.session.id
+        try:
+            if (said := await conversation.command(text)) is not None:
+                if conversation.session.id != before:
+                    await self.reload()
+                self.say(said, text)
+            elif conversation.session.send(text):
+                self.say("It gets this before its next step.", text)
+            else:
+                self.latest.pending = ()
+                self.turns.append(TurnView(text))
+                async for _ in self._follow(self.turns[-1], text):
+                    yield
+        except FairlibError as error:
+            self.say(f"Error: {error}", text)
+        yield
+
+    async def _follow(self, turn: TurnView, prompt: str | None) -> AsyncIterator[None]:
+        try:
+            run = self.site.runs.start(self.conversation.session, prompt)
+        except FairlibError as error:
+            turn.fail(error)
+            return
+        async for batch in run.batches():
+            for _, event in batch:
+                turn.take(event)
+            yield
+            await asyncio.sleep(_SECONDS_BETWEEN_UPDATES)
+        await run.wait()
+        if run.error:
+            turn.fail(run.error)
+
+    async def decide(self, call_id: str, approve: bool, remember: bool) -> AsyncIterator[None]:
+        """`call_id` is the one on the screen, so that a double click cannot approve the next."""
+        turn, session = self.latest, self.conversation.session
+        if call_id in [request.call_id for request in turn.pending]:
+            turn.pending = ()
+            try:
+                await session.adecide(call_id, approve=approve, by=session.user, remember=remember)
+                turn.pending = await session.apending()
+                if not turn.pending:
+                    async for _ in self._follow(turn, None):
+                        yield
+            except FairlibError as error:
+                turn.fail(error)
+        yield
+
+    def stop(self) -> None:
+        if run := self.site.runs.active_in(self.conversation.session):
+            run.cancel()
+
+    async def reload(self) -> None:
+        session = self.conversation.session
+        self.turns = turns_in(await session.ahistory(), await session.apending())
+
+    async def choose(self, model: str, modules: list[str]) -> None:
+        site = self.site
+        choice = replace(
+            site.choice,
+            model=site.choice.model if model == site.model else model,
+            base_url=site.choice.base_url if model == site.model else None,
+            preset=None,
+            modules=",".join(sorted(modules)),
+        )
+        dropped = {
+            "tools": {"project": None, "auto_approve": False},
+            "retrieval": {"docs": None, "index": None},
+        }
+        dropped |= {"memory": {"remember": False}, "skills": {"skills": None}}
+        for name in dropped.keys() - set(modules):
+            choice = replace(choice, **dropped[name])  # type: ignore[arg-type]
+        try:
+            await self.conversation.choose(choice)
+            self.say(
+                f"Now on {model_name(self.conversation.agent)}, " f"with: {', '.join(modules) or 'no modules'}."
+            )
+        except FairlibError as error:
+            self.say(f"Error: {error}")
+
+    async def upload(self, paths: list[Path]) -> None:
+        conversation = self.conversation
+        if "retrieval" in self.site.modules_offered and not knowing.takes_uploads(
+            conversation.agent
+        ):
+            now = module_names(conversation.choice, conversation.agent.config)
+            await self.choose(conversation.choice.model or self.site.model, [*now, "retrieval"])
+        for path in paths:
+            try:
+                data = await call_off_loop(path.read_bytes)
+                name = await call_off_loop(
+                    knowing.upload, conversation.agent, conversation.session.user, path.name, data
+                )
+                self.say(f"{name} can be searched now.")
+            except FairlibError as error:
+                self.say(f"Error: {error}")

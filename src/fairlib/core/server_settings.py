@@ -1,0 +1,28 @@
+"""The `server` and `triggers` settings."""
+
+from __future__ import annotations
+
+from pydantic import Field
+
+from fairlib.core.section import Section
+
+
+class ServerSettings(Section):
+    """`requests_per_minute` is for each user, and `max_runs` for all of them at once."""
+
+    max_body_bytes: int = Field(default=4_000_000, ge=1)
+    max_upload_bytes: int = Field(default=50_000_000, ge=1)
+    requests_per_minute: int = Field(default=12_000, ge=1)
+    max_runs: int = Field(default=1_000, ge=1)
+
+
+class TriggerSettings(Section):
+    """It has one of `every` (seconds), `cron` and `watch` (a path)."""
+
+    prompt: str = Field(min_length=1)
+    name: str | None = None
+    every: float | None = None
+    cron: str | None = None
+    timezone: str = "UTC"
+    watch: str | None = None
+    interruptible: bool = False

@@ -1,0 +1,169 @@
+import asyncio
+import os
+import re
+import time
+from pathlib import Path
+
+import pytest
+from textual import events
+from textual.widgets import RadioButton
+
+from fairlib import FairlibError, Module
+from fairlib.apps.choice import Choice
+from fairlib.apps.tui import app as tui
+from fairlib.apps.tui.screens import ApprovalScreen, SetupScreen
+from tests.apps import served
+from tests.apps.test_cli import fair, on
+
+OURS = Choice(agent="tests.apps.served:agent")
+
+
+def opened(session=None):
+    app = tui.ChatApp(OURS, session)
+    app.agent = app.agent_for(OURS)
+    return app
+
+
+def shown(app):
+    return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
+
+
+async def see(app, text):
+    deadline = time.monotonic() + 30
+    while text not in shown(app):
+        assert time.monotonic() < deadline and not app.crash, (app.crash, shown(app))
+        await asyncio.sleep(0.02)
+
+
+async def enter(pilot, text):
+    await see(pilot.app, "Ask anything")
+    while pilot.app._draft.disabled:
+        await asyncio.sleep(0.02)
+    pilot.app._draft.insert(text)
+    await pilot.press("enter")
+
+
+async def test_ask_approve_undo_and_reopen():
+    async with (app := opened("first")).run_test(size=(120, 40)) as pilot:
+        await enter(pilot, "Write a greeting")
+        await see(app, "+Hello")
+        await pilot.press("y", "enter")
+        assert isinstance(app.screen, ApprovalScreen)
+        await pilot.press("ctrl+y")
+        await see(app, "Done:")
+        await see(app, "tokens in")
+        assert Path("hello.txt").exists()
+        await enter(pilot, "/undo")
+        await see(app, "deleted hello.txt")
+        await enter(pilot, "/clear")
+        await see(app, "no tokens counted")
+        await enter(pilot, "/sessions fi")
+        await see(app, "Write a greeting")
+
+
+async def test_v5_markup_and_escapes_are_shown_as_text_live_and_on_resume():
+    for is_live in (True, False):
+        async with (app := opened("s")).run_test(size=(160, 40)) as pilot:
+            await enter(pilot, "/verbose")
+            if is_live:
+                await enter(pilot, "build")
+            await see(app, "Done: [/build/out] failed [bold] \\x1b[2J <img")
+    assert "[/build/out] failed [bold] \\x1b" in fair("sessions", "show", "s").stdout
+
+
+@pytest.mark.parametrize("bracketed", [True, False])
+async def test_n13_a_paste_during_a_reply_is_one_draft(bracketed):
+    async with (app := opened()).run_test() as pilot:
+        await enter(pilot, "wait")
+        await see(app, "… wait")
+        pasted = "one\ntwo\nthree\n"
+        keys = [events.Key("enter", "\r") if c == "\n" else events.Key(c, c) for c in pasted]
+        for event in [events.Paste(pasted.replace("\n", "\r"))] if bracketed else keys:
+            app.post_message(event)
+        await pilot.pause(0.3)
+        assert app._draft.text == pasted and app._run_now.status == "running"
+        await pilot.press("enter")
+        await see(app, "before its next step.")
+        await pilot.pause(0.2)
+        served.gate.set()
+        await see(app, "Heard: one")
+
+
+async def test_stopping_completion_history_and_a_modules_command():
+    class Dice(Module):
+        def commands(self):
+            return {"roll": lambda words, session: f"rolled {words}"}
+
+    (app := opened()).agent.register_module(Dice())
+    async with app.run_test() as pilot:
+        await enter(pilot, "wait")
+        await see(app, "… wait")
+        await pilot.press("escape")
+        await see(app, "Stopped.")
+        await pilot.press("/", "r", "tab", "6", "enter")
+        await see(app, "rolled 6")
+        await pilot.press("up", "up")
+        assert app._draft.text == "wait"
+        await pilot.press("down")
+        assert app._draft.text == "/roll 6"
+
+
+async def test_the_set_up_screen_says_what_is_wrong_and_applies_a_preset():
+    async with (app := tui.ChatApp(Choice())).run_test() as pilot:
+        await see(app, "What it can do")
+        await pilot.press(*"no:x", "enter")
+        await see(app, "Unknown provider")
+        app.screen.query_one("Input").value = "ollama:qwen3"
+        await pilot.click(app.screen.query(RadioButton)[1])
+        await pilot.click("Button")
+        await see(app, "ollama:qwen3 · interactive")
+        assert not isinstance(app.screen, SetupScreen) and "write_files" in app.agent.tools.get_all_tools()
+
+
+async def test_triggers_of_trusted_settings_show_in_the_monitor(monkeypatch):
+    Path("own.yaml").write_text("triggers: [{prompt: tick, every: 0.05, name: clock}]")
+    monkeypatch.setenv("FAIR_LLM_SETTINGS", "own.yaml")
+    async with (app := opened()).run_test():
+        await see(app, "clock finished You said: tick")
+
+
+def test_a_crash_is_one_line_and_a_log(monkeypatch):
+    monkeypatch.setattr(tui.ChatApp, "_reload", lambda self: 1 / 0)
+    monkeypatch.setattr(tui.ChatApp, "run", lambda self, run=tui.ChatApp.run: run(self, headless=True))
+    with pytest.raises(FairlibError, match=r"crashed \(ZeroDivisionError") as crash:
+        tui.run(OURS, None, "", False)
+    log = Path(str(crash.value).rpartition(" ")[2])
+    assert "Traceback" in log.read_text()
+    log.unlink()
+
+
+def test_the_commands_in_line_mode(chat_server):
+    Path("skills").mkdir()
+    Path("skills/bills.md").write_text("Void them.")
+    lines = "/help\n/tools\n/mode task\n/prompts\n/skill\n/memory\n/model vllm:other\n/bills 7?\n/sessions\n/toosl\n"
+    run = fair(*on(server := chat_server("ok")), "--modules", "calculator,skills,memory", stdin=lines)
+    said = ["/undo", "safe_calculator", "mode is task", "skill.index", "/bills", "Nothing is", "(answered)", "'tools'"]
+    assert [words for words in said if words not in run.stderr] == [], run.stderr
+    assert run.stdout == "ok\n"
+    assert server.requests[-1]["model"] == "other" and "Void them." in str(server.requests[-1])
+
+
+def test_init_doctor_and_tools(chat_server):
+    assert fair("init").stdout.count("Wrote") == 2 and "left as it is" in fair("init").stderr
+    settings = Path("fair.yaml")
+    settings.write_text(re.sub(r"(?m)^# (?=[a-z ])", "", settings.read_text()).replace("python", "none-such"))
+    Path(".env.example").rename(".env")
+    assert fair("trust", "--yes").returncode == 0
+    run = fair("doctor", *on(chat_server("Hi")))
+    assert run.returncode == 1 and re.findall(r"FAIL (\w+)", run.stdout) == ["MCP"] and "vllm:m answers" in run.stdout
+    assert "ollama serve" in fair("doctor").stdout
+    settings.unlink()
+    assert '"input_schema"' in fair("tools", "--provider", "anthropic").stdout
+    assert "write_files (mutating)" in fair("tools", "--preset", "coding").stdout
+    assert "Did you mean 'tools'" in fair("tools", "--modules", "tols").stderr
+
+
+def test_shell_completion(monkeypatch):
+    for name, value in {"_FAIR_COMPLETE": "complete_bash", "COMP_WORDS": "fair se", "COMP_CWORD": "1"}.items():
+        monkeypatch.setitem(os.environ, name, value)
+    assert sorted(fair().stdout.split()) == ["search", "serve", "sessions"]

@@ -45,7 +45,9 @@ async def post(connection, path, body):
 
 async def conversation(connection, name):
     await post(connection, "/sessions", {"id": name})
-    text, first = await post(connection, f"/sessions/{name}/runs", {"input": name, "reply": "stream"})
+    text, first = await post(
+        connection, f"/sessions/{name}/runs", {"input": name, "reply": "stream"}
+    )
     sent = [json.loads(line[6:]) for line in text.split("\n") if line.startswith("data: ")]
     assert "".join(event.get("text", "") for event in sent).split() == [name] * WORDS, text
     assert sent[-1]["status"] == "answered"
@@ -67,9 +69,11 @@ async def measure(port, server):
     streams, peak = asyncio.gather(*(client([f"slow{n}"]) for n in range(500))), 0
     while not (await asyncio.wait([streams], timeout=0.05))[0]:
         peak = max(peak, megabytes())
-    print(f"{len(streams.result())} streams at once, none failed or crossed: {peak:.0f} MB at the peak")
+    print(f"{len(streams.result())} streams at once, none failed or crossed: peak {peak:.0f} MB")
     for thousand in range(10):
-        await asyncio.gather(*(client(f"s{thousand}-{c}-{n}" for n in range(125)) for c in range(8)))
+        await asyncio.gather(
+            *(client(f"s{thousand}-{c}-{n}" for n in range(125)) for c in range(8))
+        )
         if thousand in (0, 4, 9):
             print(f"After {thousand + 1},000 more sessions: {megabytes():.0f} MB", flush=True)
 
@@ -84,7 +88,8 @@ def start_up():
         return statistics.median(once() for _ in range(15)) * 1000
 
     ours = median(Path(sys.executable).with_name("fair"), "--help")
-    print(f"fair --help: {ours:.0f} ms, against {median(sys.executable, '-c', 'import typer, rich.console'):.0f} ms")
+    bare = median(sys.executable, "-c", "import typer, rich.console")
+    print(f"fair --help: {ours:.0f} ms, against {bare:.0f} ms")
 
 
 def main():

@@ -10,53 +10,210 @@ if TYPE_CHECKING:
     from fairlib.agents.agent import Agent as Agent
     from fairlib.agents.checkpoints import AgentCheckpoint as AgentCheckpoint
     from fairlib.agents.communicator import InMemoryCommunicator as InMemoryCommunicator
-    from fairlib.agents.loading import load_agent as load_agent, load_multi_agent as load_multi_agent
+    from fairlib.agents.loading import (
+        load_agent as load_agent,
+        load_multi_agent as load_multi_agent,
+    )
     from fairlib.agents.persona import Persona as Persona
-    from fairlib.agents.saving import save_agent_config as save_agent_config, save_multi_agent_config as save_multi_agent_config
+    from fairlib.agents.saving import (
+        save_agent_config as save_agent_config,
+        save_multi_agent_config as save_multi_agent_config,
+    )
     from fairlib.agents.session import Session as Session
     from fairlib.agents.simple_agent import SimpleAgent as SimpleAgent
     from fairlib.agents.tracing import AgentRunTrace as AgentRunTrace
-    from fairlib.agents.workers import WorkerAgentTool as WorkerAgentTool, WorkerSubtaskInput as WorkerSubtaskInput, WorkerSummaryResult as WorkerSummaryResult, build_worker_manager as build_worker_manager
+    from fairlib.agents.workers import (
+        WorkerAgentTool as WorkerAgentTool,
+        WorkerSubtaskInput as WorkerSubtaskInput,
+        WorkerSummaryResult as WorkerSummaryResult,
+        build_worker_manager as build_worker_manager,
+    )
     from fairlib.apps.api.app import create_app as create_app
     from fairlib.core.access import Scope as Scope, Touch as Touch
     from fairlib.core.base_agent import BaseAgent as BaseAgent
-    from fairlib.core.config import Config as Config, OrchestrationLimits as OrchestrationLimits, configure_settings as configure_settings, load_settings as load_settings, settings as settings, trust_settings as trust_settings
+    from fairlib.core.config import (
+        Config as Config,
+        OrchestrationLimits as OrchestrationLimits,
+        configure_settings as configure_settings,
+        load_settings as load_settings,
+        settings as settings,
+        trust_settings as trust_settings,
+    )
     from fairlib.core.context import Context as Context
-    from fairlib.core.errors import ApprovalRequired as ApprovalRequired, BudgetExceededError as BudgetExceededError, ConfigurationError as ConfigurationError, DegradedResponse as DegradedResponse, DuplicateJobError as DuplicateJobError, EgressDeniedError as EgressDeniedError, FairlibError as FairlibError, HookVetoError as HookVetoError, InputError as InputError, LeaseLostError as LeaseLostError, LoopGuardError as LoopGuardError, MCPError as MCPError, MaxStepsExceeded as MaxStepsExceeded, MissingExtraError as MissingExtraError, PlannerParseError as PlannerParseError, RunCancelledError as RunCancelledError, SandboxError as SandboxError, SessionConflictError as SessionConflictError, SessionNotFoundError as SessionNotFoundError, StoreError as StoreError, ToolError as ToolError, ToolInputValidationError as ToolInputValidationError, ToolNotFoundError as ToolNotFoundError, ValidatorRejectedError as ValidatorRejectedError
+    from fairlib.core.errors import (
+        ApprovalRequired as ApprovalRequired,
+        BudgetExceededError as BudgetExceededError,
+        ConfigurationError as ConfigurationError,
+        DegradedResponse as DegradedResponse,
+        DuplicateJobError as DuplicateJobError,
+        EgressDeniedError as EgressDeniedError,
+        FairlibError as FairlibError,
+        HookVetoError as HookVetoError,
+        InputError as InputError,
+        LeaseLostError as LeaseLostError,
+        LoopGuardError as LoopGuardError,
+        MCPError as MCPError,
+        MaxStepsExceeded as MaxStepsExceeded,
+        MissingExtraError as MissingExtraError,
+        PlannerParseError as PlannerParseError,
+        RunCancelledError as RunCancelledError,
+        SandboxError as SandboxError,
+        SessionConflictError as SessionConflictError,
+        SessionNotFoundError as SessionNotFoundError,
+        StoreError as StoreError,
+        ToolError as ToolError,
+        ToolInputValidationError as ToolInputValidationError,
+        ToolNotFoundError as ToolNotFoundError,
+        ValidatorRejectedError as ValidatorRejectedError,
+    )
     from fairlib.core.event_bus import AgentEventBus as AgentEventBus
-    from fairlib.core.events import AgentEvent as AgentEvent, AgentStepEvent as AgentStepEvent, ApprovalRequestedEvent as ApprovalRequestedEvent, AuthorizationEvent as AuthorizationEvent, BudgetEvent as BudgetEvent, CitationVerificationEvent as CitationVerificationEvent, GroundingAppliedEvent as GroundingAppliedEvent, InvocationOutcome as InvocationOutcome, JobEvent as JobEvent, LifecycleHookAction as LifecycleHookAction, LifecycleHookEvent as LifecycleHookEvent, LifecycleHookPoint as LifecycleHookPoint, LoopGuardTrippedEvent as LoopGuardTrippedEvent, LoopGuardType as LoopGuardType, MemorySummarizedEvent as MemorySummarizedEvent, ModelFailoverEvent as ModelFailoverEvent, ModelInvocationEvent as ModelInvocationEvent, ModelReasoningEvent as ModelReasoningEvent, ModelRetryEvent as ModelRetryEvent, ModelStreamChunkEvent as ModelStreamChunkEvent, ModelStreamEndEvent as ModelStreamEndEvent, ModelStreamResetEvent as ModelStreamResetEvent, ModelStreamStartEvent as ModelStreamStartEvent, PlanEvent as PlanEvent, PlanStep as PlanStep, PlannerParseErrorEvent as PlannerParseErrorEvent, ReflectionEvent as ReflectionEvent, RunFailedEvent as RunFailedEvent, RunFinishedEvent as RunFinishedEvent, RunStartedEvent as RunStartedEvent, SecurityEvent as SecurityEvent, SkillProposedEvent as SkillProposedEvent, SummarizationReason as SummarizationReason, ToolBatchScheduledEvent as ToolBatchScheduledEvent, ToolCallPostEvent as ToolCallPostEvent, ToolCallPreEvent as ToolCallPreEvent, WorkEvent as WorkEvent
-    from fairlib.core.grounding import CitationCheck as CitationCheck, CitationCheckStatus as CitationCheckStatus, CitationReport as CitationReport, GroundedContext as GroundedContext, GroundedSource as GroundedSource, Support as Support
-    from fairlib.core.hooks import CallableLifecycleHooks as CallableLifecycleHooks, HookResult as HookResult, LifecycleHooks as LifecycleHooks, PostToolHookContext as PostToolHookContext, PreModelHookContext as PreModelHookContext, PreToolHookContext as PreToolHookContext
+    from fairlib.core.events import (
+        AgentEvent as AgentEvent,
+        AgentStepEvent as AgentStepEvent,
+        ApprovalRequestedEvent as ApprovalRequestedEvent,
+        AuthorizationEvent as AuthorizationEvent,
+        BudgetEvent as BudgetEvent,
+        CitationVerificationEvent as CitationVerificationEvent,
+        GroundingAppliedEvent as GroundingAppliedEvent,
+        InvocationOutcome as InvocationOutcome,
+        JobEvent as JobEvent,
+        LifecycleHookAction as LifecycleHookAction,
+        LifecycleHookEvent as LifecycleHookEvent,
+        LifecycleHookPoint as LifecycleHookPoint,
+        LoopGuardTrippedEvent as LoopGuardTrippedEvent,
+        LoopGuardType as LoopGuardType,
+        MemorySummarizedEvent as MemorySummarizedEvent,
+        ModelFailoverEvent as ModelFailoverEvent,
+        ModelInvocationEvent as ModelInvocationEvent,
+        ModelReasoningEvent as ModelReasoningEvent,
+        ModelRetryEvent as ModelRetryEvent,
+        ModelStreamChunkEvent as ModelStreamChunkEvent,
+        ModelStreamEndEvent as ModelStreamEndEvent,
+        ModelStreamResetEvent as ModelStreamResetEvent,
+        ModelStreamStartEvent as ModelStreamStartEvent,
+        PlanEvent as PlanEvent,
+        PlanStep as PlanStep,
+        PlannerParseErrorEvent as PlannerParseErrorEvent,
+        ReflectionEvent as ReflectionEvent,
+        RunFailedEvent as RunFailedEvent,
+        RunFinishedEvent as RunFinishedEvent,
+        RunStartedEvent as RunStartedEvent,
+        SecurityEvent as SecurityEvent,
+        SkillProposedEvent as SkillProposedEvent,
+        SummarizationReason as SummarizationReason,
+        ToolBatchScheduledEvent as ToolBatchScheduledEvent,
+        ToolCallPostEvent as ToolCallPostEvent,
+        ToolCallPreEvent as ToolCallPreEvent,
+        WorkEvent as WorkEvent,
+    )
+    from fairlib.core.grounding import (
+        CitationCheck as CitationCheck,
+        CitationCheckStatus as CitationCheckStatus,
+        CitationReport as CitationReport,
+        GroundedContext as GroundedContext,
+        GroundedSource as GroundedSource,
+        Support as Support,
+    )
+    from fairlib.core.hooks import (
+        CallableLifecycleHooks as CallableLifecycleHooks,
+        HookResult as HookResult,
+        LifecycleHooks as LifecycleHooks,
+        PostToolHookContext as PostToolHookContext,
+        PreModelHookContext as PreModelHookContext,
+        PreToolHookContext as PreToolHookContext,
+    )
     from fairlib.core.interfaces.communicator import AbstractCommunicator as AbstractCommunicator
     from fairlib.core.interfaces.embedder import AbstractEmbedder as AbstractEmbedder
     from fairlib.core.interfaces.executor import AbstractToolExecutor as AbstractToolExecutor
-    from fairlib.core.interfaces.llm import AbstractChatModel as AbstractChatModel, ModelCapabilities as ModelCapabilities, ModelDescription as ModelDescription
-    from fairlib.core.interfaces.memory import AbstractMemory as AbstractMemory, AbstractRetriever as AbstractRetriever, AbstractVectorStore as AbstractVectorStore
+    from fairlib.core.interfaces.llm import (
+        AbstractChatModel as AbstractChatModel,
+        ModelCapabilities as ModelCapabilities,
+        ModelDescription as ModelDescription,
+    )
+    from fairlib.core.interfaces.memory import (
+        AbstractMemory as AbstractMemory,
+        AbstractRetriever as AbstractRetriever,
+        AbstractVectorStore as AbstractVectorStore,
+    )
     from fairlib.core.interfaces.model_manager import AbstractModelManager as AbstractModelManager
     from fairlib.core.interfaces.module import Module as Module
     from fairlib.core.interfaces.perception import AbstractPerception as AbstractPerception
     from fairlib.core.interfaces.planner import AbstractPlanner as AbstractPlanner
     from fairlib.core.interfaces.security import AbstractSecurityManager as AbstractSecurityManager
-    from fairlib.core.interfaces.store import AbstractStore as AbstractStore, SessionInfo as SessionInfo
-    from fairlib.core.interfaces.tools import AbstractTool as AbstractTool, AbstractToolRegistry as AbstractToolRegistry, StringInput as StringInput, TextResult as TextResult, ToolOutput as ToolOutput
+    from fairlib.core.interfaces.store import (
+        AbstractStore as AbstractStore,
+        SessionInfo as SessionInfo,
+    )
+    from fairlib.core.interfaces.tools import (
+        AbstractTool as AbstractTool,
+        AbstractToolRegistry as AbstractToolRegistry,
+        StringInput as StringInput,
+        TextResult as TextResult,
+        ToolOutput as ToolOutput,
+    )
     from fairlib.core.mcp_settings import MCPServerConfig as MCPServerConfig
-    from fairlib.core.message import Action as Action, DoneReason as DoneReason, FinalAnswer as FinalAnswer, Image as Image, Message as Message, OBSERVATION_PREFIX as OBSERVATION_PREFIX, Observation as Observation, Pdf as Pdf, Thought as Thought, ToolCallBatch as ToolCallBatch, Usage as Usage
+    from fairlib.core.message import (
+        Action as Action,
+        DoneReason as DoneReason,
+        FinalAnswer as FinalAnswer,
+        Image as Image,
+        Message as Message,
+        OBSERVATION_PREFIX as OBSERVATION_PREFIX,
+        Observation as Observation,
+        Pdf as Pdf,
+        Thought as Thought,
+        ToolCallBatch as ToolCallBatch,
+        Usage as Usage,
+    )
     from fairlib.core.packs import ToolPack as ToolPack
     from fairlib.core.prices import CostRates as CostRates
-    from fairlib.core.prompts import AgentCapability as AgentCapability, Example as Example, FormatInstruction as FormatInstruction, History as History, PromptBuilder as PromptBuilder, RoleDefinition as RoleDefinition, ToolInstruction as ToolInstruction, WorkerInstruction as WorkerInstruction
-    from fairlib.core.types import ApprovalRequest as ApprovalRequest, Document as Document, Result as Result, SideEffect as SideEffect, ToolCallResult as ToolCallResult, ToolSpec as ToolSpec, Verdict as Verdict
+    from fairlib.core.prompts import (
+        AgentCapability as AgentCapability,
+        Example as Example,
+        FormatInstruction as FormatInstruction,
+        History as History,
+        PromptBuilder as PromptBuilder,
+        RoleDefinition as RoleDefinition,
+        ToolInstruction as ToolInstruction,
+        WorkerInstruction as WorkerInstruction,
+    )
+    from fairlib.core.types import (
+        ApprovalRequest as ApprovalRequest,
+        Document as Document,
+        Result as Result,
+        SideEffect as SideEffect,
+        ToolCallResult as ToolCallResult,
+        ToolSpec as ToolSpec,
+        Verdict as Verdict,
+    )
     from fairlib.durable.continuous import ContinuousRunner as ContinuousRunner
-    from fairlib.durable.queue import FileWorkQueue as FileWorkQueue, JobRecord as JobRecord, JobStatus as JobStatus
+    from fairlib.durable.queue import (
+        FileWorkQueue as FileWorkQueue,
+        JobRecord as JobRecord,
+        JobStatus as JobStatus,
+    )
     from fairlib.durable.runner import CheckpointWorkRunner as CheckpointWorkRunner
-    from fairlib.durable.sessions import JsonSessionStore as JsonSessionStore, SessionRecord as SessionRecord, SessionStatus as SessionStatus
+    from fairlib.durable.sessions import (
+        JsonSessionStore as JsonSessionStore,
+        SessionRecord as SessionRecord,
+        SessionStatus as SessionStatus,
+    )
     from fairlib.durable.temporal import TemporalRuns as TemporalRuns
-    from fairlib.durable.triggers import FileTrigger as FileTrigger, TimerTrigger as TimerTrigger, Trigger as Trigger
+    from fairlib.durable.triggers import (
+        FileTrigger as FileTrigger,
+        TimerTrigger as TimerTrigger,
+        Trigger as Trigger,
+    )
     from fairlib.evaluation.cases import EvalCase as EvalCase
     from fairlib.evaluation.report import EvalReport as EvalReport
     from fairlib.evaluation.runner import aevaluate as aevaluate, evaluate as evaluate
     from fairlib.mcp.client import MCPClient as MCPClient
     from fairlib.mcp.server import MCPServer as MCPServer
-    from fairlib.mcp.tools import MCPToolAdapter as MCPToolAdapter, MCPToolRegistry as MCPToolRegistry, create_mcp_enhanced_registry as create_mcp_enhanced_registry
+    from fairlib.mcp.tools import (
+        MCPToolAdapter as MCPToolAdapter,
+        MCPToolRegistry as MCPToolRegistry,
+        create_mcp_enhanced_registry as create_mcp_enhanced_registry,
+    )
     from fairlib.memory.facts import Fact as Fact, FactStore as FactStore
     from fairlib.memory.summarizing import SummarizingMemory as SummarizingMemory
     from fairlib.memory.working import WorkingMemory as WorkingMemory
@@ -73,8 +230,14 @@ if TYPE_CHECKING:
     from fairlib.models.selector import ModelSelector as ModelSelector
     from fairlib.planners.auto import AutoPlanner as AutoPlanner
     from fairlib.planners.native import NativePlanner as NativePlanner
-    from fairlib.planners.react import MultiActionReActPlanner as MultiActionReActPlanner, ReActPlanner as ReActPlanner, SimpleReActPlanner as SimpleReActPlanner
-    from fairlib.planners.stream_filter import KVFinalAnswerStreamFilter as KVFinalAnswerStreamFilter
+    from fairlib.planners.react import (
+        MultiActionReActPlanner as MultiActionReActPlanner,
+        ReActPlanner as ReActPlanner,
+        SimpleReActPlanner as SimpleReActPlanner,
+    )
+    from fairlib.planners.stream_filter import (
+        KVFinalAnswerStreamFilter as KVFinalAnswerStreamFilter,
+    )
     from fairlib.plugins.children import ChildAgentModule as ChildAgentModule
     from fairlib.plugins.compression import CompressionModule as CompressionModule
     from fairlib.plugins.files import ToolsModule as ToolsModule
@@ -89,15 +252,32 @@ if TYPE_CHECKING:
     from fairlib.plugins.sandbox import JobModule as JobModule, SandboxModule as SandboxModule
     from fairlib.plugins.skills import SkillModule as SkillModule
     from fairlib.plugins.telemetry import instrument as instrument
-    from fairlib.retrieval.citations import AbstractSourceLookup as AbstractSourceLookup, CitationVerifier as CitationVerifier, SourceLookupResult as SourceLookupResult, SourceLookupStatus as SourceLookupStatus
+    from fairlib.retrieval.citations import (
+        AbstractSourceLookup as AbstractSourceLookup,
+        CitationVerifier as CitationVerifier,
+        SourceLookupResult as SourceLookupResult,
+        SourceLookupStatus as SourceLookupStatus,
+    )
     from fairlib.retrieval.documents import DocumentProcessor as DocumentProcessor
-    from fairlib.retrieval.embedders import FastEmbedder as FastEmbedder, OllamaEmbedder as OllamaEmbedder, OpenAIEmbedder as OpenAIEmbedder, SentenceTransformerEmbedder as SentenceTransformerEmbedder
+    from fairlib.retrieval.embedders import (
+        FastEmbedder as FastEmbedder,
+        OllamaEmbedder as OllamaEmbedder,
+        OpenAIEmbedder as OpenAIEmbedder,
+        SentenceTransformerEmbedder as SentenceTransformerEmbedder,
+    )
     from fairlib.retrieval.extraction import aextract as aextract, extract as extract
     from fairlib.retrieval.ingesting import IngestReport as IngestReport
     from fairlib.retrieval.knowledge import KnowledgeBase as KnowledgeBase
     from fairlib.retrieval.numbering import CitationGrounder as CitationGrounder
-    from fairlib.retrieval.perception import EchoPreprocessor as EchoPreprocessor, TextParser as TextParser
-    from fairlib.retrieval.retrievers import CrossEncoderRerankingRetriever as CrossEncoderRerankingRetriever, LongTermMemory as LongTermMemory, SimpleRetriever as SimpleRetriever
+    from fairlib.retrieval.perception import (
+        EchoPreprocessor as EchoPreprocessor,
+        TextParser as TextParser,
+    )
+    from fairlib.retrieval.retrievers import (
+        CrossEncoderRerankingRetriever as CrossEncoderRerankingRetriever,
+        LongTermMemory as LongTermMemory,
+        SimpleRetriever as SimpleRetriever,
+    )
     from fairlib.retrieval.stores.chroma import ChromaDBVectorStore as ChromaDBVectorStore
     from fairlib.retrieval.stores.faiss import FaissVectorStore as FaissVectorStore
     from fairlib.retrieval.stores.in_memory import InMemoryVectorStore as InMemoryVectorStore
@@ -109,21 +289,41 @@ if TYPE_CHECKING:
     from fairlib.storage.sql import SqlStore as SqlStore
     from fairlib.toolkit.built_in import built_in_tools as built_in_tools
     from fairlib.toolkit.calculator import SafeCalculatorTool as SafeCalculatorTool
-    from fairlib.toolkit.calculus import AdvancedCalculusTool as AdvancedCalculusTool, parse_math_expression as parse_math_expression
+    from fairlib.toolkit.calculus import (
+        AdvancedCalculusTool as AdvancedCalculusTool,
+        parse_math_expression as parse_math_expression,
+    )
     from fairlib.toolkit.charts import GraphingTool as GraphingTool
     from fairlib.toolkit.code_tests import CodeExecutionTool as CodeExecutionTool
     from fairlib.toolkit.finance import fv as fv, irr as irr, npv as npv, pmt as pmt, pv as pv
     from fairlib.toolkit.grade_reports import write_grades as write_grades
-    from fairlib.toolkit.grading import FinalGrade as FinalGrade, GradeCodeFromRubricTool as GradeCodeFromRubricTool, GradeEssayFromRubricTool as GradeEssayFromRubricTool, GradeResult as GradeResult, GradingCriterion as GradingCriterion
+    from fairlib.toolkit.grading import (
+        FinalGrade as FinalGrade,
+        GradeCodeFromRubricTool as GradeCodeFromRubricTool,
+        GradeEssayFromRubricTool as GradeEssayFromRubricTool,
+        GradeResult as GradeResult,
+        GradingCriterion as GradingCriterion,
+    )
     from fairlib.toolkit.knowledge import RAGQueryTool as RAGQueryTool
-    from fairlib.toolkit.pages import FetchPageTool as FetchPageTool, WebDataExtractor as WebDataExtractor
+    from fairlib.toolkit.pages import (
+        FetchPageTool as FetchPageTool,
+        WebDataExtractor as WebDataExtractor,
+    )
     from fairlib.toolkit.search import WebSearcherTool as WebSearcherTool
     from fairlib.toolkit.weather import WeatherTool as WeatherTool
     from fairlib.toolkit.wolfram import WolframAlphaTool as WolframAlphaTool
     from fairlib.tools.executor import ToolExecutor as ToolExecutor
     from fairlib.tools.function import tool as tool, tool_from_schema as tool_from_schema
-    from fairlib.tools.registry import CompositeToolRegistry as CompositeToolRegistry, ToolRegistry as ToolRegistry
-    from fairlib.workspace.read_tools import GlobTool as GlobTool, GrepTool as GrepTool, ListDirTool as ListDirTool, ReadFileTool as ReadFileTool
+    from fairlib.tools.registry import (
+        CompositeToolRegistry as CompositeToolRegistry,
+        ToolRegistry as ToolRegistry,
+    )
+    from fairlib.workspace.read_tools import (
+        GlobTool as GlobTool,
+        GrepTool as GrepTool,
+        ListDirTool as ListDirTool,
+        ReadFileTool as ReadFileTool,
+    )
     from fairlib.workspace.workspace import Workspace as Workspace
 
 _NAMES_BY_MODULE = {

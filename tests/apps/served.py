@@ -53,14 +53,18 @@ def reply(request):
 def agent(**options):
     gate.clear()
     tools = [wait, build, GraphingTool()]
-    return Agent(ScriptedModel(itertools.repeat(reply)), tools=tools, modules=[ToolsModule()], **options)
+    return Agent(
+        ScriptedModel(itertools.repeat(reply)), tools=tools, modules=[ToolsModule()], **options
+    )
 
 
 @contextlib.contextmanager
 def serving(app):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         OWN_PORTS.add(port := listener.getsockname()[1])
-        server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1))
+        server = uvicorn.Server(
+            uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
+        )
         (thread := threading.Thread(target=server.run, args=([listener],))).start()
         try:
             while thread.is_alive() and not server.started:

@@ -25,9 +25,14 @@ BY_KEYWORD = {"vector_store": {"backend": "markdown"}}
 
 @contextlib.contextmanager
 def server(tokens=None, agent=None, **limits):
-    agent = agent or served.agent(store="store", config=Config(server=limits, rag_system=BY_KEYWORD))
+    agent = agent or served.agent(
+        store="store", config=Config(server=limits, rag_system=BY_KEYWORD)
+    )
     agent.register_module(RetrievalModule())
-    with served.serving(create_app(agent, tokens)) as url, httpx2.Client(base_url=url, trust_env=False, timeout=60) as client:
+    with (
+        served.serving(create_app(agent, tokens)) as url,
+        httpx2.Client(base_url=url, trust_env=False, timeout=60) as client,
+    ):
         client.post("/sessions", json={"id": "s"})
         yield client
 
@@ -52,28 +57,42 @@ def as_user(letter):
 def test_v1_sessions_do_not_cross_and_a_second_turn_gets_a_conflict():
     with server() as client, ThreadPoolExecutor() as pool:
         client.post("/sessions", json={"id": "t"})
-        answers = pool.map(lambda pair: ask(client, *pair).json()["output"], [("Ana", "s"), ("Bo", "t")])
+        answers = pool.map(
+            lambda pair: ask(client, *pair).json()["output"], [("Ana", "s"), ("Bo", "t")]
+        )
         assert list(answers) == ["You said: Ana", "You said: Bo"]
         run = ask(client, "wait", reply="background").json()
-        assert ask(client, "too soon").status_code == client.delete("/sessions/s").status_code == 409
+        assert (
+            ask(client, "too soon").status_code == client.delete("/sessions/s").status_code == 409
+        )
         assert client.post("/sessions/s/messages", json={"text": "psst"}).status_code == 204
         served.gate.set()
         *_, (_, end) = events(client.get(f"/runs/{run['id']}/events").iter_lines())
         assert end["output"] == "Heard: psst"
         assert client.post("/sessions/s/messages", json={"text": "late"}).status_code == 409
         assert client.delete("/sessions/s").status_code == 204
-        assert client.get(f"/runs/{run['id']}").status_code == client.get("/sessions/s").status_code == 404
+        assert (
+            client.get(f"/runs/{run['id']}").status_code
+            == client.get("/sessions/s").status_code
+            == 404
+        )
 
 
 def test_v2_a_dropped_reader_gets_the_rest_once_and_stopping_is_a_call():
     with server() as client:
-        with client.stream("POST", "/sessions/s/runs", json={"input": "wait", "reply": "stream"}) as reply:
+        with client.stream(
+            "POST", "/sessions/s/runs", json={"input": "wait", "reply": "stream"}
+        ) as reply:
             first = list(itertools.islice(events(reply.iter_lines()), 4))
         served.gate.set()
         path = f"/runs/{reply.headers['x-run-id']}/events"
         rest = list(events(client.get(path, headers={"last-event-id": "4"}).iter_lines()))
         assert [number for number, _ in first + rest] == list(range(1, len(rest) + 5))
-        assert "".join(data.get("text", "") for _, data in rest) == rest[-1][1]["output"] == "Done: opened"
+        assert (
+            "".join(data.get("text", "") for _, data in rest)
+            == rest[-1][1]["output"]
+            == "Done: opened"
+        )
         assert client.get(path, headers={"last-event-id": str(rest[-1][0])}).status_code == 204
         assert len(client.get("/sessions/s").json()["messages"]) == 4
         served.gate.clear()
@@ -85,9 +104,15 @@ def test_v3_foreign_hosts_and_origins_and_a_keyless_address_are_refused():
     with server() as client:
         for headers in ({"host": "evil.test"}, {"origin": "http://evil.test"}, {"origin": "null"}):
             refused = client.get("/sessions", headers=headers)
-            assert refused.status_code == 403 and "access-control-allow-origin" not in refused.headers
+            assert (
+                refused.status_code == 403 and "access-control-allow-origin" not in refused.headers
+            )
         with pytest.raises(InvalidStatus):
-            connect(f"ws://{client.base_url.netloc.decode()}/sessions/s/socket", origin="http://evil.test", proxy=None)
+            connect(
+                f"ws://{client.base_url.netloc.decode()}/sessions/s/socket",
+                origin="http://evil.test",
+                proxy=None,
+            )
     for command in (["serve"], ["web"], ["--mode", "api"]):
         assert "needs a token" in fair(*command, "--host", "0.0.0.0").stderr
 
@@ -123,23 +148,42 @@ def test_users_see_only_their_own_sessions_runs_and_uploads():
         file = {"file": ("../../fees.txt", b"The fee is 40 euros.")}
         assert client.post("/uploads", files=file, **as_user("a")).json() == {"name": "fees.txt"}
         run = ask(client, "fee", **as_user("a")).json()
-        assert "40 euros" in client.get("/sessions/s", **as_user("a")).json()["messages"][2]["content"]
+        assert (
+            "40 euros" in client.get("/sessions/s", **as_user("a")).json()["messages"][2]["content"]
+        )
         for path in ("/sessions/s", f"/runs/{run['id']}", f"/runs/{run['id']}/events"):
             assert client.get(path, **as_user("b")).status_code == 404
         assert client.get("/sessions", auth=("", "b" * 16)).json() == []
         client.post("/sessions", json={"id": "s"}, **as_user("b"))
         ask(client, "fee", **as_user("b"))
-        assert "No passage" in client.get("/sessions/s", **as_user("b")).json()["messages"][2]["content"]
-    assert [str(path) for path in Path().rglob("fees.txt")] == [".fair/knowledge/uploads/user-ana/fees.txt"]
+        assert (
+            "No passage"
+            in client.get("/sessions/s", **as_user("b")).json()["messages"][2]["content"]
+        )
+    assert [str(path) for path in Path().rglob("fees.txt")] == [
+        ".fair/knowledge/uploads/user-ana/fees.txt"
+    ]
 
 
 def test_limits_and_malformed_requests():
-    with server(max_body_bytes=100, max_upload_bytes=500, max_runs=1, requests_per_minute=12) as client:
+    with server(
+        max_body_bytes=100, max_upload_bytes=500, max_runs=1, requests_per_minute=12
+    ) as client:
         assert ask(client, "x" * 200).status_code == 413
-        assert client.post("/sessions", content=iter([b" " * 200]), headers={"content-type": "application/json"}).status_code == 413
+        assert (
+            client.post(
+                "/sessions",
+                content=iter([b" " * 200]),
+                headers={"content-type": "application/json"},
+            ).status_code
+            == 413
+        )
         assert client.post("/uploads", files={"file": ("a.txt", b"x" * 600)}).status_code == 413
         assert "damaged" in client.post("/uploads", files={"file": ("a.pdf", b"x")}).text
-        assert "input:" in client.post("/sessions/s/runs", json={"input": 5}).json()["error"]["message"]
+        assert (
+            "input:"
+            in client.post("/sessions/s/runs", json={"input": 5}).json()["error"]["message"]
+        )
         ask(client, "wait", reply="background")
         client.post("/sessions", json={"id": "t"})
         assert "max_runs" in (refused := ask(client, "hi", "t")).text and refused.status_code == 429
@@ -154,7 +198,10 @@ def test_half_a_character_is_no_server_error():
 
 
 def test_the_socket_runs_asks_and_reports_bad_commands():
-    with server() as client, connect(f"ws://{client.base_url.netloc.decode()}/sessions/s/socket", proxy=None) as socket:
+    with (
+        server() as client,
+        connect(f"ws://{client.base_url.netloc.decode()}/sessions/s/socket", proxy=None) as socket,
+    ):
 
         def until(kind, **command):
             socket.send(json.dumps(command))
@@ -162,25 +209,38 @@ def test_the_socket_runs_asks_and_reports_bad_commands():
 
         assert "input" in until("error", type="run")["message"]
         (request,) = until("end", type="run", input="greeting")["pending"]
-        assert "denied" in until("end", type="decide", call_id=request["call_id"], approve=False)["output"]
+        assert (
+            "denied"
+            in until("end", type="decide", call_id=request["call_id"], approve=False)["output"]
+        )
         until("ToolCallPreEvent", type="run", input="wait")
         assert until("end", type="cancel")["status"] == "cancelled"
 
 
 def test_openais_client_talks_to_the_agent():
-    turns = [{"role": role, "content": text} for role, text in [("user", "a"), ("assistant", "b"), ("user", "c")]]
+    turns = [
+        {"role": role, "content": text}
+        for role, text in [("user", "a"), ("assistant", "b"), ("user", "c")]
+    ]
     with server() as client, openai.OpenAI(base_url=f"{client.base_url}/v1", api_key="x") as theirs:
         create = theirs.chat.completions.create
         assert [model.id for model in theirs.models.list()] == ["fair"]
         assert create(model="fair", messages=turns).choices[0].message.content == "You said: a | c"
-        chunks = list(create(model="fair", messages=turns, stream=True, stream_options={"include_usage": True}))
+        chunks = list(
+            create(
+                model="fair", messages=turns, stream=True, stream_options={"include_usage": True}
+            )
+        )
         assert "".join(c.choices[0].delta.content or "" for c in chunks[:-1]) == "You said: a | c"
         assert chunks[-1].usage.total_tokens > 0
         write = [{"role": "user", "content": "greeting"}]
         assert "denied" in create(model="fair", messages=write).choices[0].message.content
         with pytest.raises(openai.BadRequestError, match="n is not supported"):
             create(model="fair", messages=turns, n=2)
-        assert "/sessions/{id}/runs" in client.get("/docs").text and "http" not in client.get("/docs").text[:400]
+        assert (
+            "/sessions/{id}/runs" in client.get("/docs").text
+            and "http" not in client.get("/docs").text[:400]
+        )
 
 
 def test_a_reader_that_never_reads_stalls_nobody():
@@ -194,7 +254,22 @@ def test_a_reader_that_never_reads_stalls_nobody():
 
 def test_schemathesis_finds_no_server_error():
     with server() as client:
-        command = [Path(sys.executable).with_name("schemathesis"), "run", f"{client.base_url}/openapi.json"]
-        command += ["--checks", "not_a_server_error", "--max-examples", "20", "--seed", "1", "--phases", "coverage,fuzzing"]
-        run = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "NO_PROXY": "*"})
+        command = [
+            Path(sys.executable).with_name("schemathesis"),
+            "run",
+            f"{client.base_url}/openapi.json",
+        ]
+        command += [
+            "--checks",
+            "not_a_server_error",
+            "--max-examples",
+            "20",
+            "--seed",
+            "1",
+            "--phases",
+            "coverage,fuzzing",
+        ]
+        run = subprocess.run(
+            command, capture_output=True, text=True, env={**os.environ, "NO_PROXY": "*"}
+        )
     assert run.returncode == 0, run.stdout[-3000:]

@@ -117,7 +117,10 @@ async def test_the_set_up_screen_says_what_is_wrong_and_applies_a_preset():
         await pilot.click(app.screen.query(RadioButton)[1])
         await pilot.click("Button")
         await see(app, "ollama:qwen3 · interactive")
-        assert not isinstance(app.screen, SetupScreen) and "write_files" in app.agent.tools.get_all_tools()
+        assert (
+            not isinstance(app.screen, SetupScreen)
+            and "write_files" in app.agent.tools.get_all_tools()
+        )
 
 
 async def test_triggers_of_trusted_settings_show_in_the_monitor(monkeypatch):
@@ -129,7 +132,9 @@ async def test_triggers_of_trusted_settings_show_in_the_monitor(monkeypatch):
 
 def test_a_crash_is_one_line_and_a_log(monkeypatch):
     monkeypatch.setattr(tui.ChatApp, "_reload", lambda self: 1 / 0)
-    monkeypatch.setattr(tui.ChatApp, "run", lambda self, run=tui.ChatApp.run: run(self, headless=True))
+    monkeypatch.setattr(
+        tui.ChatApp, "run", lambda self, run=tui.ChatApp.run: run(self, headless=True)
+    )
     with pytest.raises(FairlibError, match=r"crashed \(ZeroDivisionError") as crash:
         tui.run(OURS, None, "", False)
     log = Path(str(crash.value).rpartition(" ")[2])
@@ -140,9 +145,21 @@ def test_a_crash_is_one_line_and_a_log(monkeypatch):
 def test_the_commands_in_line_mode(chat_server):
     Path("skills").mkdir()
     Path("skills/bills.md").write_text("Void them.")
-    lines = "/help\n/tools\n/mode task\n/prompts\n/skill\n/memory\n/model vllm:other\n/bills 7?\n/sessions\n/toosl\n"
-    run = fair(*on(server := chat_server("ok")), "--modules", "calculator,skills,memory", stdin=lines)
-    said = ["/undo", "safe_calculator", "mode is task", "skill.index", "/bills", "Nothing is", "(answered)", "'tools'"]
+    lines = "/help\n/tools\n/mode task\n/prompts\n/skill\n/memory\n"
+    lines += "/model vllm:other\n/bills 7?\n/sessions\n/toosl\n"
+    run = fair(
+        *on(server := chat_server("ok")), "--modules", "calculator,skills,memory", stdin=lines
+    )
+    said = [
+        "/undo",
+        "safe_calculator",
+        "mode is task",
+        "skill.index",
+        "/bills",
+        "Nothing is",
+        "(answered)",
+        "'tools'",
+    ]
     assert [words for words in said if words not in run.stderr] == [], run.stderr
     assert run.stdout == "ok\n"
     assert server.requests[-1]["model"] == "other" and "Void them." in str(server.requests[-1])
@@ -151,11 +168,17 @@ def test_the_commands_in_line_mode(chat_server):
 def test_init_doctor_and_tools(chat_server):
     assert fair("init").stdout.count("Wrote") == 2 and "left as it is" in fair("init").stderr
     settings = Path("fair.yaml")
-    settings.write_text(re.sub(r"(?m)^# (?=[a-z ])", "", settings.read_text()).replace("python", "none-such"))
+    settings.write_text(
+        re.sub(r"(?m)^# (?=[a-z ])", "", settings.read_text()).replace("python", "none-such")
+    )
     Path(".env.example").rename(".env")
     assert fair("trust", "--yes").returncode == 0
     run = fair("doctor", *on(chat_server("Hi")))
-    assert run.returncode == 1 and re.findall(r"FAIL (\w+)", run.stdout) == ["MCP"] and "vllm:m answers" in run.stdout
+    assert (
+        run.returncode == 1
+        and re.findall(r"FAIL (\w+)", run.stdout) == ["MCP"]
+        and "vllm:m answers" in run.stdout
+    )
     assert "ollama serve" in fair("doctor").stdout
     settings.unlink()
     assert '"input_schema"' in fair("tools", "--provider", "anthropic").stdout
@@ -164,6 +187,10 @@ def test_init_doctor_and_tools(chat_server):
 
 
 def test_shell_completion(monkeypatch):
-    for name, value in {"_FAIR_COMPLETE": "complete_bash", "COMP_WORDS": "fair se", "COMP_CWORD": "1"}.items():
+    for name, value in {
+        "_FAIR_COMPLETE": "complete_bash",
+        "COMP_WORDS": "fair se",
+        "COMP_CWORD": "1",
+    }.items():
         monkeypatch.setitem(os.environ, name, value)
     assert sorted(fair().stdout.split()) == ["search", "serve", "sessions"]

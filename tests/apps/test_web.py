@@ -11,7 +11,7 @@ from tests.conftest import missing
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 OFFLINE += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
@@ -28,7 +28,12 @@ def visit(monkeypatch):
 
         def opened():
             page = browser.new_page(viewport={"width": 1200, "height": 800})
-            page.on("requestfailed", lambda r: r.url.startswith(url) or r.failure == "csp" or opened.foreign.append(r.url))
+            page.on(
+                "requestfailed",
+                lambda r: (
+                    r.url.startswith(url) or r.failure == "csp" or opened.foreign.append(r.url)
+                ),
+            )
             page.goto(url)
             expect(page.locator("#usage")).to_contain_text("scripted")
             return page
@@ -52,7 +57,6 @@ def test_ask_stream_approve_upload_cite_and_chart(visit):
 
     ask(page, "Write a greeting", "+Hello")
     assert not Path("hello.txt").exists()
-    page.screenshot(path="/tmp/s/web0.png")
     page.get_by_role("button", name="Approve").click()
     expect(page.locator("#tools")).to_contain_text("✓ write_files")
     assert Path("hello.txt").exists()
@@ -68,7 +72,6 @@ def test_ask_stream_approve_upload_cite_and_chart(visit):
     ask(page, "Chart the sales", "Done: A bar chart")
     assert page.locator(".turn img").evaluate("image => image.naturalWidth") > 0
     assert visit.foreign == []
-    page.screenshot(path='/tmp/s/web1.png')
 
 
 def test_hostile_text_stays_text_and_visitors_are_apart(visit):

@@ -45,7 +45,7 @@ def tokens_for(host: str) -> dict[str, str]:
     ):
         raise ConfigurationError(
             f"FAIR_TOKENS must read user:token,user:token, with distinct tokens of at least "
-f"{_SHORTEST_TOKEN} characters."
+            f"{_SHORTEST_TOKEN} characters."
         )
     if not tokens and host not in LOOPBACK:
         raise ConfigurationError(f"Serving on {host} needs a token: set FAIR_TOKENS=user:token.")

@@ -36,7 +36,10 @@ def load_named(target: str) -> Any:
         found = getattr(module, name)
         if not callable(found) or isinstance(found, AbstractTool):
             return found
-        needs_arguments = any(p.default is p.empty and p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL) for p in signature(found).parameters.values())
+        needs_arguments = any(
+            p.default is p.empty and p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
+            for p in signature(found).parameters.values()
+        )
         return FunctionTool(found) if needs_arguments else found()
     except FairlibError:
         raise

@@ -105,7 +105,10 @@ class SentenceTransformerEmbedder(_LocalEmbedder):
     def _load(self) -> tuple[Any, Any, int]:
         from sentence_transformers import SentenceTransformer
 
-        model = SentenceTransformer(self.model_name)
+        try:  # a model that is already here makes no request
+            model = SentenceTransformer(self.model_name, local_files_only=True)
+        except OSError:
+            model = SentenceTransformer(self.model_name)
         return model, model.tokenizer.backend_tokenizer, model.max_seq_length
 
     def embed_documents(self, texts: Sequence[str]) -> list[list[float]]:

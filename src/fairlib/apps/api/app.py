@@ -33,8 +33,9 @@ def _page(schema: dict[str, Any]) -> str:
     def entry(title: str, about: str, detail: Any) -> str:
         shown = html.escape(json.dumps(detail, indent=1))
         return (
-f"<details><summary><b>{html.escape(title)}</b> {html.escape(about)}</summary>"
-f"<pre>{shown}</pre></details>")
+            f"<details><summary><b>{html.escape(title)}</b> {html.escape(about)}</summary>"
+            f"<pre>{shown}</pre></details>"
+        )
 
     operations = [
         entry(f"{method.upper()} {path}", operation.get("description", ""), operation)

@@ -32,9 +32,12 @@ def _block(inner: str) -> str:
 
 
 def _call(call: CallView, is_open: bool) -> str:
-    title = f"{call.mark} {call.name} {call.arguments[:80]}"
+    title = f"{call.mark} {call.name} {call.arguments[:200]}"
     detail = f"{call.arguments[:_LONGEST_RESULT]}\n\n{(call.result or '')[:_LONGEST_RESULT]}"
-    return (f"<details class='call'{' open' * is_open}><summary>{text(title)}</summary>" f"<pre>{text(detail)}</pre></details>")
+    return (
+        f"<details class='call'{' open' * is_open}><summary>{text(title)}</summary>"
+        f"<pre>{text(detail)}</pre></details>"
+    )
 
 
 def _sources(turn: TurnView) -> Iterable[str]:
@@ -69,11 +72,12 @@ def chat_messages(turns: Sequence[TurnView], verbose: bool) -> list[dict[str, st
         ]
         parts += [_answer(turn), *_sources(turn)]
         parts += [f"<pre class='notice'>{text(turn.notice)}</pre>"] if turn.notice else []
+        waiting = "Waiting for your answer below." if turn.pending else "…"
         if turn.question:
             messages.append(
                 {"role": "user", "content": _block(f"<p class='asked'>{text(turn.question)}</p>")}
             )
-        messages.append({"role": "assistant", "content": _block("".join(parts) or "…")})
+        messages.append({"role": "assistant", "content": _block("".join(parts) or waiting)})
     return messages
 
 

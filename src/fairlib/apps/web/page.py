@@ -41,7 +41,7 @@ class _Page:
     def _chat_column(self) -> None:
         self.chat = gr.Chatbot(
             show_label=False,
-            height="68vh",
+            height="calc(100vh - 170px)",
             latex_delimiters=[],
             buttons=[],
             feedback_options=None,

@@ -171,7 +171,8 @@ class Visit:
         try:
             await self.conversation.choose(choice)
             self.say(
-                f"Now on {model_name(self.conversation.agent)}, " f"with: {', '.join(modules) or 'no modules'}."
+                f"Now on {model_name(self.conversation.agent)}, "
+                f"with: {', '.join(modules) or 'no modules'}."
             )
         except FairlibError as error:
             self.say(f"Error: {error}")

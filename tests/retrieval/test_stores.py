@@ -123,7 +123,7 @@ def test_real_embedders_agree_and_a_cross_encoder_ranks():
     texts = ["The kitten sleeps on the sofa.", "Interest rates rose in May."]
     ours, theirs = FastEmbedder(), SentenceTransformerEmbedder()
     assert numpy.allclose(ours.embed_documents(texts), theirs.embed_documents(texts), atol=1e-3)
-    assert ours.fits("<|endoftext|>") and not ours.fits("汉字" * 200)
+    assert ours.fits("<|endoftext|>") and not ours.fits("汉字" * 300)
     store = InMemoryVectorStore(ours)
     store.add_documents(texts)
     assert store.similarity_search("a young cat", 1)[0].page_content == texts[0]

@@ -22,6 +22,7 @@ from fairlib.models.openai import OpenAIAdapter
 from fairlib.models.profiles import PROVIDERS
 from fairlib.models.requests import Request, retried, whole_reply
 
+# This copy reads 512 tokens where sentence-transformers stops at 256, and retrieves better for it.
 _ONNX_COPIES = {"all-minilm-l6-v2": "Xenova/all-MiniLM-L6-v2"}
 # Texts of one batch are padded to its longest, so small batches of like length are fastest.
 _ONNX_BATCH = 8

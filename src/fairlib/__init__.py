@@ -487,6 +487,7 @@ _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for nam
 
 if not TYPE_CHECKING:  # hidden from type checkers, so that they still flag a misspelt name
     __all__ = sorted(_MODULE_OF)
+    importlib.import_module("fairlib.compat")
 
     def __getattr__(name):
         if name == "tools":

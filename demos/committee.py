@@ -1,24 +1,13 @@
 """What the two grading demos share: the command line, the reviewers, and the reports."""
 
 import argparse
-import itertools
 import json
 import os
 from pathlib import Path
 
+from common import MODEL
+
 from fairlib import Agent, DocumentProcessor, FairlibError, write_grades
-from fairlib.testing import ScriptedModel
-
-SCRIPTED_GRADE = {"justification": "A scripted score.", "score": 3}
-
-
-def scripted(request):
-    if "rubric" not in request.messages[0].content:
-        return "A scripted review."
-    if "grade_only" in request.messages[-1].content:
-        return json.dumps(SCRIPTED_GRADE)
-    criterion = {"criterion": "", "max_score": 5, **SCRIPTED_GRADE}
-    return json.dumps({"graded_criteria": [criterion], "overall_feedback": "Scripted feedback."})
 
 
 def parse_options(about, samples, *more):
@@ -28,10 +17,8 @@ def parse_options(about, samples, *more):
     for name in ("rubric", *more):
         parser.add_argument(f"--{name}", type=Path, default=here / f"{samples}_{name}.txt")
     parser.add_argument("--out", type=Path, default=Path("grades"))
-    parser.add_argument("--scripted", action="store_true", help="play the model from a script")
     options = parser.parse_args()
-    script = ScriptedModel(itertools.repeat(scripted))
-    options.model = Agent(script if options.scripted else os.getenv("FAIR_LLM_DEMO_MODEL")).model
+    options.model = Agent(MODEL).model
     return options
 
 

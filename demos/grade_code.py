@@ -1,7 +1,6 @@
 """Each program in a folder is tested in the sandbox, reviewed twice, and scored by a rubric.
 
-Set FAIR_LLM_DEMO_MODEL to choose the model. The default one gives valid grades, and fair ones take
-a model of about 7B or more.
+A small model gives valid grades, and fair ones take a model of about 7B or more.
 """
 
 import asyncio

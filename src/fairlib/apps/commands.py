@@ -198,7 +198,8 @@ class Conversation:
         if words not in ("", "all"):
             raise InputError("Write /undo, or /undo all.")
         workspace = self._required(ToolsModule, "tools").workspace
-        return str(await call_off_loop(workspace.undo, None if words else 1, self.session.user))
+        undone = await call_off_loop(workspace.undo, None if words else 1, self.session.user)
+        return f"Undo: {undone}"
 
     async def _clear(self, words: str) -> str:
         """Start a new conversation."""

@@ -1,16 +1,14 @@
 """An agent mends a failing test in a small project and runs it in the sandbox. Then we undo that.
 
-Set FAIR_LLM_DEMO_MODEL to choose the model. The task takes one with native tool calls, of about 7B
-or more. `--scripted` plays the model's part from a script, to show the tools without any.
+The task takes a model with native tool calls, of about 7B or more.
 """
 
-import os
-import sys
 import tempfile
 from pathlib import Path
 
-from fairlib import Agent, JobModule, SandboxModule, ToolCallPostEvent, ToolsModule, Workspace
-from fairlib.testing import ScriptedModel, call
+from common import MODEL, watched
+
+from fairlib import Agent, JobModule, SandboxModule, ToolsModule, Workspace
 
 FILES = {
     "prices.py": "def with_tax(price, percent):\n    return price + percent\n",
@@ -20,27 +18,12 @@ FILES = {
     ),
 }
 TESTS = "python3 -m unittest"
-MEND = {"old": "price + percent", "new": "price + price * percent / 100"}
-SCRIPT = [
-    call("start_job", command=TESTS),
-    call("read_files", paths=["prices.py"]),
-    call("apply_patch", path="prices.py", edits=[MEND]),
-    call("start_job", command=TESTS),
-    "with_tax added the percentage as an amount. The test passes now.",
-]
-
-
-def show(event):
-    print(f"-> {event.tool_name} {event.tool_input!r}\n<- {event.observation[-160:]!r}")
-
 
 with tempfile.TemporaryDirectory() as folder:
     for name, text in FILES.items():
         Path(folder, name).write_text(text)
-    model = ScriptedModel(SCRIPT) if "--scripted" in sys.argv else os.getenv("FAIR_LLM_DEMO_MODEL")
     modules = [ToolsModule(folder, auto_approve=True), SandboxModule(), JobModule()]
-    with Agent(model, modules=modules) as agent:
-        agent.events.subscribe(ToolCallPostEvent, show)
+    with watched(Agent(MODEL, modules=modules)) as agent:
         print(agent.run(f"`{TESTS}` fails. Mend prices.py, and run the tests again."))
 
     workspace = Workspace(folder)

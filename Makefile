@@ -3,15 +3,19 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 QUESTION ?= What is 6143 * 2879?
 
-.PHONY: run test lint
+.PHONY: run install test lint docs qa-fast qa lock
 
 run: $(VENV)/.local
 	@if [ -t 0 ]; then $(BIN)/fair chat "$(QUESTION)"; \
 	else echo "> $(QUESTION)"; $(BIN)/fair ask "$(QUESTION)" </dev/null; fi
 
+install:
+	@sh scripts/install.sh "$(PYTHON)" "$(VENV)" local,tui,web,api,rag,documents
+	@touch $(VENV)/.local
+
 test: $(VENV)/.dev tests/peers/node_modules
 	$(BIN)/python scripts/fetch_test_models.py
-	$(BIN)/pytest
+	$(BIN)/pytest $(PYTEST)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -19,12 +23,27 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy --strict src
 	$(BIN)/lint-imports
 
+docs: $(VENV)/.dev
+	$(BIN)/mkdocs build --strict --quiet
+
+qa-fast: lint
+	$(BIN)/pytest -m "not real_model" --ignore tests/apps --ignore tests/durable --ignore tests/test_demos.py
+
+qa: lint docs
+	$(MAKE) test PYTEST=--cov
+	$(BIN)/python scripts/check_packaging.py
+
+# install.sh chooses torch's build, so it is left out.
+lock: $(VENV)/.dev
+	{ echo "# The versions that the tests run on. Written by 'make lock'."; \
+	$(BIN)/pip freeze --exclude-editable --exclude torch; } > constraints.txt
+
 $(VENV)/.local: pyproject.toml
 	@sh scripts/install.sh "$(PYTHON)" "$(VENV)" local,tui
 	@touch $@
 
-$(VENV)/.dev: pyproject.toml
-	@sh scripts/install.sh "$(PYTHON)" "$(VENV)" local,dev
+$(VENV)/.dev: pyproject.toml constraints.txt
+	@sh scripts/install.sh "$(PYTHON)" "$(VENV)" dev --constraint constraints.txt
 	@touch $@ $(VENV)/.local
 
 # The tests that need these skip without npm.

@@ -1,7 +1,8 @@
 #!/bin/sh
-# Usage: install.sh PYTHON VENV EXTRAS. Makes the environment and installs fairlib into it.
+# Usage: install.sh PYTHON VENV EXTRAS [PIP OPTIONS]. Makes the environment and installs fairlib into it.
 set -eu
 python=$1 venv=$2 extras=$3
+shift 3
 torch=2.13.0
 
 "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || {
@@ -19,4 +20,4 @@ if [ "$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1 && ! pip show torch
         "$venv/bin/uv" pip install --python "$venv/bin/python" --torch-backend cpu "torch==$torch"
     } || echo "No CPU build of torch was found, so the default build is used." >&2
 fi
-pip install --editable ".[$extras]"
+pip install --editable ".[$extras]" "$@"

@@ -2,15 +2,42 @@
 
 import json
 import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
-from fairlib import Config
+from fairlib import Config, create_app
+from fairlib.apps.choice import Choice
+from fairlib.apps.presets import ENTRY_POINTS, build_agent
 from fairlib.core.mcp_settings import servers_in
 from fairlib.evaluation.cases import load_cases
+from scripts.reference import commands
+from tests.apps.served import serving
+from tests.conftest import missing
+from tests.servers import calls, wire_call
 
 ROOT = Path(__file__).parent.parent
+PAGES = [page.relative_to(ROOT) for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])]
+# These serve until they are stopped, or need another machine. Their own tests run them.
+ONLY_PARSED = re.compile(r"fair( (chat|web|serve|mcp|worker|submit)\b|$)|completion|--model ")
+
+
+@pytest.fixture(autouse=True)
+def model_at_hand(chat_server, monkeypatch):
+    def reply(body):
+        last = body["messages"][-1]
+        if "hello.txt" in last["content"] and last["role"] == "user":
+            files = [{"path": "hello.txt", "content": "Hello"}]
+            return calls(wire_call("write_files", json.dumps({"files": files})))
+        return '{"facts": []}' if '"facts"' in body["messages"][0]["content"] else "Fine."
+
+    monkeypatch.setenv("OPENAI_BASE_URL", chat_server(*[reply] * 20).url)
+    monkeypatch.setenv("MODEL_NAME", "scripted")
 
 
 def blocks(page, language):
@@ -18,10 +45,53 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "code", [code for page in sorted(ROOT.glob("docs/*.md")) for code in blocks(page, "python")]
+    "code",
+    [pytest.param(code, id=page.stem) for page in PAGES for code in blocks(page, "python")],
 )
-def test_manual_example(code):
-    exec(code, {"__name__": "example"})
+def test_python_example(code):
+    exec(code, {"__name__": "__main__"})
+
+
+def parse(words):
+    by_path = {context.command_path: context.command for context in commands()}
+    length = max(n for n in range(1, 4) if " ".join(words[:n]) in by_path)
+    command = by_path[" ".join(words[:length])]
+    context = command.make_context("fair", [], resilient_parsing=True)
+    context.resilient_parsing = False
+    _, rest, _ = command.make_parser(context).parse_args(words[length:])
+    assert not rest
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=str)
+def test_command_examples(page, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    Path("fair.yaml").write_text("rag_system: {vector_store: {backend: markdown}}")
+    Path("cases.yaml").write_text("- {id: price, input: Well, text: Fine}")
+    if page.stem != "tutorial":
+        Path("papers").mkdir()
+        Path("papers/terms.txt").write_text("The late fee is due in May.")
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    for line in "".join(blocks(page, "sh")).splitlines():
+        words = [
+            word for word in shlex.split(line, comments=True) if not re.match("[A-Z_]+=", word)
+        ]
+        if words[0] == "fair" and ONLY_PARSED.search(" ".join(words)):
+            parse(words)
+        elif words[0] in ("fair", "mkdir", "echo"):
+            subprocess.run(line, shell=True, check=True, stdin=subprocess.DEVNULL)
+        elif words[0] == "make":
+            subprocess.run([*words, "--dry-run"], cwd=ROOT, check=True)
+        for named in re.findall(r"\.\[(.*?)\]", line):
+            assert set(named.split(",")) <= extras["optional-dependencies"].keys()
+
+
+def test_http_examples():
+    shutil.which("curl") or missing("curl")
+    with serving(create_app(build_agent(Choice(), stored=True))) as url:
+        lines = blocks("docs/server.md", "sh")[1].replace("localhost:8000", url).splitlines()
+        replies = [subprocess.check_output([*shlex.split(x), "--noproxy", "*"]) for x in lines]
+    _, run, completion = map(json.loads, replies)
+    assert run["output"] == completion["choices"][0]["message"]["content"] == "Fine."
 
 
 def test_yaml_examples():
@@ -29,6 +99,10 @@ def test_yaml_examples():
     Path("cases.yaml").write_text(*blocks("docs/evaluation.md", "yaml"))
     assert Config().prompt("repeat_warning", "any", count=3) == "You did that 3 times. Stop."
     assert [case.id for case in load_cases("cases.yaml")] == ["price", "2"]
+    Path("fair.yaml").write_text(*blocks("docs/interfaces.md", "yaml"))
+    assert len(Config().triggers) == 3
+    entry = tomllib.loads(*blocks("CONTRIBUTING.md", "toml"))
+    assert list(entry["project"]["entry-points"]) == [ENTRY_POINTS]
     assert len(load_cases(ROOT / "benchmarks/multi_step.yaml")) == 40
 
 

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from fairlib.agents.workers import (
         WorkerAgentTool as WorkerAgentTool,
         WorkerSubtaskInput as WorkerSubtaskInput,
-        WorkerSummaryResult as WorkerSummaryResult,
         build_worker_manager as build_worker_manager,
     )
     from fairlib.apps.api.app import create_app as create_app
@@ -43,6 +42,7 @@ if TYPE_CHECKING:
     from fairlib.core.errors import (
         ApprovalRequired as ApprovalRequired,
         BudgetExceededError as BudgetExceededError,
+        BudgetScope as BudgetScope,
         ConfigurationError as ConfigurationError,
         DegradedResponse as DegradedResponse,
         DuplicateJobError as DuplicateJobError,
@@ -63,6 +63,7 @@ if TYPE_CHECKING:
         StoreError as StoreError,
         ToolError as ToolError,
         ToolInputValidationError as ToolInputValidationError,
+        ToolInvocationError as ToolInvocationError,
         ToolNotFoundError as ToolNotFoundError,
         ValidatorRejectedError as ValidatorRejectedError,
     )
@@ -75,16 +76,16 @@ if TYPE_CHECKING:
         BudgetEvent as BudgetEvent,
         CitationVerificationEvent as CitationVerificationEvent,
         GroundingAppliedEvent as GroundingAppliedEvent,
-        InvocationOutcome as InvocationOutcome,
+        GuardType as GuardType,
         JobEvent as JobEvent,
         LifecycleHookAction as LifecycleHookAction,
         LifecycleHookEvent as LifecycleHookEvent,
         LifecycleHookPoint as LifecycleHookPoint,
         LoopGuardTrippedEvent as LoopGuardTrippedEvent,
-        LoopGuardType as LoopGuardType,
         MemorySummarizedEvent as MemorySummarizedEvent,
         ModelFailoverEvent as ModelFailoverEvent,
         ModelInvocationEvent as ModelInvocationEvent,
+        ModelInvocationOutcome as ModelInvocationOutcome,
         ModelReasoningEvent as ModelReasoningEvent,
         ModelRetryEvent as ModelRetryEvent,
         ModelStreamChunkEvent as ModelStreamChunkEvent,
@@ -98,8 +99,11 @@ if TYPE_CHECKING:
         RunFailedEvent as RunFailedEvent,
         RunFinishedEvent as RunFinishedEvent,
         RunStartedEvent as RunStartedEvent,
+        ScheduledGroup as ScheduledGroup,
         SecurityEvent as SecurityEvent,
         SkillProposedEvent as SkillProposedEvent,
+        StreamFinishReason as StreamFinishReason,
+        StreamSource as StreamSource,
         SummarizationReason as SummarizationReason,
         ToolBatchScheduledEvent as ToolBatchScheduledEvent,
         ToolCallPostEvent as ToolCallPostEvent,
@@ -112,6 +116,8 @@ if TYPE_CHECKING:
         CitationReport as CitationReport,
         GroundedContext as GroundedContext,
         GroundedSource as GroundedSource,
+        SourceLookupResult as SourceLookupResult,
+        SourceLookupStatus as SourceLookupStatus,
         Support as Support,
     )
     from fairlib.core.hooks import (
@@ -150,6 +156,7 @@ if TYPE_CHECKING:
         StringInput as StringInput,
         TextResult as TextResult,
         ToolOutput as ToolOutput,
+        WorkerSummaryResult as WorkerSummaryResult,
     )
     from fairlib.core.mcp_settings import MCPServerConfig as MCPServerConfig
     from fairlib.core.message import (
@@ -180,6 +187,8 @@ if TYPE_CHECKING:
     from fairlib.core.types import (
         ApprovalRequest as ApprovalRequest,
         Document as Document,
+        FinalGrade as FinalGrade,
+        GradingCriterion as GradingCriterion,
         Result as Result,
         SideEffect as SideEffect,
         ToolCallResult as ToolCallResult,
@@ -255,8 +264,6 @@ if TYPE_CHECKING:
     from fairlib.retrieval.citations import (
         AbstractSourceLookup as AbstractSourceLookup,
         CitationVerifier as CitationVerifier,
-        SourceLookupResult as SourceLookupResult,
-        SourceLookupStatus as SourceLookupStatus,
     )
     from fairlib.retrieval.documents import DocumentProcessor as DocumentProcessor
     from fairlib.retrieval.embedders import (
@@ -268,7 +275,7 @@ if TYPE_CHECKING:
     from fairlib.retrieval.extraction import aextract as aextract, extract as extract
     from fairlib.retrieval.ingesting import IngestReport as IngestReport
     from fairlib.retrieval.knowledge import KnowledgeBase as KnowledgeBase
-    from fairlib.retrieval.numbering import CitationGrounder as CitationGrounder
+    from fairlib.retrieval.numbering import GroundedContextBuilder as GroundedContextBuilder
     from fairlib.retrieval.perception import (
         EchoPreprocessor as EchoPreprocessor,
         TextParser as TextParser,
@@ -298,11 +305,9 @@ if TYPE_CHECKING:
     from fairlib.toolkit.finance import fv as fv, irr as irr, npv as npv, pmt as pmt, pv as pv
     from fairlib.toolkit.grade_reports import write_grades as write_grades
     from fairlib.toolkit.grading import (
-        FinalGrade as FinalGrade,
         GradeCodeFromRubricTool as GradeCodeFromRubricTool,
         GradeEssayFromRubricTool as GradeEssayFromRubricTool,
         GradeResult as GradeResult,
-        GradingCriterion as GradingCriterion,
     )
     from fairlib.toolkit.knowledge import RAGQueryTool as RAGQueryTool
     from fairlib.toolkit.pages import (
@@ -336,9 +341,7 @@ _NAMES_BY_MODULE = {
     "agents.session": "Session",
     "agents.simple_agent": "SimpleAgent",
     "agents.tracing": "AgentRunTrace",
-    "agents.workers": (
-        "WorkerAgentTool WorkerSubtaskInput WorkerSummaryResult build_worker_manager"
-    ),
+    "agents.workers": "WorkerAgentTool WorkerSubtaskInput build_worker_manager",
     "apps.api.app": "create_app",
     "core.access": "Scope Touch",
     "core.base_agent": "BaseAgent",
@@ -347,26 +350,28 @@ _NAMES_BY_MODULE = {
     ),
     "core.context": "Context",
     "core.errors": (
-        "ApprovalRequired BudgetExceededError ConfigurationError DegradedResponse "
+        "ApprovalRequired BudgetExceededError BudgetScope ConfigurationError DegradedResponse "
         "DuplicateJobError EgressDeniedError FairlibError HookVetoError InputError LeaseLostError "
         "LoopGuardError MCPError MaxStepsExceeded MissingExtraError PlannerParseError "
         "RunCancelledError SandboxError SessionConflictError SessionNotFoundError StoreError "
-        "ToolError ToolInputValidationError ToolNotFoundError ValidatorRejectedError"
+        "ToolError ToolInputValidationError ToolInvocationError ToolNotFoundError "
+        "ValidatorRejectedError"
     ),
     "core.event_bus": "AgentEventBus",
     "core.events": (
         "AgentEvent AgentStepEvent ApprovalRequestedEvent AuthorizationEvent BudgetEvent "
-        "CitationVerificationEvent GroundingAppliedEvent InvocationOutcome JobEvent "
-        "LifecycleHookAction LifecycleHookEvent LifecycleHookPoint LoopGuardTrippedEvent "
-        "LoopGuardType MemorySummarizedEvent ModelFailoverEvent ModelInvocationEvent "
-        "ModelReasoningEvent ModelRetryEvent ModelStreamChunkEvent ModelStreamEndEvent "
-        "ModelStreamResetEvent ModelStreamStartEvent PlanEvent PlanStep PlannerParseErrorEvent "
-        "ReflectionEvent RunFailedEvent RunFinishedEvent RunStartedEvent SecurityEvent "
-        "SkillProposedEvent SummarizationReason ToolBatchScheduledEvent ToolCallPostEvent "
-        "ToolCallPreEvent WorkEvent"
+        "CitationVerificationEvent GroundingAppliedEvent GuardType JobEvent LifecycleHookAction "
+        "LifecycleHookEvent LifecycleHookPoint LoopGuardTrippedEvent MemorySummarizedEvent "
+        "ModelFailoverEvent ModelInvocationEvent ModelInvocationOutcome ModelReasoningEvent "
+        "ModelRetryEvent ModelStreamChunkEvent ModelStreamEndEvent ModelStreamResetEvent "
+        "ModelStreamStartEvent PlanEvent PlanStep PlannerParseErrorEvent ReflectionEvent "
+        "RunFailedEvent RunFinishedEvent RunStartedEvent ScheduledGroup SecurityEvent "
+        "SkillProposedEvent StreamFinishReason StreamSource SummarizationReason "
+        "ToolBatchScheduledEvent ToolCallPostEvent ToolCallPreEvent WorkEvent"
     ),
     "core.grounding": (
-        "CitationCheck CitationCheckStatus CitationReport GroundedContext GroundedSource Support"
+        "CitationCheck CitationCheckStatus CitationReport GroundedContext GroundedSource "
+        "SourceLookupResult SourceLookupStatus Support"
     ),
     "core.hooks": (
         "CallableLifecycleHooks HookResult LifecycleHooks PostToolHookContext PreModelHookContext "
@@ -383,7 +388,9 @@ _NAMES_BY_MODULE = {
     "core.interfaces.planner": "AbstractPlanner",
     "core.interfaces.security": "AbstractSecurityManager",
     "core.interfaces.store": "AbstractStore SessionInfo",
-    "core.interfaces.tools": "AbstractTool AbstractToolRegistry StringInput TextResult ToolOutput",
+    "core.interfaces.tools": (
+        "AbstractTool AbstractToolRegistry StringInput TextResult ToolOutput WorkerSummaryResult"
+    ),
     "core.mcp_settings": "MCPServerConfig",
     "core.message": (
         "Action DoneReason FinalAnswer Image Message OBSERVATION_PREFIX Observation Pdf Thought "
@@ -395,7 +402,10 @@ _NAMES_BY_MODULE = {
         "AgentCapability Example FormatInstruction History PromptBuilder RoleDefinition "
         "ToolInstruction WorkerInstruction"
     ),
-    "core.types": "ApprovalRequest Document Result SideEffect ToolCallResult ToolSpec Verdict",
+    "core.types": (
+        "ApprovalRequest Document FinalGrade GradingCriterion Result SideEffect ToolCallResult "
+        "ToolSpec Verdict"
+    ),
     "durable.continuous": "ContinuousRunner",
     "durable.queue": "FileWorkQueue JobRecord JobStatus",
     "durable.runner": "CheckpointWorkRunner",
@@ -440,17 +450,13 @@ _NAMES_BY_MODULE = {
     "plugins.sandbox": "JobModule SandboxModule",
     "plugins.skills": "SkillModule",
     "plugins.telemetry": "instrument",
-    "retrieval.citations": (
-        "AbstractSourceLookup CitationVerifier SourceLookupResult SourceLookupStatus"
-    ),
+    "retrieval.citations": "AbstractSourceLookup CitationVerifier",
     "retrieval.documents": "DocumentProcessor",
-    "retrieval.embedders": (
-        "FastEmbedder OllamaEmbedder OpenAIEmbedder SentenceTransformerEmbedder"
-    ),
+    "retrieval.embedders": "FastEmbedder OllamaEmbedder OpenAIEmbedder SentenceTransformerEmbedder",
     "retrieval.extraction": "aextract extract",
     "retrieval.ingesting": "IngestReport",
     "retrieval.knowledge": "KnowledgeBase",
-    "retrieval.numbering": "CitationGrounder",
+    "retrieval.numbering": "GroundedContextBuilder",
     "retrieval.perception": "EchoPreprocessor TextParser",
     "retrieval.retrievers": "CrossEncoderRerankingRetriever LongTermMemory SimpleRetriever",
     "retrieval.stores.chroma": "ChromaDBVectorStore",
@@ -469,9 +475,7 @@ _NAMES_BY_MODULE = {
     "toolkit.code_tests": "CodeExecutionTool",
     "toolkit.finance": "fv irr npv pmt pv",
     "toolkit.grade_reports": "write_grades",
-    "toolkit.grading": (
-        "FinalGrade GradeCodeFromRubricTool GradeEssayFromRubricTool GradeResult GradingCriterion"
-    ),
+    "toolkit.grading": "GradeCodeFromRubricTool GradeEssayFromRubricTool GradeResult",
     "toolkit.knowledge": "RAGQueryTool",
     "toolkit.pages": "FetchPageTool WebDataExtractor",
     "toolkit.search": "WebSearcherTool",

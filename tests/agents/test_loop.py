@@ -147,7 +147,7 @@ def test_l3_a_circle_is_warned_and_stopped_but_polling_goes_on(stock):
     agent.events.subscribe(LoopGuardTrippedEvent, tripped.append)
     with pytest.raises(LoopGuardError, match="repeated stock") as caught:
         agent.run("go")
-    assert [(e.guard_type.value, e.count) for e in tripped] == [("repeated_signature", 3)]
+    assert [(e.guard_type.value, e.count) for e in tripped] == [("repeat_signature", 3)]
     assert "same calls 3 times" in said(model.requests[3])[-1]
     assert sum(m.role == "tool" for m in caught.value.messages) == 5
 

@@ -135,7 +135,7 @@ def test_a_cut_stream_is_tried_again_and_shown_once(provider, name):
     shown = "".join(e.text for e in events if isinstance(e, ModelStreamChunkEvent))
     assert shown == events[-1].result.output == "The total is   5."
     outcomes = [e.outcome.value for e in events if isinstance(e, ModelInvocationEvent)]
-    assert outcomes == ["error", "success"]
+    assert outcomes == ["failed", "completed"]
 
 
 @pytest.mark.parametrize("before", ["anthropic", "gemini", "openai-responses", "mistral"])

@@ -245,7 +245,7 @@ def test_h4_strict_templates_get_one_system_message_and_alternating_roles(chat_s
     [
         (error(401, "Bad key TESTKEY9"), Kind.AUTH, "Check OPENAI_API_KEY"),
         (error(404, "no such model"), Kind.NOT_FOUND, "model name 'm'"),
-        (error(429, "insufficient_quota"), Kind.RESOURCE_EXHAUSTED, "billing"),
+        (error(429, "insufficient_quota"), Kind.QUOTA, "billing"),
         (error(400, "maximum context length is 8"), Kind.CONTEXT_LENGTH, "Shorten"),
         (Raw(b"<html>\nBad gateway", 502, "text/html"), Kind.SERVER_ERROR, "502"),
         (Raw(b"<html>"), Kind.SERVER_ERROR, "not in its format"),
@@ -300,4 +300,4 @@ def test_a_bound_bus_hears_each_request_once(chat_server):
     model.bind_event_bus(bus)
     model.invoke(HI)
     Agent(model, events=bus).run("go")
-    assert [(e.outcome.value, e.usage.prompt_tokens) for e in heard] == [("success", 10)] * 2
+    assert [(e.outcome.value, e.usage.prompt_tokens) for e in heard] == [("completed", 10)] * 2

@@ -121,7 +121,7 @@ def test_readers_end_up_with_the_last_try_however_the_tries_went(tries):
         elif kind is ModelStreamResetEvent:
             del streams[stream_id]
 
-    shown = ShownText("planner", StepRequest(stream=True), emit)
+    shown = ShownText(StepRequest(stream=True), emit)
     for chunks in tries:
         shown.take_back()
         for text in filter(None, chunks):

@@ -263,7 +263,7 @@ def test_a_custom_planner():
         def __init__(self, *parts): ...
 
         async def aplan(self, messages, user_input=None, **kwargs):
-            if messages[-1].content.startswith("Observation: "):
+            if user_input is None:
                 return FinalAnswer(messages[-2].content + messages[-1].content)
             return ToolCallBatch(Thought("t"), [Action("echo", "x")])
 

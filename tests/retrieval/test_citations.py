@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from fairlib import (
     AbstractSourceLookup,
     Agent,
-    CitationGrounder,
     CitationVerificationEvent,
     CitationVerifier,
     Document,
+    GroundedContextBuilder,
     InMemoryVectorStore,
     RAGQueryTool,
     RetrievalModule,
@@ -21,7 +21,7 @@ from fairlib import (
 )
 from fairlib.testing import ScriptedModel, call
 
-CONTEXT = CitationGrounder().build(
+CONTEXT = GroundedContextBuilder().build(
     [
         "Cats purr when they are content.",
         Document(

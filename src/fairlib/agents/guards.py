@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fairlib.agents.run import Run
 from fairlib.core.errors import LoopGuardError
-from fairlib.core.events import LoopGuardTrippedEvent, LoopGuardType
+from fairlib.core.events import GuardType, LoopGuardTrippedEvent
 
 _REPEATS_AFTER_WARNING = 2
 
@@ -19,11 +19,12 @@ async def check(run: Run) -> None:
         raise LoopGuardError(
             f"Stopped: the model repeated {names} {turn.repeats} times with the same result.",
             run.messages,
+            setup.max_steps,
         )
     guards = (
-        (LoopGuardType.REPEATED_SIGNATURE, turn.repeats, setup.repeat_threshold, "repeat_warning"),
+        (GuardType.REPEAT_SIGNATURE, turn.repeats, setup.repeat_threshold, "repeat_warning"),
         (
-            LoopGuardType.CONSECUTIVE_ERRORS,
+            GuardType.CONSECUTIVE_ERROR,
             turn.failed_steps,
             setup.error_threshold,
             "error_warning",

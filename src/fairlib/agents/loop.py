@@ -44,6 +44,7 @@ async def drive(run: Run) -> None:
             raise MaxStepsExceeded(
                 f"No answer after {turn.steps} steps: raise max_steps, or simplify the task.",
                 run.messages,
+                run.setup.max_steps,
             )
         await take_messages(run)
         if calls := [call for m in run.setup.modules for call in m.next_calls(run.context)]:
@@ -103,7 +104,8 @@ async def _answer(run: Run, step: FinalAnswer) -> None:
         await checked_answer(text, step.usage, run)
     except Rejection as rejection:
         if not run.can_retry:
-            raise ValidatorRejectedError(run.turn.rejected_answers + 1, str(rejection)) from None
+            attempts = run.turn.rejected_answers + 1
+            raise ValidatorRejectedError(attempts, str(rejection), text) from None
         await run.correct(rejection.cause, "answer_retry", _said(step, text), problem=rejection)
         return
     if run.setup.inbox and not run.setup.inbox.close():  # it answered before it could see them
@@ -115,7 +117,13 @@ async def _answer(run: Run, step: FinalAnswer) -> None:
 async def _ask_again(run: Run, error: PlannerParseError) -> None:
     attempt = run.turn.parse_failures + 1
     again = attempt < run.setup.max_parse_attempts
-    run.emit(PlannerParseErrorEvent, attempt=attempt, raw_output=error.raw_output, will_retry=again)
+    run.emit(
+        PlannerParseErrorEvent,
+        attempt=attempt,
+        raw_output=error.raw_output,
+        will_retry=again,
+        step=run.turn.steps,
+    )
     if not again:
         raise PlannerParseError(
             f"The model gave no usable reply in {attempt} attempts ({error}): try a larger model.",

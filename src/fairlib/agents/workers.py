@@ -16,7 +16,7 @@ from fairlib.core.interfaces.communicator import AbstractCommunicator
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.memory import AbstractMemory
 from fairlib.core.interfaces.security import AbstractSecurityManager
-from fairlib.core.interfaces.tools import AbstractTool, ToolOutput
+from fairlib.core.interfaces.tools import AbstractTool, WorkerSummaryResult
 from fairlib.core.message import Message
 from fairlib.core.prompts import PromptBuilder, RoleDefinition
 from fairlib.core.types import SideEffect
@@ -32,15 +32,6 @@ DELEGATION_SECONDS = 24 * 3600
 
 class WorkerSubtaskInput(BaseModel):
     subtask: str = Field(description="The whole task: the worker sees nothing else.")
-
-
-class WorkerSummaryResult(ToolOutput):
-    summary: str
-    worker_name: str
-    ok: bool = True
-
-    def render(self) -> str:
-        return self.summary if self.ok else f"{self.worker_name} failed: {self.summary}"
 
 
 class WorkerAgentTool(AbstractTool):

@@ -53,8 +53,32 @@ class RunCancelledError(FairlibError):
     """The run was stopped by `session.cancel()`."""
 
 
+class BudgetScope(StrEnum):
+    SESSION = auto()
+    DAY = auto()
+    TOTAL = auto()
+
+
 class BudgetExceededError(FairlibError):
-    """A request would pass a ceiling of a `CostBudget`, or has no known price to hold it to."""
+    """A request would pass a ceiling of a `CostBudget`, or has no known price to hold it to.
+
+    Where one ceiling refused it, `observed` dollars of `limit` are spent, and it needs `estimate`.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        scope: BudgetScope | None = None,
+        limit: float | None = None,
+        observed: float | None = None,
+        estimate: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.scope = scope
+        self.limit = limit
+        self.observed = observed
+        self.estimate = estimate
 
 
 class DegradedResponse(FairlibError):
@@ -66,6 +90,7 @@ class DegradedResponse(FairlibError):
         CONNECTION = auto()
         SERVER_ERROR = auto()
         AUTH = auto()
+        QUOTA = auto()
         CONTEXT_LENGTH = auto()
         RESOURCE_EXHAUSTED = auto()
         CIRCUIT_OPEN = auto()
@@ -96,11 +121,19 @@ class DegradedResponse(FairlibError):
 
     @property
     def should_compress(self) -> bool:
-        return self.kind is self.Kind.CONTEXT_LENGTH
+        """The prompt did not fit the window, or the memory of the machine that runs the model."""
+        return self.kind in (self.Kind.CONTEXT_LENGTH, self.Kind.RESOURCE_EXHAUSTED)
 
     @classmethod
-    def for_kind(cls, kind: Kind, message: str, *, provider: str | None = None) -> DegradedResponse:
-        return cls(message, kind=kind, provider=provider)
+    def for_kind(
+        cls,
+        kind: Kind,
+        message: str,
+        *,
+        provider: str | None = None,
+        retry_after: float | None = None,
+    ) -> DegradedResponse:
+        return cls(message, kind=kind, provider=provider, retry_after=retry_after)
 
     @classmethod
     def classify(cls, exc: BaseException, *, provider: str | None = None) -> DegradedResponse:
@@ -117,14 +150,16 @@ class DegradedResponse(FairlibError):
             kind = cls.Kind.CONNECTION
         else:
             kind = cls.kind_of(status if isinstance(status, int) else None, str(exc))
-        return cls(describe(exc), kind=kind, provider=provider)
+        wait = getattr(exc, "retry_after", None)
+        wait = wait if isinstance(wait, int | float) and wait >= 0 else None
+        return cls(describe(exc), kind=kind, provider=provider, retry_after=wait)
 
     @classmethod
     def kind_of(cls, status: int | None, text: str) -> Kind:
         """The kind of failure that a status and an error body stand for."""
         text = text.lower()
         if status == 402 or any(phrase in text for phrase in _NO_CREDIT_PHRASES):
-            return cls.Kind.RESOURCE_EXHAUSTED
+            return cls.Kind.QUOTA
         if status == 429 or "rate limit" in text or "rate_limit" in text:
             return cls.Kind.RATE_LIMIT
         if any(phrase in text for phrase in _OVERFLOW_PHRASES):
@@ -140,6 +175,10 @@ class DegradedResponse(FairlibError):
         # Groq answers 400 when the model writes a call badly, which another try may mend.
         transient = (status and status >= 500) or "tool_use_failed" in text
         return cls.Kind.SERVER_ERROR if transient else cls.Kind.UNKNOWN
+
+
+class UnreadableAttachmentError(DegradedResponse, ConfigurationError):
+    """The wrong model for an image or a PDF: a fault of the setup, which failover can mend."""
 
 
 _NO_CREDIT_PHRASES = ("insufficient_quota", "credit balance is too low", "billing_error")
@@ -166,9 +205,12 @@ class PlannerParseError(FairlibError):
 class MaxStepsExceeded(FairlibError):
     """The run ended without an answer. `messages` holds the work done so far."""
 
-    def __init__(self, message: str, messages: Sequence[Message] = ()) -> None:
+    def __init__(
+        self, message: str, messages: Sequence[Message] = (), max_steps: int | None = None
+    ) -> None:
         super().__init__(message)
-        self.messages = list(messages)
+        self.messages = self.partial_history = list(messages)
+        self.max_steps = max_steps
 
 
 class LoopGuardError(MaxStepsExceeded):
@@ -178,10 +220,11 @@ class LoopGuardError(MaxStepsExceeded):
 class ValidatorRejectedError(FairlibError):
     """No answer passed the validator, or fitted the output type."""
 
-    def __init__(self, attempt_count: int, last_feedback: str) -> None:
+    def __init__(self, attempt_count: int, last_feedback: str, last_response: str = "") -> None:
         super().__init__(f"No acceptable answer in {attempt_count} attempts: {last_feedback}")
         self.attempt_count = attempt_count
         self.last_feedback = last_feedback
+        self.last_response = last_response
 
 
 class ApprovalRequired(FairlibError):
@@ -201,9 +244,14 @@ class ToolError(FairlibError):
 
     code = "tool_failed"
 
-    def __init__(self, message: str, *, code: str | None = None) -> None:
+    def __init__(self, message: str, *, code: str | None = None, tool_name: str = "") -> None:
         super().__init__(message)
         self.code = code or self.code
+        self.tool_name = tool_name
+
+
+# The name by which programs written for fair-llm raise and catch it.
+ToolInvocationError = ToolError
 
 
 class ToolNotFoundError(ToolError, LookupError):

@@ -8,7 +8,7 @@ from enum import StrEnum, auto
 from typing import Any
 
 from fairlib.core.grounding import CitationReport
-from fairlib.core.message import DoneReason, Image, Message, Usage
+from fairlib.core.message import Image, Message, Usage
 from fairlib.core.types import ApprovalRequest, Result, SideEffect
 
 
@@ -53,9 +53,9 @@ class AgentStepEvent(AgentEvent):
     history_length: int
 
 
-class InvocationOutcome(StrEnum):
-    SUCCESS = auto()
-    ERROR = auto()
+class ModelInvocationOutcome(StrEnum):
+    COMPLETED = auto()
+    FAILED = auto()
     CANCELLED = auto()
 
 
@@ -69,7 +69,7 @@ class ModelInvocationEvent(AgentEvent):
     model_name: str
     provider: str
     duration_ms: float
-    outcome: InvocationOutcome
+    outcome: ModelInvocationOutcome
     message_count: int
     usage: Usage | None = None
     error_type: str | None = None
@@ -108,13 +108,30 @@ class BudgetEvent(AgentEvent):
     refusal: str | None = None
 
 
+class StreamSource(StrEnum):
+    """Every stream is the planner's, since a rejected answer is asked for again through it."""
+
+    PLANNER = auto()
+    VALIDATOR_REWRITE = auto()
+
+
+class StreamFinishReason(StrEnum):
+    """`degraded` is a failure of the model. Why the model stopped is in `usage.done_reason`."""
+
+    COMPLETED = auto()
+    DEGRADED = auto()
+    CANCELLED = auto()
+    ERROR = auto()
+
+
 @dataclass(frozen=True, kw_only=True)
 class ModelStreamEvent(AgentEvent):
-    """The base of the events of one streamed reply. `source` names the planner."""
+    """The base of the events of one streamed reply. It is `simulated` if it came whole."""
 
     stream_id: str
-    source: str
     step: int
+    source: StreamSource = StreamSource.PLANNER
+    simulated: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,7 +154,7 @@ class ModelStreamResetEvent(ModelStreamEvent):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelStreamEndEvent(ModelStreamEvent):
-    finish_reason: DoneReason | None
+    finish_reason: StreamFinishReason
     chunk_count: int
     total_chars: int
     usage: Usage | None = None
@@ -156,10 +173,11 @@ class PlannerParseErrorEvent(AgentEvent):
     attempt: int
     raw_output: str
     will_retry: bool
+    step: int | None = None
 
 
 @dataclass(frozen=True)
-class ToolGroup:
+class ScheduledGroup:
     """Neighbouring calls that run together, or one write."""
 
     side_effect: SideEffect
@@ -171,7 +189,7 @@ class ToolGroup:
 class ToolBatchScheduledEvent(AgentEvent):
     batch_size: int
     max_parallel_tools: int
-    groups: tuple[ToolGroup, ...]
+    groups: tuple[ScheduledGroup, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -203,14 +221,14 @@ class ApprovalRequestedEvent(AgentEvent):
     request: ApprovalRequest
 
 
-class LoopGuardType(StrEnum):
-    REPEATED_SIGNATURE = auto()
-    CONSECUTIVE_ERRORS = auto()
+class GuardType(StrEnum):
+    REPEAT_SIGNATURE = auto()
+    CONSECUTIVE_ERROR = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
 class LoopGuardTrippedEvent(AgentEvent):
-    guard_type: LoopGuardType
+    guard_type: GuardType
     count: int
     threshold: int
     step: int

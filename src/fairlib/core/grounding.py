@@ -111,3 +111,15 @@ class CitationReport:
         """Of the citations that could be decided, the share that name nothing."""
         decided = self.verified_count + self.not_found_count
         return self.not_found_count / decided if decided else None
+
+
+class SourceLookupStatus(StrEnum):
+    FOUND = auto()
+    ABSENT = auto()
+    UNAVAILABLE = auto()
+
+
+@dataclass(frozen=True)
+class SourceLookupResult:
+    status: SourceLookupStatus
+    detail: str = ""

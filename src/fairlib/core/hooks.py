@@ -49,7 +49,7 @@ class HookResult:
         return cls()
 
     @classmethod
-    def veto(cls, reason: str) -> HookResult:
+    def veto(cls, reason: str = "") -> HookResult:
         return cls(False, reason=reason)
 
     @classmethod

@@ -31,6 +31,7 @@ class MCPServerConfig(BaseModel):
 
     Both go by the server's own names. With `trust_hints`, a tool that the server calls read-only
     or idempotent counts as such. `${NAME}` in `args`, `env`, `url` and `headers` is a variable.
+    The `max_` limits bound what a server adds to the prompt, and 0 sets none.
     """
 
     model_config = ConfigDict(
@@ -51,6 +52,9 @@ class MCPServerConfig(BaseModel):
     auto_approve: list[str] | bool = False
     trust_hints: bool = False
     network_egress: list[tuple[str, int]] | None = None
+    max_tools_per_server: int = Field(default=0, ge=0)
+    max_tool_description_chars: int = Field(default=0, ge=0)
+    max_tool_schema_properties: int = Field(default=0, ge=0)
 
     def __init__(self, **fields: Any) -> None:
         try:

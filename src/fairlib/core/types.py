@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import PlainSerializer
+from pydantic import BaseModel, PlainSerializer
 
 from fairlib.core.access import Scope
 from fairlib.core.jsontext import with_all_digits
@@ -95,7 +95,7 @@ class Verdict:
         return cls(True)
 
     @classmethod
-    def reject(cls, feedback: str) -> Verdict:
+    def reject(cls, feedback: str = "") -> Verdict:
         return cls(False, feedback)
 
 
@@ -122,3 +122,16 @@ class Result(Generic[T]):
     def cost(self) -> float | None:
         """In US dollars, or None if any request's price is unknown."""
         return self.usage.cost
+
+
+class GradingCriterion(BaseModel):
+    criterion: str
+    score: int | float
+    max_score: int | float
+    justification: str
+
+
+class FinalGrade(BaseModel):
+    graded_criteria: list[GradingCriterion]
+    overall_feedback: str
+    final_score: int | float

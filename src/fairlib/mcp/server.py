@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fairlib.core.errors import ConfigurationError, describe, require_extra, suggestion
@@ -13,7 +13,15 @@ from fairlib.core.schema_dialects import with_decimals_as_text
 from fairlib.core.sync import run_sync
 from fairlib.core.types import SideEffect
 from fairlib.mcp.http import serve
-from fairlib.mcp.offers import Prompt, PromptSource, Resource, ResourceSource
+from fairlib.mcp.offers import (
+    MCPPromptSpec,
+    MCPResourceSpec,
+    Prompt,
+    PromptSource,
+    Resource,
+    ResourceSource,
+    keyed,
+)
 from fairlib.models.wire import wire_name
 from fairlib.tools.registry import BaseRegistry, CompositeToolRegistry
 from fairlib.tools.results import dispatch_reply
@@ -24,6 +32,7 @@ DEFAULT_PORT = 8765
 class MCPServer:
     """`prompts` maps names to `$templates` or functions, and `resources` URIs to their contents.
 
+    Either may be a list of specs instead.
     A call that needs approval is refused, unless the tools are those of an agent with an approver.
     """
 
@@ -32,21 +41,21 @@ class MCPServer:
         tool_registry: AbstractToolRegistry,
         name: str = "fair_llm_tools",
         version: str = "1.0.0",
-        prompts: Mapping[str, PromptSource] | None = None,
-        resources: Mapping[str, ResourceSource] | None = None,
+        prompts: Mapping[str, PromptSource] | Sequence[MCPPromptSpec] | None = None,
+        resources: Mapping[str, ResourceSource] | Sequence[MCPResourceSpec] | None = None,
     ) -> None:
         require_extra("mcp", "An MCP server", "mcp")
         if not isinstance(tool_registry, AbstractToolRegistry):
             raise ConfigurationError("An MCP server needs a registry: ToolRegistry([...]).")
-        if not all(isinstance(given or {}, Mapping) for given in (prompts, resources)):
-            raise ConfigurationError("prompts must be a mapping by name, and resources by URI.")
+        prompts = keyed(prompts, MCPPromptSpec, "name")
+        resources = keyed(resources, MCPResourceSpec, "uri")
         own = isinstance(tool_registry, BaseRegistry)
         self.tool_registry = tool_registry
         self._calls: Any = tool_registry if own else CompositeToolRegistry([tool_registry])
         self.name = name
         self.version = version
-        self._prompts = {key: Prompt(key, source) for key, source in (prompts or {}).items()}
-        self._resources = {uri: Resource(uri, source) for uri, source in (resources or {}).items()}
+        self._prompts = {key: Prompt(key, source) for key, source in prompts.items()}
+        self._resources = {uri: Resource(uri, source) for uri, source in resources.items()}
 
     async def arun(
         self,
@@ -125,8 +134,9 @@ class MCPServer:
         return {"prompts": [prompt.listing for prompt in self._prompts.values()]}
 
     async def _get_prompt(self, parameters: Any) -> dict[str, Any]:
-        text = await _named(self._prompts, parameters.name).text(parameters.arguments or {})
-        return {"messages": [{"role": "user", "content": {"type": "text", "text": text}}]}
+        turns = await _named(self._prompts, parameters.name).turns(parameters.arguments or {})
+        messages = [{"role": who, "content": {"type": "text", "text": text}} for who, text in turns]
+        return {"messages": messages}
 
     async def _list_resources(self, parameters: Any) -> dict[str, Any]:
         return {"resources": [resource.listing for resource in self._resources.values()]}

@@ -30,10 +30,16 @@ class MCPToolAdapter(SchemaTool):
     ) -> None:
         config, self.remote_name = mcp_client.config, tool_definition["name"]
         hints = (tool_definition.get("annotations") or {}) if config.trust_hints else {}
+        schema = tool_definition.get("inputSchema") or tool_definition.get("input_schema") or {}
+        if 0 < (most := config.max_tool_schema_properties) < len(schema.get("properties") or ()):
+            raise ConfigurationError(
+                f"{self.remote_name} has more than {most} parameters (max_tool_schema_properties)."
+            )
+        description = tool_definition.get("description") or ""
         super().__init__(
             f"{name_prefix}_{self.remote_name}" if name_prefix else self.remote_name,
-            tool_definition.get("description") or "",
-            tool_definition.get("inputSchema") or tool_definition.get("input_schema") or {},
+            description[: config.max_tool_description_chars or None],
+            schema,
             self._call,
             SideEffect.EXTERNAL_READ if hints.get("readOnlyHint") else SideEffect.EXTERNAL,
             idempotent=bool(hints.get("idempotentHint")),
@@ -154,7 +160,10 @@ def _chosen(offered: list[dict[str, Any]], client: MCPClient) -> list[dict[str, 
                 usable.append(tool)
             except ConfigurationError as error:
                 warnings.warn(f"{config.name}: {error} It is left out.", stacklevel=2)
-    return usable
+    if 0 < (most := config.max_tools_per_server) < len(usable):
+        problem = f"only the first {most} of {len(usable)} tools are used (max_tools_per_server)"
+        warnings.warn(f"{config.name}: {problem}.", stacklevel=2)
+    return usable[: most or None]
 
 
 class _WithServers(CompositeToolRegistry):

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from typing import Any
 
 from fairlib.core.config import LLMSettings
-from fairlib.core.errors import ConfigurationError, DegradedResponse
+from fairlib.core.errors import ConfigurationError, DegradedResponse, UnreadableAttachmentError
 from fairlib.core.interfaces.llm import NEUTRAL_OPTIONS, ModelCapabilities, ModelDescription
 from fairlib.core.message import Message, Usage
 from fairlib.core.prices import listed_cost
@@ -82,15 +82,9 @@ class Adapter(ManagedModel):
     ) -> AsyncIterator[Message]:
         await self._prepare()
         if not self.profile.vision and any(message.images for message in messages):
-            raise self._failure(
-                DegradedResponse.Kind.UNSUPPORTED,
-                f"{self.model_name} cannot read images: choose a vision model.",
-            )
+            raise self._cannot_read("images: choose a vision model")
         if not self.profile.pdfs and any(message.pdfs for message in messages):
-            raise self._failure(
-                DegradedResponse.Kind.UNSUPPORTED,
-                f"{self.model_name} cannot read PDFs: ask by an Agent, which sends their text.",
-            )
+            raise self._cannot_read("PDFs: ask by an Agent, which sends their text")
         deltas = self._generate(messages, tools, options, stream)
         try:
             async for delta in deltas:
@@ -133,6 +127,10 @@ class Adapter(ManagedModel):
 
     def _failure(self, kind: DegradedResponse.Kind, message: str) -> DegradedResponse:
         return DegradedResponse.for_kind(kind, message, provider=self.provider)
+
+    def _cannot_read(self, what: str) -> DegradedResponse:
+        kind, message = DegradedResponse.Kind.UNSUPPORTED, f"{self.model_name} cannot read {what}."
+        return UnreadableAttachmentError(message, kind=kind, provider=self.provider)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}('{self.provider}:{self.model_name}')"

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairlib.core.errors import BudgetExceededError, ConfigurationError
+from fairlib.core.errors import BudgetExceededError, BudgetScope, ConfigurationError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import BudgetEvent
 from fairlib.core.interfaces.llm import AbstractChatModel
@@ -179,7 +179,11 @@ class CostBudget:
             if least and spent + least > ceiling + _ROUNDING:
                 raise BudgetExceededError(
                     f"The {name} ceiling of ${ceiling:g} would be passed: ${spent:.6f} is spent, "
-                    f"and the next request needs about ${least:.6f}. Raise {name}_usd_ceiling."
+                    f"and the next request needs about ${least:.6f}. Raise {name}_usd_ceiling.",
+                    scope=BudgetScope(name),
+                    limit=ceiling,
+                    observed=spent,
+                    estimate=least,
                 )
         unmeasured = self._hidden_prompt is None and bool(self._holds) and most > 0
         if unmeasured and waited < _WAIT_FOR_FIRST_BILL_SECONDS:

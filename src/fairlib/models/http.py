@@ -156,7 +156,7 @@ class HttpAdapter(Adapter):
             Kind.AUTH: f"Check {self.profile.key_variable or 'the key'}.",
             Kind.NOT_FOUND: f"Check the model name {self.model_name!r} and the address.",
             Kind.RATE_LIMIT: "Wait, then try again.",
-            Kind.RESOURCE_EXHAUSTED: "Check the account's quota and billing.",
+            Kind.QUOTA: "Check the account's quota and billing.",
             Kind.CONTEXT_LENGTH: "Shorten the input, or choose a model with a larger window.",
         }.get(kind, "")
 

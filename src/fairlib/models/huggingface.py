@@ -41,7 +41,7 @@ class HuggingFaceAdapter(Adapter):
 
     def __init__(
         self,
-        model_name: str = EMBEDDED_MODEL,
+        model_name: str = "dolphin3-llama32-3b",
         quantized: bool | None = None,
         stream: bool = False,
         auth_token: str | None = None,

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from fairlib.core.errors import BudgetExceededError, DegradedResponse
-from fairlib.core.events import AgentEvent, InvocationOutcome, ModelInvocationEvent
+from fairlib.core.events import AgentEvent, ModelInvocationEvent, ModelInvocationOutcome
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.message import DoneReason, Message, Usage, join_deltas
 from fairlib.core.meter import Hold, Meter
@@ -120,14 +120,14 @@ class _Bill:
             self._holds.pop().settle(usage and self._counted(usage))
         if usage:
             self._meter.add(usage)
-        outcome = InvocationOutcome.ERROR if error else InvocationOutcome.SUCCESS
+        outcome = ModelInvocationOutcome.FAILED if error else ModelInvocationOutcome.COMPLETED
         announce(
             self._model,
             ModelInvocationEvent,
             model_name=description.model_name,
             provider=description.provider,
             duration_ms=(time.perf_counter() - self._began) * 1000,
-            outcome=InvocationOutcome.CANCELLED if stopped else outcome,
+            outcome=ModelInvocationOutcome.CANCELLED if stopped else outcome,
             message_count=len(self._messages),
             usage=self.usage,
             error_type=type(error).__name__ if error and not stopped else None,

@@ -22,7 +22,7 @@ Kind = DegradedResponse.Kind
 Model = str | AbstractChatModel
 
 # Beside the transient kinds: faults of one account or model, which another would not have.
-_OWN_FAULTS = (Kind.AUTH, Kind.RESOURCE_EXHAUSTED, Kind.NOT_FOUND, Kind.CIRCUIT_OPEN)
+_OWN_FAULTS = (Kind.AUTH, Kind.QUOTA, Kind.RESOURCE_EXHAUSTED, Kind.NOT_FOUND, Kind.CIRCUIT_OPEN)
 _LONGEST_SIMPLE_QUESTION = 160
 _SIGNS_OF_WORK = re.compile(
     r"[`\n]|://|[.?!;]\s+\S|\b(analy[sz]|compar|debug|deriv|design|explain|fix|implement|plan"

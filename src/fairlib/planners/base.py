@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +23,8 @@ from fairlib.planners.exchange import Exchange, paragraphs
 from fairlib.planners.shown_text import ShownText
 
 _MAX_TRIES = 12
+# The request reaches our `aplan` past a subclass's own, whose signature is not ours to change.
+_asked: ContextVar[tuple[ModelPlanner, StepRequest] | None] = ContextVar("asked", default=None)
 
 
 class ModelPlanner(AbstractPlanner):
@@ -50,30 +53,44 @@ class ModelPlanner(AbstractPlanner):
         """The paragraphs of the system prompt."""
 
     async def anext_step(self, messages: Sequence[Message], request: StepRequest) -> PlannedStep:
-        return await self.aplan(messages, None, request=request)
+        if getattr(self.aplan, "__func__", None) is ModelPlanner.aplan:
+            return await self._plan(messages, request)
+        token = _asked.set((self, request))
+        try:
+            return await self._through_aplan(messages, request, options_known=True)
+        finally:
+            _asked.reset(token)
 
     async def aplan(
         self, messages: Sequence[Message], user_input: str | None = None, **kwargs: Any
     ) -> PlannedStep:
-        """Keywords are generation options."""
-        request: StepRequest = kwargs.pop("request", None) or StepRequest()
-        if kwargs:
-            request = replace(request, options={**request.options, **kwargs})
+        """Keywords other than `step` and `generation_options` are generation options too."""
+        asked = _asked.get()
+        request = asked[1] if asked and asked[0] is self else StepRequest()
+        step = kwargs.pop("step", None) or request.step
+        options = {**request.options, **(kwargs.pop("generation_options", None) or {}), **kwargs}
+        question = [Message("user", user_input)] if user_input else []
+        return await self._plan(
+            [*messages, *question], replace(request, step=step, options=options)
+        )
+
+    async def _plan(self, messages: Sequence[Message], request: StepRequest) -> PlannedStep:
         if self.stream is not None:
             request = replace(request, stream=self.stream)
-        history = paired([*messages, Message("user", user_input)] if user_input else messages)
+        history = paired(messages)
         with (Meter.current() or Meter()).running() as meter:
             capabilities = await self.llm.aget_model_capabilities()
-            shown = ShownText(type(self).__name__, request, meter.emit)
+            shown = ShownText(request, meter.emit, simulated=not capabilities.streaming)
             exchange = Exchange(self.llm, capabilities, request, shown)
             try:
                 step = await self._decide_adaptively(exchange, history)
                 self._check(step, exchange)
-            except PlannerParseError as error:
-                error.usage = exchange.usage
+            except BaseException as error:
+                if isinstance(error, PlannerParseError):
+                    error.usage = exchange.usage
+                shown.end(exchange.usage, error)
                 raise
-            finally:
-                shown.end(exchange.usage)
+            shown.end(exchange.usage)
         return replace(step, usage=exchange.usage)
 
     async def _decide_adaptively(self, exchange: Exchange, history: list[Message]) -> PlannedStep:
@@ -109,9 +126,12 @@ class ModelPlanner(AbstractPlanner):
 
     def render_system_prompt(self) -> str:
         request = StepRequest()
-        shown = ShownText(type(self).__name__, request, Meter().emit)
+        shown = ShownText(request, Meter().emit)
         exchange = Exchange(self.llm, self.llm.get_model_capabilities(), request, shown)
         return paragraphs(self._system(exchange))
+
+    def invalidate_prompt_cache(self) -> None:
+        """Nothing is left to do: the prompt is built afresh for each step."""
 
     def _tools(self, exchange: Exchange) -> tuple[ToolSpec, ...]:
         tools, hidden = self.tool_registry.get_all_tools(), exchange.request.hidden_tools

@@ -11,9 +11,10 @@ from dataclasses import replace
 from typing import Any
 
 from fairlib.core.config import current_settings
-from fairlib.core.errors import PlannerParseError
+from fairlib.core.errors import ConfigurationError, PlannerParseError
+from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.planner import PlannedStep
-from fairlib.core.interfaces.tools import FINAL_ANSWER
+from fairlib.core.interfaces.tools import FINAL_ANSWER, AbstractToolRegistry
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import (
     OBSERVATION_PREFIX,
@@ -23,7 +24,7 @@ from fairlib.core.message import (
     Thought,
     ToolCallBatch,
 )
-from fairlib.core.prompts import FormatInstruction
+from fairlib.core.prompts import FormatInstruction, PromptBuilder
 from fairlib.core.schema import Schema, exact_object, for_grammar, lark_json
 from fairlib.core.types import ToolSpec
 from fairlib.planners.base import ModelPlanner, was_cut_off
@@ -123,6 +124,19 @@ class MultiActionReActPlanner(ReActPlanner):
     """Several independent actions a step, as JSON."""
 
     _format_slot = "multi_action_format"
+
+    def __init__(
+        self,
+        llm: AbstractChatModel,
+        tool_registry: AbstractToolRegistry,
+        prompt_builder: PromptBuilder | None = None,
+        max_actions_per_turn: int | None = None,
+        *,
+        stream: bool | None = None,
+    ) -> None:
+        if isinstance(max_actions_per_turn, bool):
+            raise ConfigurationError("The fourth argument is max_actions_per_turn: write stream=.")
+        super().__init__(llm, tool_registry, prompt_builder, stream, max_actions_per_turn)
 
     def _reply_schema(self, calls: list[Schema], answer: Schema) -> Schema:
         lists = [{"type": "array", "items": answer, "minItems": 1, "maxItems": 1}]

@@ -6,12 +6,14 @@ import secrets
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from fairlib.core.errors import DegradedResponse, PlannerParseError
 from fairlib.core.events import (
     ModelReasoningEvent,
     ModelStreamChunkEvent,
     ModelStreamEndEvent,
     ModelStreamResetEvent,
     ModelStreamStartEvent,
+    StreamFinishReason,
 )
 from fairlib.core.interfaces.module import TextFilter
 from fairlib.core.interfaces.planner import StepRequest
@@ -24,8 +26,10 @@ class ShownText:
     If it says something else, the old stream is reset and a new one begins.
     """
 
-    def __init__(self, source: str, request: StepRequest, emit: Callable[..., None]) -> None:
-        self._where = {"source": source, "step": request.step}
+    def __init__(
+        self, request: StepRequest, emit: Callable[..., None], simulated: bool = False
+    ) -> None:
+        self._where = {"step": request.step, "simulated": simulated}
         self._wanted = request.stream
         self._emit = emit
         self._stream: dict[str, Any] | None = None
@@ -86,7 +90,7 @@ class ShownText:
             self.end(None)
             self.add(answer)
 
-    def end(self, usage: Usage | None) -> None:
+    def end(self, usage: Usage | None, error: BaseException | None = None) -> None:
         self._send_reasoning(self._filtered("reasoning", "", last=True))
         if self._stream is None:
             return
@@ -97,7 +101,9 @@ class ShownText:
             self._send(held_back)
         self._emit(
             ModelStreamEndEvent,
-            finish_reason=usage.done_reason if usage else None,
+            finish_reason=StreamFinishReason.DEGRADED
+            if self._in_doubt and not error
+            else _why(error),
             chunk_count=len(self._sent),
             total_chars=sum(self._sent),
             usage=usage,
@@ -107,3 +113,12 @@ class ShownText:
 
     def _confirmed(self) -> str:
         return "".join(self._chunks).removesuffix(self._in_doubt)
+
+
+def _why(error: BaseException | None) -> StreamFinishReason:
+    if error is None or isinstance(error, PlannerParseError):  # the reply itself came whole
+        return StreamFinishReason.COMPLETED
+    if isinstance(error, DegradedResponse):
+        return StreamFinishReason.DEGRADED
+    failed = isinstance(error, Exception)
+    return StreamFinishReason.ERROR if failed else StreamFinishReason.CANCELLED

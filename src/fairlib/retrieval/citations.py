@@ -6,8 +6,7 @@ import bisect
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from enum import StrEnum, auto
+from dataclasses import replace
 from typing import NamedTuple
 
 from fairlib.core.errors import describe
@@ -19,6 +18,8 @@ from fairlib.core.grounding import (
     CitationReport,
     GroundedContext,
     GroundedSource,
+    SourceLookupResult,
+    SourceLookupStatus,
 )
 from fairlib.core.sync import call_off_loop, run_sync
 from fairlib.retrieval.chunking import SENTENCE_END, sentences
@@ -37,18 +38,6 @@ _LIST_NUMBER = re.compile(r"^\s*\d{1,3}[.)]\s")
 _CLAIM_END = re.compile(rf"{SENTENCE_END.pattern}|\n")
 _LONGEST_RANGE = 50
 _ENOUGH_TO_ATTRIBUTE = 0.5
-
-
-class SourceLookupStatus(StrEnum):
-    FOUND = auto()
-    ABSENT = auto()
-    UNAVAILABLE = auto()
-
-
-@dataclass(frozen=True)
-class SourceLookupResult:
-    status: SourceLookupStatus
-    detail: str = ""
 
 
 class AbstractSourceLookup(ABC):

@@ -8,7 +8,7 @@ import re
 import shutil
 import stat
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -52,34 +52,37 @@ class DocumentProcessor:
             require_extra("ocr", "enable_ocr", "pytesseract")
             if not shutil.which("tesseract"):
                 raise ConfigurationError("enable_ocr needs Tesseract: install tesseract-ocr.")
-        # Why each file of the latest folder was left out.
+        # Why each file of the latest call was left out.
         self.skipped: dict[str, str] = {}
 
     def read_file_text(self, file_path: str | Path) -> str:
         """All of a file's text. A chunk's `start` and `end` count in this."""
-        return whole_text(self._named_in_errors(file_path, lambda path, parts: parts))
-
-    def process_file(self, file_path: str | Path) -> list[Document]:
-        return list(self._named_in_errors(file_path, lambda path, parts: self.chunks(path, parts)))
-
-    def _named_in_errors(self, given: str | Path, use: Callable[[Path, list[Part]], Any]) -> Any:
-        path = Path(given).expanduser()
+        path = Path(file_path).expanduser()
         try:
-            return use(path, self.parts(path, self.read_bytes(path)))
+            return whole_text(self.parts(path, self.read_bytes(path)))
         except InputError as error:
             raise InputError(f"Cannot read {path}: {error}") from None
 
+    def process_file(self, file_path: str | Path) -> list[Document]:
+        """A file that cannot be read gives no chunks, a warning and an entry in `skipped`."""
+        return self._chunks_of([Path(file_path).expanduser()], {})
+
     def load_documents_from_folder(self, folder_path: str | Path | None = None) -> list[Document]:
-        """A file that cannot be read gets a warning and an entry in `skipped`."""
+        """`process_file` for each file in it."""
+        root = Path(folder_path or self.files_directory).expanduser()
+        skipped = {} if root.exists() else {str(root): "it does not exist."}
+        return self._chunks_of([] if skipped else self.files_in(root, skipped), skipped)
+
+    def _chunks_of(self, paths: Iterable[Path], skipped: dict[str, str]) -> list[Document]:
         documents: list[Document] = []
-        self.skipped = {}
-        for path in self.files_in(Path(folder_path or self.files_directory), self.skipped):
+        self.skipped = skipped
+        for path in paths:
             try:
                 documents += self.chunks(path, self.parts(path, self.read_bytes(path)))
             except InputError as error:
-                self.skipped[str(path)] = str(error)
-        for name, reason in self.skipped.items():
-            warnings.warn(f"{name} was left out: {reason}", stacklevel=2)
+                skipped[str(path)] = str(error)
+        for name, reason in skipped.items():
+            warnings.warn(f"{name} was left out: {reason}", stacklevel=3)
         return documents
 
     def split_text(

@@ -10,6 +10,8 @@ from pathlib import PurePath
 from typing import Any
 
 from fairlib.core.context import Context
+from fairlib.core.event_bus import AgentEventBus
+from fairlib.core.events import GroundingAppliedEvent
 from fairlib.core.grounding import GroundedContext, GroundedSource, place_of
 from fairlib.core.types import Document
 from fairlib.retrieval.stores.base import as_documents, id_of
@@ -22,10 +24,13 @@ _FORGED_MARKER = re.compile(r"\[(\s*S?\d{1,4}\s*)\]", re.I)
 _STATE = "sources"
 
 
-class CitationGrounder:
+class GroundedContextBuilder:
     """Writes passages out for a model. `instruction` follows them."""
 
-    def __init__(self, instruction: str = CITE_ONLY) -> None:
+    def __init__(
+        self, event_bus: AgentEventBus | None = None, *, instruction: str = CITE_ONLY
+    ) -> None:
+        self.event_bus = event_bus
         self.instruction = instruction
 
     def build(
@@ -35,6 +40,9 @@ class CitationGrounder:
             GroundedSource(f"[S{index}]", d.page_content, d.metadata, _locator(d), index)
             for index, d in enumerate(as_documents(documents), start_index)
         ]
+        if self.event_bus:
+            markers = tuple(source.marker for source in sources)
+            self.event_bus.emit(GroundingAppliedEvent(source_count=len(sources), markers=markers))
         return self.context_of(sources)
 
     def context_of(self, sources: Sequence[GroundedSource]) -> GroundedContext:
@@ -42,6 +50,11 @@ class CitationGrounder:
             f"{s.marker} {_unmarked(short_place(s))}\n{_unmarked(s.content)}" for s in sources
         ]
         return GroundedContext(tuple(sources), "\n\n".join([*blocks, self.instruction]).strip())
+
+
+def CitationGrounder(instruction: str) -> GroundedContextBuilder:
+    """For `plugins/retrieval.py` alone, until it calls the builder itself."""
+    return GroundedContextBuilder(instruction=instruction)
 
 
 def short_place(source: GroundedSource) -> str:
@@ -77,7 +90,7 @@ class Numbering:
         return list(self._by_id.values())
 
     async def number(
-        self, documents: Sequence[Document], grounder: CitationGrounder
+        self, documents: Sequence[Document], grounder: GroundedContextBuilder
     ) -> list[GroundedSource]:
         found = {id_of(document): document for document in as_documents(documents)}
         if new := {key: d for key, d in found.items() if key not in self._by_id}:
@@ -111,7 +124,7 @@ class SessionNumbering(Numbering):
         return f"{_STATE}/{len(self._by_id) + 1}"
 
     async def number(
-        self, documents: Sequence[Document], grounder: CitationGrounder
+        self, documents: Sequence[Document], grounder: GroundedContextBuilder
     ) -> list[GroundedSource]:
         async with self._one_at_a_time:
             return await super().number(documents, grounder)

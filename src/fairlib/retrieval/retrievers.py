@@ -51,6 +51,12 @@ class LongTermMemory:
             [Document(text, dict(about)) for text, about in zip(texts, each, strict=True)]
         )
 
+    def retrieve_relevant_chunks(
+        self, query: str, top_k: int = 5, *, metadata_filter: Filter | None = None
+    ) -> list[str]:
+        found = self.vector_store.similarity_search(query, top_k, **only_if(metadata_filter))
+        return [document.page_content for document in found]
+
 
 class PairScorer(Protocol):
     def predict(self, pairs: Any, /) -> Any:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from fairlib.core.files import save_text
-from fairlib.toolkit.grading import FinalGrade
+from fairlib.core.types import FinalGrade
 
 Grades = Mapping[str, FinalGrade | Exception]
 _FORMULA = re.compile(r"(^|[;\t\r\n])(\s*[=+@＝＋＠－-])")

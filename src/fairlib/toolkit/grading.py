@@ -12,7 +12,7 @@ from fairlib.core.errors import ToolError
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.tools import AbstractTool, ToolOutput
 from fairlib.core.jsontext import dumps
-from fairlib.core.types import SideEffect
+from fairlib.core.types import FinalGrade, GradingCriterion, SideEffect
 from fairlib.models.asking import reply_to, rules_for
 from fairlib.retrieval.support import overlap
 
@@ -24,19 +24,6 @@ _POINTS = re.compile(
 )
 _BULLET = re.compile(r"^[\s#*•|-]*(?:\d+[.)]\s+)?")
 _NO_CRITERION = re.compile(r"\b(total|overall|maximum|rubric|deduct\w*|penalt\w*|bonus)\b", re.I)
-
-
-class GradingCriterion(BaseModel):
-    criterion: str
-    score: Points
-    max_score: Points
-    justification: str
-
-
-class FinalGrade(BaseModel):
-    graded_criteria: list[GradingCriterion]
-    overall_feedback: str
-    final_score: Points
 
 
 class GradeResult(ToolOutput):

@@ -18,7 +18,7 @@ from fairlib.core.interfaces.tools import AbstractTool, TextResult
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import SideEffect
 from fairlib.retrieval.folder import FolderRetriever
-from fairlib.retrieval.numbering import CitationGrounder, Numbering, SessionNumbering
+from fairlib.retrieval.numbering import GroundedContextBuilder, Numbering, SessionNumbering
 from fairlib.retrieval.stores.base import checked_count
 
 NOTHING_FOUND = "No passage matches. Say that the documents do not hold the answer."
@@ -42,16 +42,16 @@ class RAGQueryTool(AbstractTool):
         retriever: AbstractRetriever,
         top_k: int = 2,
         *,
-        grounder: CitationGrounder | None = None,
+        grounder: GroundedContextBuilder | None = None,
         event_bus: AgentEventBus | None = None,
     ) -> None:
         if not callable(getattr(retriever, "retrieve", None)):
             raise ConfigurationError("Give a KnowledgeBase, or SimpleRetriever(store).")
-        if not isinstance(grounder, CitationGrounder | None):
-            raise ConfigurationError("grounder must be a CitationGrounder.")
+        if not isinstance(grounder, GroundedContextBuilder | None):
+            raise ConfigurationError("grounder must be a GroundedContextBuilder.")
         self.retriever = retriever
         self.top_k = checked_count(top_k)
-        self.grounder = grounder or CitationGrounder()
+        self.grounder = grounder or GroundedContextBuilder()
         self.event_bus = event_bus
         self._numbering = Numbering()
 

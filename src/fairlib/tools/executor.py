@@ -21,10 +21,10 @@ from fairlib.core.errors import (
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import (
     AgentEvent,
+    ScheduledGroup,
     ToolBatchScheduledEvent,
     ToolCallPostEvent,
     ToolCallPreEvent,
-    ToolGroup,
 )
 from fairlib.core.interfaces.executor import AbstractToolExecutor, CallScope, unknown_outcome
 from fairlib.core.interfaces.security import AbstractSecurityManager, enforcing
@@ -76,9 +76,12 @@ class ToolExecutor(AbstractToolExecutor):
     async def aexecute(self, tool_name: str, tool_input: Any) -> str:
         (result,) = await self.aexecute_batch([Action(tool_name, tool_input)])
         if isinstance(result.error, ToolError):
+            result.error.tool_name = result.error.tool_name or tool_name
             raise result.error
         if result.error:
-            raise ToolError(f"{tool_name} failed: {describe(result.error)}") from result.error
+            raise ToolError(
+                f"{tool_name} failed: {describe(result.error)}", tool_name=tool_name
+            ) from result.error
         return result.observation
 
     async def aexecute_batch(self, calls: Sequence[Action]) -> list[ToolCallResult]:
@@ -106,7 +109,7 @@ class ToolExecutor(AbstractToolExecutor):
             batch_size=len(calls),
             max_parallel_tools=self.max_parallel_tools,
             groups=tuple(
-                ToolGroup(effect, len(group) > 1, tuple(call.tool_name for _, call in group))
+                ScheduledGroup(effect, len(group) > 1, tuple(call.tool_name for _, call in group))
                 for effect, group in groups
             ),
         )

@@ -23,6 +23,10 @@ ToolLike = AbstractTool | Callable[..., Any]
 class BaseRegistry(AbstractToolRegistry):
     _executor: ToolExecutor | None = None
 
+    @property
+    def tool_count(self) -> int:
+        return len(self.get_all_tools())
+
     def try_get(self, tool_type: type[T]) -> T | None:
         return next((t for t in self.get_all_tools().values() if isinstance(t, tool_type)), None)
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fairlib.core.config import Config
+from fairlib.core.errors import ConfigurationError
 from fairlib.core.interfaces.module import TextFilter
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import (
@@ -50,7 +52,11 @@ class AbstractPlanner(ABC):
     async def aplan(
         self, messages: Sequence[Message], user_input: str | None = None, **kwargs: Any
     ) -> PlannedStep:
-        """The next step. Raises `PlannerParseError` for a reply that should be asked for again."""
+        """The next step. Raises `PlannerParseError` for a reply that should be asked for again.
+
+        `user_input` is the question on a run's first step, and later None: it is then in
+        `messages`. The loop gives the keywords `step` and `generation_options` if they are taken.
+        """
 
     def plan(
         self, messages: Sequence[Message], user_input: str | None = None, **kwargs: Any
@@ -60,7 +66,24 @@ class AbstractPlanner(ABC):
     async def anext_step(self, messages: Sequence[Message], request: StepRequest) -> PlannedStep:
         """What the loop calls."""
         role = [Message("system", request.instructions)] if request.instructions else []
-        return await self.aplan([*role, *map(self.as_text, messages)], None, **request.options)
+        return await self._through_aplan([*role, *map(self.as_text, messages)], request)
+
+    async def _through_aplan(
+        self, messages: Sequence[Message], request: StepRequest, *, options_known: bool = False
+    ) -> PlannedStep:
+        """Call an `aplan` that the user wrote."""
+        taken = inspect.signature(self.aplan).parameters
+        keywords = {"step": request.step, "generation_options": dict(request.options)}
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
+            keywords = {name: value for name, value in keywords.items() if name in taken}
+        if request.options and not (options_known or "generation_options" in keywords):
+            raise ConfigurationError(
+                f"{type(self).__name__}.aplan cannot be given generation_options: add **kwargs."
+            )
+        last = messages[-1] if messages and request.step == 0 else None
+        if last and last.is_question and last.content and not (last.images or last.pdfs):
+            return await self.aplan(list(messages[:-1]), last.content, **keywords)
+        return await self.aplan(list(messages), None, **keywords)
 
     def format_turn_for_memory(self, step: PlannedStep) -> Message:
         """A step, as the model would have written it."""

@@ -23,6 +23,7 @@ __all__ = [
     "StringInput",
     "TextResult",
     "ToolOutput",
+    "WorkerSummaryResult",
 ]
 
 FINAL_ANSWER = "final_answer"
@@ -44,6 +45,15 @@ class TextResult(ToolOutput):
 
     def render(self) -> str:
         return self.result
+
+
+class WorkerSummaryResult(ToolOutput):
+    summary: str
+    worker_name: str
+    ok: bool = True
+
+    def render(self) -> str:
+        return self.summary if self.ok else f"{self.worker_name} failed: {self.summary}"
 
 
 class _MarkedDecimals(GenerateJsonSchema):
@@ -75,6 +85,8 @@ class AbstractTool(ABC):
     approval: Approval = False
     timeout: float | None = None
     trusted: bool = True
+    # A label for the program's own hooks to read: fairlib has no grants to check it against.
+    required_capability: str | None = None
     reaches_network: bool = False
     network_egress: Sequence[tuple[str, int]] | None = None
 

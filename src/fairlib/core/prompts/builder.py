@@ -7,6 +7,7 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from fairlib.core.errors import ConfigurationError, suggestion
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import Message
 from fairlib.core.prompts.blocks import (
@@ -41,6 +42,20 @@ class PromptBuilder:
             if name not in described
         ]
 
+    def set_format_instruction(self, name: str, text: str) -> None:
+        """In place of the one of this name, or else at the end."""
+        _put(self.format_instructions, FormatInstruction(text, name))
+
+    def set_example(self, name: str, text: str) -> None:
+        """In place of the one of this name, or else at the end."""
+        _put(self.examples, Example(text, name))
+
+    def remove_format_instruction(self, name: str) -> None:
+        _remove(self.format_instructions, name)
+
+    def remove_example(self, name: str) -> None:
+        _remove(self.examples, name)
+
     def render_tool_catalog(self) -> str:
         return _section("Tools:", self.tool_instructions, "\n")
 
@@ -62,6 +77,22 @@ class PromptBuilder:
 
     def clone(self) -> PromptBuilder:
         return copy.deepcopy(self)
+
+
+def _names(blocks: Sequence[Any]) -> list[str | None]:
+    return [getattr(block, "name", None) for block in blocks]
+
+
+def _put(blocks: list[Any], block: FormatInstruction | Example) -> None:
+    at = [*_names(blocks), block.name].index(block.name)
+    blocks[at : at + 1] = [block]
+
+
+def _remove(blocks: list[Any], name: str) -> None:
+    if name not in (names := _names(blocks)):
+        hint = suggestion(name, filter(None, names))
+        raise ConfigurationError(f"The prompt has no entry named {name!r}. {hint}")
+    del blocks[names.index(name)]
 
 
 def _section(title: str, blocks: Sequence[Any], separator: str) -> str:

@@ -16,6 +16,7 @@ from fairlib import (
     DegradedResponse,
     DoneReason,
     Example,
+    Image,
     InputError,
     Message,
     PromptBuilder,
@@ -166,3 +167,17 @@ def test_failures_are_classified():
     assert DegradedResponse.classify(TimeoutError()).retryable
     assert DegradedResponse.classify(ValueError("maximum context length is 8")).should_compress
     assert not DegradedResponse.classify(ValueError()).retryable
+
+
+def test_only_webp_among_riff_files_is_an_image():
+    assert Image.of(b"RIFF\n\0\0\0WEBPVP8 ").media_type == "image/webp"
+    with pytest.raises(InputError):
+        Image.of(b"RIFF\n\0\0\0WAVEfmt ")
+
+
+def test_a_bad_message_is_an_input_error(tmp_path):
+    for data in ({"role": "bot"}, {"role": "assistant", "tool_calls": [{}]}, "hello"):
+        with pytest.raises(InputError):
+            Message.from_dict(data)
+    with pytest.raises(InputError, match="Cannot read"):
+        Message("user", "x", images=[tmp_path / "no.png"])

@@ -11,6 +11,7 @@ from fairlib import (
     ConfigurationError,
     DegradedResponse,
     DoneReason,
+    InputError,
     Message,
     ModelInvocationEvent,
     OpenAIAdapter,
@@ -301,3 +302,15 @@ def test_a_bound_bus_hears_each_request_once(chat_server):
     model.invoke(HI)
     Agent(model, events=bus).run("go")
     assert [(e.outcome.value, e.usage.prompt_tokens) for e in heard] == [("completed", 10)] * 2
+
+
+def test_a_listed_window_is_learnt_at_the_first_overflow(chat_server):
+    model = adapter(chat_server(error(400, "maximum context length is 8"), "ok"), "gpt-4o")
+    assert model.get_model_capabilities().max_context_window is None
+    assert Agent(model).run("go") == "ok"
+    assert model.get_model_capabilities().max_context_window == 128_000
+
+
+def test_text_in_place_of_messages_is_an_input_error(chat_server):
+    with pytest.raises(InputError, match="list of messages"):
+        adapter(chat_server()).astream("hello")

@@ -321,3 +321,12 @@ def test_subclasses_of_the_parts_are_obeyed():
     agent.run("go")
     sent = [message.content for message in agent.llm.requests[1].messages]
     assert sent == ["mine", "go", step, "Observation: Error: PermissionError"]
+
+
+def test_a_long_thought_is_not_searched_again_for_each_chunk(monkeypatch):
+    picker, searches = KVFinalAnswerStreamFilter(), []
+    search = picker._search
+    monkeypatch.setattr(picker, "_search", lambda: searches.append(search()))
+    chunks = ["Thought: ", *["abc "] * 500, "\n**Final Answer:", "*", "*", *" " * 20, "Yes"]
+    assert "".join(map(picker.feed, chunks)) == "Yes"
+    assert len(searches) < 40

@@ -15,10 +15,13 @@ from fairlib import (
     AbstractTool,
     Action,
     Agent,
+    CallableLifecycleHooks,
     CompositeToolRegistry,
     ConfigurationError,
     Context,
+    HookResult,
     SafeCalculatorTool,
+    SafetyModule,
     SideEffect,
     StringInput,
     TextResult,
@@ -296,3 +299,36 @@ async def test_time_outs_and_caps():
         await executor(hang, timeout=0.01).aexecute("hang", {})
     text = await executor(Shout(), max_observation_chars=10).aexecute("shout", "a" * 500)
     assert text == "A" * 10 + "\n[truncated: 490 more characters]"
+
+
+def test_a_result_that_cannot_be_shown_is_no_failure():
+    circle = {}
+    circle["me"] = circle
+    reply = ToolRegistry([tool(lambda: circle, name="pay")]).dispatch("pay")
+    assert reply["value"].startswith("pay ran, but its result cannot be shown")
+
+
+def test_a_composite_keeps_the_gate_of_an_agents_registry():
+    veto = CallableLifecycleHooks(pre_tool=lambda c: HookResult.veto("no"))
+    agent = Agent(ScriptedModel([]), tools=[tool(lambda: 1, name="pay")], lifecycle_hooks=veto)
+    composite = CompositeToolRegistry([ToolRegistry(), agent.tool_registry()])
+    assert composite.dispatch("pay")["error"]["code"] == "denied"
+    assert not composite.run_tool("pay", {}).succeeded
+
+
+def test_filters_and_hooks_see_all_that_dispatch_gives_out():
+    key = "sk-" + "a1B2c3D4" * 6
+    long = tool(lambda: {"text": "x " * 30_000 + key}, name="long")
+    redact = CallableLifecycleHooks(
+        post_tool=lambda c: HookResult.modify_observation(c.observation.replace(key, "?"))
+    )
+    for guard in ({"modules": [SafetyModule()]}, {"lifecycle_hooks": redact}):
+        text = Agent(ScriptedModel([]), tools=[long], **guard).dispatch("long")["value"]["text"]
+        assert len(text) > 60_000 and key not in text
+
+
+def test_a_tool_can_be_renamed_and_described_anew():
+    made = tool(lambda: 1, name="old", description="Old.")
+    made.name, made.description = "new", "New."
+    (shown,) = ToolRegistry([made]).anthropic()
+    assert (shown["name"], shown["description"]) == ("new", "New.")

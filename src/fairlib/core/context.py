@@ -11,6 +11,7 @@ from pydantic_core import to_json
 
 from fairlib.core.errors import ConfigurationError
 from fairlib.core.events import AgentEvent
+from fairlib.core.ids import OF_A_CALL
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.message import Message
 from fairlib.core.records import ModuleState, Record
@@ -180,21 +181,23 @@ class Context(Generic[Deps]):
     ) -> Any:
         """Run an agent as part of this call. It resumes with its parent and has no more rights.
 
-        `name` marks its events, and is the tool's by default. `key` names its session: a call's
-        id, a dot, and a word. Without one, runs are told apart by their order.
+        `name` marks its events, and is the tool's by default. `key` names it within this call: the
+        same key gives the same run again. Without one, runs are told apart by their order.
         """
         if self.call_id is None:
             raise ConfigurationError("Only a tool's context can start a nested run.")
         self._nested_runs += 1
-        key, rights = (
-            key or f"{self.call_id}.{self._nested_runs}",
-            (self._read_only, self._repeatable),
-        )
-        name = name or self._tool_name
+        if not OF_A_CALL.match(key):  # plans and children go on with an earlier call's runs
+            key = f"{self.call_id}.{key or self._nested_runs}"
+        name, rights = name or self._tool_name, (self._read_only, self._repeatable)
         return await self._require_run().nested(agent, prompt, output, key, name, rights)
 
-    def run(self, agent: Any, prompt: str, *, output: Any = None) -> Any:
-        return self._require_run().wait_for(self.arun(agent, prompt, output=output))
+    def run(
+        self, agent: Any, prompt: str, *, output: Any = None, name: str = "", key: str = ""
+    ) -> Any:
+        return self._require_run().wait_for(
+            self.arun(agent, prompt, output=output, name=name, key=key)
+        )
 
     def state(self, module: str) -> Any:
         """What a module last saved in this session, or None."""

@@ -6,11 +6,13 @@ import difflib
 from collections.abc import Iterable, Sequence
 from enum import StrEnum, auto
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from fairlib.core.message import Message, Usage
     from fairlib.core.types import ApprovalRequest
+
+E = TypeVar("E", bound=StrEnum)
 
 
 class FairlibError(Exception):
@@ -300,6 +302,14 @@ def suggestion(wrong: str, known: Iterable[str]) -> str:
     names = sorted(known)
     nearest = difflib.get_close_matches(str(wrong).lower(), names, n=1)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Known: {', '.join(names) or 'none'}."
+
+
+def member_named(kind: type[E], name: str) -> E:
+    try:
+        return kind(name)
+    except ValueError:
+        known = [member.value for member in kind]
+        raise InputError(f"{name!r} is no {kind.__name__}. {suggestion(name, known)}") from None
 
 
 def require_extra(extra: str, feature: str, *packages: str) -> None:

@@ -85,8 +85,8 @@ def save_text(path: str | Path, text: str) -> Path:
 
 def read_text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
+        return text_of(path.read_bytes())
+    except InputError:
         raise ConfigurationError(f"{path} is not UTF-8 text: save it as UTF-8.") from None
     except OSError as error:
         raise ConfigurationError(f"Cannot read {path}: {error.strerror}. Check the path.") from None

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import base64
 import functools
+import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args
 
-from pydantic import PlainSerializer, TypeAdapter
+from pydantic import PlainSerializer, TypeAdapter, ValidationError
 
 from fairlib.core.errors import InputError
 from fairlib.core.jsontext import with_all_digits
@@ -21,10 +22,10 @@ OBSERVATION_PREFIX = "Observation: "
 
 _ROLES = get_args(Role)
 _IMAGE_SIGNATURES = {
-    b"\x89PNG": "image/png",
-    b"\xff\xd8\xff": "image/jpeg",
-    b"GIF8": "image/gif",
-    b"RIFF": "image/webp",
+    rb"\x89PNG": "image/png",
+    rb"\xff\xd8\xff": "image/jpeg",
+    rb"GIF8": "image/gif",
+    rb"RIFF....WEBP": "image/webp",  # WAV and AVI begin with RIFF too
 }
 
 
@@ -90,14 +91,19 @@ class Image:
         if isinstance(source, Image):
             return source
         if isinstance(source, Path):
-            source = source.read_bytes()
+            try:
+                source = source.read_bytes()
+            except OSError as error:
+                raise InputError(
+                    f"Cannot read {source!s}: {error.strerror}. Check the path."
+                ) from None
         elif isinstance(source, str):
             try:
                 source = base64.b64decode(source.rpartition("base64,")[2], validate=True)
             except ValueError:
                 raise InputError("An image must be bytes, a pathlib.Path or base64 text.") from None
         for signature, media_type in _IMAGE_SIGNATURES.items():
-            if source.startswith(signature):
+            if re.match(signature, source, re.S):
                 return cls(base64.b64encode(source).decode(), media_type)
         raise InputError("An image must be PNG, JPEG, GIF or WebP.")
 
@@ -214,10 +220,21 @@ class Message:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Message:
+        if not isinstance(data, Mapping):
+            raise InputError(
+                f"A message must be a Message or a mapping, not {type(data).__name__}."
+            )
         fields = {**data, "content": data.get("content") or ""}
-        if data.get("tool_calls"):
-            fields["tool_calls"] = [Action.of(call) for call in data["tool_calls"]]
-        return _codec().validate_python(fields)
+        try:
+            if data.get("tool_calls"):
+                fields["tool_calls"] = [Action.of(call) for call in data["tool_calls"]]
+            return _codec().validate_python(fields)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            where = ".".join(map(str, problem["loc"]))
+            raise InputError(f"In a message, {where}: {problem['msg']}.") from None
+        except (KeyError, TypeError, AttributeError):
+            raise InputError("Each of a message's tool_calls must be a call with a name.") from None
 
 
 @functools.cache

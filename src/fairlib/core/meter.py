@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
-from fairlib.core.config import LLMSettings
+from fairlib.core.config import Config, current_settings
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.message import Usage
@@ -57,13 +57,13 @@ class Meter:
         self,
         emit: Callable[..., None] = _unheard,
         bus: AgentEventBus | None = None,
-        settings: LLMSettings | None = None,
+        config: Config | None = None,
         limits: Mapping[SpendingLimit, Account] | None = None,
         above: Meter | None = None,
     ) -> None:
         self.emit = emit
         self.bus = bus
-        self.settings = settings
+        self.config = config
         self.limits: dict[SpendingLimit, Account] = {
             **(limits or {}),
             **(above.limits if above else {}),
@@ -99,3 +99,9 @@ class Meter:
         with self._adding:
             spent, self._unrecorded = self._unrecorded, None
         return spent
+
+
+def config_in_force() -> Config:
+    """The settings of the run that this is called in, or else the process's."""
+    meter = _current.get()
+    return meter.config if meter and meter.config else current_settings()

@@ -66,3 +66,18 @@ def listed_cost(provider: str, model_name: str, usage: Usage) -> float | None:
         if price.model_price.input_mtok is not None or name.endswith(":free"):
             return float(price.total_price)
     return None
+
+
+def listed_window(provider: str, model_name: str) -> int | None:
+    """The model's window in tokens, by the same list."""
+    if provider not in _LISTED_AS:
+        return None
+    import genai_prices
+
+    try:
+        price = genai_prices.calc_price(
+            genai_prices.Usage(), model_name, provider_id=_LISTED_AS[provider]
+        )
+    except (LookupError, ValueError):
+        return None
+    return price.model.context_window

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import Any, TypeVar
 
-from fairlib.core.config import current_settings
 from fairlib.core.errors import DegradedResponse, ToolError
 from fairlib.core.interfaces.llm import AbstractChatModel, ModelCapabilities
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import DoneReason, Message
-from fairlib.core.meter import Meter
+from fairlib.core.meter import Meter, config_in_force
 from fairlib.core.schema import Schema, for_grammar
 from fairlib.core.tokens import room_in
 from fairlib.core.typed import Rejection, output_schema, typed
@@ -21,7 +20,7 @@ _EXAMPLE = "\n\nExample:\n"
 
 
 def rules_for(llm: AbstractChatModel, slot: str, **values: object) -> str:
-    return current_settings().prompt(slot, llm.describe_config().model_name, **values)
+    return config_in_force().prompt(slot, llm.describe_config().model_name, **values)
 
 
 async def room_for_material(llm: AbstractChatModel, rules: str) -> int | None:
@@ -58,7 +57,7 @@ async def reply_to(
     system, *examples = rules.split(_EXAMPLE)
     if schema and not examples:
         name = llm.describe_config().model_name
-        system += "\n\n" + current_settings().prompt("output_format", name, schema=dumps(schema))
+        system += "\n\n" + config_in_force().prompt("output_format", name, schema=dumps(schema))
     messages = [Message("system", system)]
     for example in examples:
         given, _, wanted = example.strip().rpartition("\n")

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from fairlib.core.config import LLMSettings
 from fairlib.core.errors import ConfigurationError, DegradedResponse, UnreadableAttachmentError
 from fairlib.core.interfaces.llm import NEUTRAL_OPTIONS, ModelCapabilities, ModelDescription
 from fairlib.core.message import Message, Usage
-from fairlib.core.prices import listed_cost
+from fairlib.core.prices import listed_cost, listed_window
 from fairlib.core.sync import close_iterator
 from fairlib.core.types import ToolSpec
 from fairlib.models.metering import metered
@@ -89,6 +90,12 @@ class Adapter(ManagedModel):
         try:
             async for delta in deltas:
                 yield delta
+        except DegradedResponse as error:
+            # Not sooner: most sessions never come near it, and need not be measured at each step.
+            if error.kind is error.Kind.CONTEXT_LENGTH and not self.profile.context_window:
+                window = listed_window(self.provider, self.model_name)
+                self.profile = replace(self.profile, context_window=window)
+            raise
         finally:
             await close_iterator(deltas)
 

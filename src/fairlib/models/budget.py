@@ -118,7 +118,7 @@ class CostBudget:
         rates = self.rates
         if isinstance(rates, Mapping):
             named = model.describe_config()
-            rates = rates.get(f"{named.provider}:{named.model_name}") or rates.get(named.model_name)
+            rates = rates.get(named.full_name) or rates.get(named.model_name)
         return rates.cost_of(usage) if rates else None
 
     def _cost(self, model: AbstractChatModel, usage: Usage) -> float | None:

@@ -9,12 +9,12 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, 
 from dataclasses import dataclass
 from typing import Any
 
-from fairlib.core.config import LLMSettings, current_settings
-from fairlib.core.errors import DegradedResponse
+from fairlib.core.config import LLMSettings
+from fairlib.core.errors import DegradedResponse, InputError
 from fairlib.core.events import ModelRetryEvent
 from fairlib.core.interfaces.llm import AbstractChatModel, ModelCapabilities
 from fairlib.core.message import Message, join_deltas
-from fairlib.core.meter import Meter
+from fairlib.core.meter import config_in_force
 from fairlib.models.metering import announce, metered
 from fairlib.models.replies import cleaned, without_unopened_think
 
@@ -63,6 +63,8 @@ async def whole_reply(deltas: Deltas) -> Message:
 
 
 def _as_messages(messages: Sequence[Any]) -> list[Message]:
+    if isinstance(messages, str | Message):
+        raise InputError("Give a list of messages, such as [Message('user', text)].")
     return [m if isinstance(m, Message) else Message.from_dict(m) for m in messages]
 
 
@@ -122,11 +124,10 @@ def retried(
 
     async def after_a_wait(error: Exception) -> Deltas:
         nonlocal retries
-        failure, meter = DegradedResponse.classify(error), Meter.current()
+        failure = DegradedResponse.classify(error)
         if not failure.retryable or hasattr(error, _GIVEN_UP):
             raise error
-        settings = request.retries or own_settings or (meter and meter.settings)
-        settings = settings or current_settings().llm
+        settings = request.retries or own_settings or config_in_force().llm
         asked = failure.retry_after or 0
         if retries >= settings.max_retries or asked > settings.max_retry_wait:
             setattr(error, _GIVEN_UP, True)

@@ -158,5 +158,4 @@ class ResilientModel(ManagedModel):
 
 
 def _name(model: AbstractChatModel) -> str:
-    description = model.describe_config()
-    return f"{description.provider}:{description.model_name}"
+    return model.describe_config().full_name

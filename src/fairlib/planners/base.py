@@ -101,9 +101,9 @@ class ModelPlanner(AbstractPlanner):
                 return await self._decide(exchange)
             except DegradedResponse as error:
                 learned = await self.llm.aget_model_capabilities()
-                if learned == exchange.capabilities:
-                    again = error.should_compress and exchange.shrink()
-                else:
+                # A window that was just learnt may still be too large, so shrink in any case.
+                again = error.should_compress and exchange.shrink()
+                if learned != exchange.capabilities:
                     again = error.should_compress or error.kind is error.Kind.UNSUPPORTED
                 if not (again and tries_left):
                     raise

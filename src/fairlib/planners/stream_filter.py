@@ -16,6 +16,8 @@ _JSON_ACTION = re.compile(r'(?<!\\)"tool_name"\s*:\s*"([^"]*)"\s*,\s*"tool_input
 _STRING_PART = re.compile(
     r'(?:[^"\\]|\\[^u]|\\u[dD][89abAB]\w\w\\u\w{4}|\\u(?![dD][89abAB])[0-9a-fA-F]{4})*+'
 )
+# All that is searched for ends within so many characters of a colon, blanks aside.
+_NEAR_A_COLON = 8
 
 
 class KVFinalAnswerStreamFilter:
@@ -31,13 +33,17 @@ class KVFinalAnswerStreamFilter:
     def _reset(self) -> None:
         self._text = ""
         self._phase = "searching"
+        self._since_colon = _NEAR_A_COLON
 
     def feed(self, delta: str) -> str:
         if self._phase == "done":
             return ""
         self._text += delta
         if self._phase == "searching":
-            self._search()
+            _, colon, rest = delta.rpartition(":")
+            if colon or self._since_colon < _NEAR_A_COLON:
+                self._search()
+            self._since_colon = (0 if colon else self._since_colon) + len("".join(rest.split()))
         if self._phase == "text":
             shown = self._text.rstrip()
             self._text = self._text[len(shown) :]

@@ -16,6 +16,8 @@ from fairlib.core.errors import (
     ApprovalRequired,
     ConfigurationError,
     ToolError,
+    ToolInputValidationError,
+    ToolNotFoundError,
     describe,
 )
 from fairlib.core.event_bus import AgentEventBus
@@ -26,12 +28,18 @@ from fairlib.core.events import (
     ToolCallPostEvent,
     ToolCallPreEvent,
 )
-from fairlib.core.interfaces.executor import AbstractToolExecutor, CallScope, unknown_outcome
+from fairlib.core.interfaces.executor import (
+    AbstractToolExecutor,
+    CallScope,
+    relaying,
+    unknown_outcome,
+)
 from fairlib.core.interfaces.security import AbstractSecurityManager, enforcing
 from fairlib.core.interfaces.tools import AbstractTool, AbstractToolRegistry
 from fairlib.core.message import Action
 from fairlib.core.sync import cancel_and_wait, resolved, start_thread
 from fairlib.core.types import SideEffect, ToolCallResult
+from fairlib.tools.arguments import to_arguments
 from fairlib.tools.gate import admit, check_with_managers
 from fairlib.tools.results import capped, images_in, render, render_error, shown_images
 
@@ -86,7 +94,8 @@ class ToolExecutor(AbstractToolExecutor):
 
     async def aexecute_batch(self, calls: Sequence[Action]) -> list[ToolCallResult]:
         """One result for each call, in the order given. A failure is a result too."""
-        settled = await self._settle_all(calls, CallScope())
+        with relaying(None) as relay:  # a tool's own use of an executor is no part of the relay
+            settled = await self._settle_all(calls, relay or CallScope())
         return [result for result in settled if result]
 
     async def asettle(self, calls: Sequence[Action], scope: CallScope) -> None:
@@ -98,6 +107,14 @@ class ToolExecutor(AbstractToolExecutor):
             await self._settle_all(calls, scope)
         else:  # a subclass's own checks must not be bypassed
             await super().asettle(calls, scope)
+
+    async def _admit(self, call: Action, scope: CallScope) -> tuple[Any, dict[str, Any] | None]:
+        try:
+            tool, final, _ = await admit(call, self.tool_registry, scope, self.security_manager)
+        except (ToolNotFoundError, ToolInputValidationError):  # a subclass may make sense of it
+            return await super()._admit(call, scope)
+        unedited = final == to_arguments(call.tool_input, tool.tool_spec.parameters)
+        return call.tool_input if unedited else final, final
 
     async def _settle_all(
         self, calls: Sequence[Action], scope: CallScope
@@ -224,17 +241,7 @@ class ToolExecutor(AbstractToolExecutor):
                 value = await self._call(
                     tool, tool.bind(tool_input, scope.context(call, tool)), scope
                 )
-                text = capped(render(value), self.max_observation_chars)
-                return ToolCallResult(
-                    tool.name,
-                    text,
-                    True,
-                    tool.side_effect,
-                    None,
-                    call.call_id,
-                    value,
-                    images_in(value),
-                )
+                return self._success(call, tool, value)
             except Exception as error:
                 if scope.owns(error):
                     raise
@@ -276,6 +283,16 @@ class ToolExecutor(AbstractToolExecutor):
 
         self._writing_threads[key] = thread
         thread.add_done_callback(release)
+
+    def _success(self, call: Action, tool: AbstractTool, value: Any) -> ToolCallResult:
+        try:
+            text = render(value)
+        except Exception as error:  # it has had its effect, so this must not read as a failure
+            text = value = f"{tool.name} ran, but its result cannot be shown ({describe(error)})."
+        text = capped(text, self.max_observation_chars)
+        return ToolCallResult(
+            tool.name, text, True, tool.side_effect, None, call.call_id, value, images_in(value)
+        )
 
     def _failure(self, call: Action, error: Exception) -> ToolCallResult:
         text = capped(render_error(error), self.max_observation_chars)

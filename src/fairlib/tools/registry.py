@@ -66,6 +66,9 @@ class BaseRegistry(AbstractToolRegistry):
             name = own_name(str(name), [tool.tool_spec for tool in tools.values()])
         return await self._settle(Action(name, arguments))
 
+    def run_tool(self, name: str, arguments: Any) -> ToolCallResult:
+        return run_sync(self.arun_tool(name, arguments))
+
     async def _settle(self, call: Action) -> ToolCallResult:
         self._executor = self._executor or ToolExecutor(self)
         (result,) = await self._executor.aexecute_batch([call])
@@ -103,7 +106,8 @@ class ToolRegistry(BaseRegistry):
         self._tools[name] = made
 
     def remove_tool(self, name: str) -> None:
-        del self._tools[self.get_by_name(name).name]
+        self.get_by_name(name)
+        del self._tools[name]
 
     def get_all_tools(self) -> dict[str, AbstractTool]:
         return dict(self._tools)
@@ -141,3 +145,9 @@ class CompositeToolRegistry(BaseRegistry):
             for name, tool in registry.get_all_tools().items():
                 tools.setdefault(name, tool)
         return tools
+
+    async def _settle(self, call: Action) -> ToolCallResult:
+        owner = next((r for r in self._registries if call.tool_name in r.get_all_tools()), None)
+        if isinstance(owner, BaseRegistry):  # it may have a gate of its own
+            return await owner._settle(call)
+        return await super()._settle(call)

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any
 
 from fairlib.core.access import Touch
 from fairlib.core.context import Context
-from fairlib.core.errors import ToolError, describe
+from fairlib.core.errors import ApprovalRequired, ToolError, describe
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import AgentEvent
+from fairlib.core.ids import new_call_id
 from fairlib.core.interfaces.security import AbstractSecurityManager
 from fairlib.core.interfaces.tools import AbstractTool
 from fairlib.core.message import Action
@@ -55,10 +60,10 @@ class CallScope:
     ) -> None:
         """Return to allow the call. Raise `ToolError` to deny it, `ApprovalRequired` to wait."""
         if not all(touch.is_free for touch in touches):
-            raise ToolError(
-                f"{call.tool_name} needs approval, and there is nobody to ask.",
-                code="approval_required",
-            )
+            raise _nobody_to_ask(call)
+
+    async def authorize_unseen(self, call: Action, arguments: Any) -> None:
+        """As `authorize`, for a call whose tool the executor does not show."""
 
     def refused(self, call: Action, by: str, error: ToolError) -> None:
         """A guard other than the policy has stopped the call."""
@@ -107,27 +112,109 @@ class AbstractToolExecutor(ABC):
     async def asettle(self, calls: Sequence[Action], scope: CallScope) -> None:
         """Give each call a result, or suspend it, through `scope`.
 
-        This default knows nothing of the tools, so it treats each as a write.
+        This default knows nothing of the tools, so it treats each as a write. A `ToolExecutor`
+        that `aexecute` hands the call on to still meets the gate of `scope`.
         """
         for call in calls:
             try:
-                if call.problem:
-                    raise ToolError(call.problem)
-                if scope.was_interrupted(call):
-                    raise unknown_outcome(call.tool_name, "was interrupted")
-                arguments = await scope.before(call, call.tool_input)
-            except ToolError as refusal:
-                await scope.finished(scope.filtered(_failed(call, refusal)))
-                continue
-            await scope.started(call, arguments)
-            began = time.perf_counter()
-            try:
-                text = str(await self.aexecute(call.tool_name, arguments))
-                result = ToolCallResult(call.tool_name, text, True, None, None, call.call_id, text)
-            except Exception as error:
-                result = _failed(call, error)
-            result = await scope.after(arguments, result, time.perf_counter() - began)
+                result = await self._settle_as_write(call, scope)
+            except ApprovalRequired as pause:
+                await scope.suspended(call, pause.requests)
+                return
             await scope.finished(scope.filtered(result))
+
+    async def _settle_as_write(self, call: Action, scope: CallScope) -> ToolCallResult:
+        try:
+            arguments, allowed = await self._admit(call, scope)
+        except ToolError as refusal:
+            return _failed(call, refusal)
+        await scope.started(call, arguments if allowed is None else allowed)
+        began = time.perf_counter()
+        try:
+            with relaying(Relay(scope, call, allowed)):
+                text = str(await self.aexecute(call.tool_name, arguments))
+            result = ToolCallResult(call.tool_name, text, True, None, None, call.call_id, text)
+        except Exception as error:
+            if scope.owns(error):
+                raise
+            result = _failed(call, error)
+        return await scope.after(arguments, result, time.perf_counter() - began)
+
+    async def _admit(self, call: Action, scope: CallScope) -> tuple[Any, dict[str, Any] | None]:
+        """The input for `aexecute`, and its arguments if the whole gate has allowed them."""
+        if call.problem:
+            raise ToolError(call.problem)
+        if scope.was_interrupted(call):
+            raise unknown_outcome(call.tool_name, "was interrupted")
+        arguments = await scope.before(call, call.tool_input)
+        await scope.authorize_unseen(call, arguments)
+        return arguments, None
+
+
+class Relay(CallScope):
+    """A scope's gate, for what an `aexecute` of the user's own hands on to a `ToolExecutor`.
+
+    The outer call is what gets recorded. It has started by now, so it cannot wait for approval.
+    """
+
+    def __init__(self, outer: CallScope, call: Action, allowed: dict[str, Any] | None) -> None:
+        self._outer = outer
+        self._call = call
+        self._allowed = None if allowed is None else (call.tool_name, copy.deepcopy(allowed))
+        self.key, self.step = outer.key, outer.step
+        self.max_tool_retries = outer.max_tool_retries
+        self.security_manager = outer.security_manager
+
+    def context(self, call: Action, tool: AbstractTool) -> Context[Any]:
+        return self._outer.context(self._call, tool)
+
+    def hidden_tools(self) -> Collection[str]:
+        return self._outer.hidden_tools()
+
+    async def authorize(
+        self,
+        call: Action,
+        tool: AbstractTool,
+        arguments: dict[str, Any],
+        tool_input: Any,
+        touches: Sequence[Touch],
+    ) -> None:
+        if self._allowed == (tool.name, arguments):
+            self._allowed = None  # one yes is good for one call
+            return
+        other = replace(call, call_id=new_call_id())
+        try:
+            await self._outer.authorize(other, tool, arguments, tool_input, touches)
+        except ApprovalRequired:
+            raise _nobody_to_ask(call) from None
+
+    def refused(self, call: Action, by: str, error: ToolError) -> None:
+        self._outer.refused(self._call, by, error)
+
+    async def suspended(self, call: Action, requests: Sequence[ApprovalRequest]) -> None:
+        raise ApprovalRequired(list(requests))  # of a nested run: the outer call waits for it
+
+    def owns(self, error: Exception) -> bool:
+        return self._outer.owns(error)
+
+
+_relay: ContextVar[Relay | None] = ContextVar("relay", default=None)
+
+
+@contextlib.contextmanager
+def relaying(relay: Relay | None) -> Iterator[Relay | None]:
+    """Put a relay in force, past a signature that is not ours to change. Gives the one before."""
+    before, token = _relay.get(), _relay.set(relay)
+    try:
+        yield before
+    finally:
+        _relay.reset(token)
+
+
+def _nobody_to_ask(call: Action) -> ToolError:
+    return ToolError(
+        f"{call.tool_name} needs approval, and there is nobody to ask.", code="approval_required"
+    )
 
 
 def _failed(call: Action, error: Exception) -> ToolCallResult:

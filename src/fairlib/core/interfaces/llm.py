@@ -58,6 +58,11 @@ class ModelDescription:
     provider: str
     adapter_kwargs: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def full_name(self) -> str:
+        """As `Agent` takes it: `provider:name`."""
+        return f"{self.provider}:{self.model_name}"
+
 
 class AbstractChatModel:
     """Define `ainvoke` or `astream`; the rest follows from it.

@@ -38,7 +38,8 @@ class Module:
     name: str = ""
     prompts: Mapping[str, str] = MappingProxyType({})
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
         if not cls.__dict__.get("name"):
             cls.name = cls.__name__.removesuffix("Module").lower() or "module"
 
@@ -78,7 +79,9 @@ class Module:
         """When the agent is closed."""
         return None
 
-    def around_run(self, ctx: Context[Any]) -> contextlib.AbstractAsyncContextManager[Any]:
+    def around_run(
+        self, ctx: Context[Any]
+    ) -> contextlib.AbstractAsyncContextManager[Any] | contextlib.AbstractContextManager[Any]:
         return contextlib.nullcontext()
 
     def on_input(self, text: str, ctx: Context[Any]) -> Awaitable[str | None] | str | None:
@@ -98,7 +101,7 @@ class Module:
         """
         return None
 
-    def next_calls(self, ctx: Context[Any]) -> Sequence[Action]:
+    def next_calls(self, ctx: Context[Any]) -> Awaitable[Sequence[Action]] | Sequence[Action]:
         """Calls to make as the next step, in place of asking the model."""
         return ()
 

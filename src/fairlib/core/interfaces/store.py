@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from fairlib.core.errors import StoreError
+from fairlib.core.ids import OF_A_CALL
 from fairlib.core.records import Record
 
 
@@ -34,7 +34,7 @@ class SessionInfo(NamedTuple):
 
     @property
     def is_nested(self) -> bool:
-        return bool(re.search(r"/call_[0-9a-f]{24}\.", self.id))
+        return any(map(OF_A_CALL.match, self.id.split("/")[1:]))
 
 
 class AbstractStore(ABC):

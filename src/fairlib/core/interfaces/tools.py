@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
@@ -74,6 +74,8 @@ class AbstractTool(ABC):
     context and the arguments. `timeout` is in seconds, and None takes the executor's. A tool
     that is not `trusted`, such as a remote one, needs approval wherever someone can be asked.
     Under an allowlist, one that `reaches_network` must name its hosts in `network_egress`.
+    `output_schema` only describes: no result is checked against it. A registry goes by the `name`
+    that the tool had when it was registered, so rename it before that.
     """
 
     name: str
@@ -89,6 +91,15 @@ class AbstractTool(ABC):
     required_capability: str | None = None
     reaches_network: bool = False
     network_egress: Sequence[tuple[str, int]] | None = None
+    # It is idempotent only as the same call, which resumes. A new call does all its work again.
+    _starts_over = False
+
+    if not TYPE_CHECKING:  # hidden from type checkers, so that they still flag a misspelt name
+
+        def __setattr__(self, name, value):
+            super().__setattr__(name, value)
+            if name in ("name", "description", "input_schema"):
+                vars(self).pop("tool_spec", None)
 
     @abstractmethod
     async def acall(self, tool_input: Any) -> Any:

@@ -1,0 +1,17 @@
+"""The ids of runs and calls."""
+
+from __future__ import annotations
+
+import re
+import secrets
+
+# How the last part of a nested session's id begins: with the call that it is part of.
+OF_A_CALL = re.compile(r"call_[0-9a-f]{24}\.")
+
+
+def new_run_id() -> str:
+    return f"run_{secrets.token_hex(8)}"
+
+
+def new_call_id() -> str:
+    return f"call_{secrets.token_hex(12)}"

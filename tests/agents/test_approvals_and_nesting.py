@@ -3,16 +3,21 @@ import asyncio
 import pytest
 
 from fairlib import (
+    AbstractToolExecutor,
     Agent,
     ApprovalRequired,
+    CallableLifecycleHooks,
     Context,
+    HookResult,
     InMemoryStore,
     InputError,
     NativePlanner,
+    RunCancelledError,
     SimpleAgent,
     ToolCallPostEvent,
     ToolExecutor,
     ToolRegistry,
+    WorkerAgentTool,
     WorkingMemory,
     tool,
 )
@@ -198,3 +203,124 @@ def test_a_childs_approver_can_refuse(tools, done):
     )
     parent.approver = lambda request: True
     assert parent.run("go") == "parent done" and done == []
+
+
+class Logging(ToolExecutor):
+    async def aexecute(self, tool_name, tool_input):
+        return await super().aexecute(tool_name, tool_input)
+
+
+class Wrapping(AbstractToolExecutor):
+    def __init__(self, registry):
+        self.inner = ToolExecutor(registry)
+
+    async def aexecute(self, tool_name, tool_input):
+        return await self.inner.aexecute(tool_name, tool_input)
+
+
+def by_hand(kind, script, *tools, **options):
+    model, registry = ScriptedModel(script), ToolRegistry(tools)
+    planner = NativePlanner(model, registry)
+    return SimpleAgent(model, planner, kind(registry), WorkingMemory(), **options)
+
+
+@pytest.mark.parametrize("kind", [ToolExecutor, Logging, Wrapping])
+def test_any_executor_meets_the_gate_of_its_run(kind):
+    paid, asked = [], []
+
+    @tool(approval=True)
+    def pay(ctx: Context):
+        paid.append((ctx.deps, ctx.call_id is not None))
+
+    def manage(effect):
+        worker = by_hand(kind, [call("pay"), "ok"], pay)
+        tools = [WorkerAgentTool(worker, name="w", description="d", side_effect=effect)]
+        model = ScriptedModel([call("w", subtask="x"), "ok"])
+        Agent(model, tools=tools, approver=lambda r: asked.append(r) or True).run("q", deps="db")
+
+    manage("read_only")
+    assert paid == asked == []
+    manage("external")
+    assert (paid, len(asked)) == ([("db", True)], 1)
+
+
+@pytest.mark.parametrize("kind", [ToolExecutor, Logging, Wrapping])
+def test_no_executor_repeats_an_unknown_write_unasked(kind):
+    began = []
+
+    @tool(timeout=0.05)
+    async def pay():
+        began.append(1)
+        await asyncio.sleep(5 if len(began) == 1 else 0)
+
+    agent = by_hand(kind, [call("pay"), call("pay"), "ok"], pay)
+    with pytest.raises(ApprovalRequired) as pause:
+        agent.run("q")
+    assert len(began) == 1
+    agent.decide(pause.value.requests[0].call_id, approve=True)
+    assert (agent.run("q", resume=True), len(began)) == ("ok", 2)
+
+
+def test_a_yes_does_not_cover_what_a_subclass_makes_of_the_call():
+    class Doubling(ToolExecutor):
+        async def aexecute(self, tool_name, tool_input):
+            return await super().aexecute(tool_name, {"amount": 2 * tool_input["amount"]})
+
+    paid = []
+
+    @tool(approval=True)
+    def pay(amount: int):
+        paid.append(amount)
+
+    script = [call("pay", amount=5), "ok"]
+    by_hand(Doubling, script, pay, approver=lambda r: r.arguments["amount"] == 5).run("q")
+    assert paid == []
+
+
+def test_a_worker_that_was_cancelled_in_a_write_is_not_started_over_unasked():
+    began = []
+
+    async def pay():
+        began.append(1)
+        session.cancel()
+        await asyncio.sleep(5)
+
+    worker = Agent(ScriptedModel([call("pay")] * 2), tools=[pay])
+    tools = [WorkerAgentTool(worker, name="w", description="d")]
+    session = Agent(ScriptedModel([call("w", subtask="x")] * 2), tools=tools).session()
+    with pytest.raises(RunCancelledError):
+        session.run("q")
+    with pytest.raises(ApprovalRequired):
+        session.resume()
+    assert began == [1]
+
+
+def test_hooks_for_one_run_come_on_top_of_the_agents():
+    seen = []
+    veto = CallableLifecycleHooks(pre_tool=lambda c: HookResult.veto("no"))
+    pay = tool(lambda: seen.append("paid"), name="pay")
+    agent = by_hand(ToolExecutor, [call("pay"), "ok"], pay, lifecycle_hooks=veto)
+    agent.run("q", lifecycle_hooks=CallableLifecycleHooks(pre_model=lambda c: seen.append(c.step)))
+    assert seen == [0, 1]
+
+
+def test_a_key_names_a_nested_run_within_its_call():
+    child = Agent(ScriptedModel(["first", "second"]))
+
+    def ask(ctx: Context, text: str):
+        return ctx.run(child, text, key="helper")
+
+    agent = Agent(ScriptedModel([call("ask", text="a"), call("ask", text="b"), "ok"]), tools=[ask])
+    session = agent.session("s")
+    messages = session.run_result("q").messages
+    assert [m.content for m in messages if m.role == "tool"] == ["first", "second"]
+    session.delete()
+    assert asyncio.run(agent.store.sessions()) == []
+
+
+def test_the_tools_for_asking_follow_the_mode():
+    agent = Agent(ScriptedModel([]), asker=input)
+    agent.mode = "continuous"
+    assert not agent.tools.get_all_tools()
+    agent.mode = "task"
+    assert list(agent.tools.get_all_tools()) == ["ask_user", "propose_plan"]

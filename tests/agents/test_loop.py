@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import itertools
 from pathlib import Path
+from typing import AnyStr, Generic
 
 import pytest
 from pydantic import BaseModel
@@ -11,6 +12,7 @@ from fairlib import (
     AbstractToolExecutor,
     Agent,
     AgentEvent,
+    CompressionModule,
     Config,
     ConfigurationError,
     Context,
@@ -32,6 +34,7 @@ from fairlib import (
     Usage,
     ValidatorRejectedError,
     Verdict,
+    WorkerAgentTool,
     WorkingMemory,
     tool,
 )
@@ -412,3 +415,89 @@ def test_a_tool_that_cancels_itself_or_yields():
     model = ScriptedModel([[call("quits"), call("counts")], "write </think> there"])
     assert Agent(model, tools=[quits, counts]).run("go") == "write </think> there"
     assert said(model.requests[1])[2:] == ["Error: quits was cancelled from within.", "[1]"]
+
+
+def test_a_key_in_an_error_is_not_stored():
+    key = "sk-" + "a1B2c3D4" * 6
+    agent = Agent(ScriptedModel([RuntimeError(f"bad key {key}")]))
+    with pytest.raises(RuntimeError):
+        agent.session("s").run("q")
+    stored = repr(asyncio.run(agent.store.load((None, "s"))))
+    assert "bad key" in stored and key not in stored
+
+
+def test_an_agents_own_prompts_reach_the_requests_of_its_modules():
+    model = ScriptedModel(itertools.repeat("ok"), context_window=2000)
+    config = Config(agent_prompts={"summary": "MINE"})
+    session = Agent(model, config=config, modules=[CompressionModule()]).session()
+    for _ in range(14):
+        session.run("word " * 150)
+    assert any(request.messages[0].content == "MINE" for request in model.requests)
+
+
+def test_prompts_under_nearly_a_modules_name_are_warned_of():
+    config = Config(module_prompts={"compresion": {"x": "y"}, "memory": {"x": "y"}})
+    with pytest.warns(UserWarning, match="compresion has no effect.*'compression'") as warned:
+        Agent(ScriptedModel([]), config=config, modules=[CompressionModule()])
+    assert len(warned) == 1
+
+
+async def test_a_message_reaches_a_turn_that_had_to_wait():
+    sent = []
+
+    async def first(request):
+        await asyncio.sleep(0.02)
+        return "a"
+
+    model = ScriptedModel([first, lambda request: sent.append(session.send("hi")) or "b", "c"])
+    session = Agent(model).session()
+    assert await asyncio.gather(session.arun("1"), session.arun("2")) == ["a", "c"]
+    assert sent == [True] and not session.send("late")
+
+
+def test_a_modules_hooks_may_be_sync_or_async_and_its_class_generic():
+    seen = []
+
+    class Either(Module, Generic[AnyStr]):
+        @contextlib.contextmanager
+        def around_run(self, ctx):
+            yield
+            seen.append("left")
+
+        async def next_calls(self, ctx):
+            return () if seen else [call("note")]
+
+    note = tool(lambda: seen.append("called"), name="note")
+    Agent(ScriptedModel(["ok"]), tools=[note], modules=[Either[str]()]).run("q")
+    assert seen == ["called", "left"]
+
+
+def test_siblings_take_the_same_parameters():
+    def look(ctx: Context):
+        return [ctx.deps, ctx.messages]
+
+    Path("a.txt").write_text("attached")
+    agent = Agent(model := ScriptedModel(["ok"]), tools=[look])
+    assert agent.dispatch("look", deps="db") == {"value": ["db", []]}
+    assert (session := agent.session()).run_with_trace("Read it", files=["a.txt"]).output == "ok"
+    assert "attached" in model.requests[0].messages[-1].content
+    assert session.title() == "Read it"
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"context_window": -5}, {"approver": True}, {"modules": Module()}]
+)
+def test_an_unusable_argument_is_refused_at_once(wrong):
+    with pytest.raises(ConfigurationError, match=next(iter(wrong))):
+        Agent(ScriptedModel([]), **wrong)
+
+
+def test_other_mistakes_are_explained():
+    agent = Agent(ScriptedModel([]))
+    with pytest.raises(ConfigurationError, match="one Config"):
+        Agent(Config(default_model="vllm:a"), config=Config(default_model="vllm:b"))
+    with pytest.raises(ConfigurationError, match="read_only"):
+        WorkerAgentTool(agent, name="w", description="d", side_effect="readonly")
+    for key in ({"id": 7}, {"user": 7}):
+        with pytest.raises(InputError, match="must be text"):
+            agent.session(**key)

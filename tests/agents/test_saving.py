@@ -8,6 +8,7 @@ from fairlib import (
     BasicSecurityManager,
     CallableLifecycleHooks,
     CompressionModule,
+    Config,
     ConfigurationError,
     CostBudget,
     CostRates,
@@ -18,6 +19,7 @@ from fairlib import (
     SafeCalculatorTool,
     Scope,
     StoreError,
+    ToolPack,
     WeatherTool,
     build_worker_manager,
     load_agent,
@@ -160,3 +162,19 @@ async def test_state_sessions_and_traces():
     assert [r.status.value for r in sessions.recover_interrupted_sessions()] == ["interrupted"]
     sessions.delete("one")
     assert sessions.list_sessions() == [] and not sessions.exists("one")
+
+
+def test_a_closed_pack_stays_closed():
+    pack = ToolPack("admin", "d", [refund], opens_when=lambda ctx: False, searchable=False)
+    save_agent_config(Agent(ScriptedModel([]), tools=[pack]), "a.json")
+    with pytest.raises(ConfigurationError, match="the pack admin"):
+        load_agent("a.json", ScriptedModel([]), tools=[refund])
+    load_agent("a.json", model := ScriptedModel(["ok"]), tools=[pack]).run("q")
+    assert model.requests[0].tools == []
+
+
+def test_permissions_from_the_settings_are_not_saved():
+    config = Config(authorization={"auto_approve": True, "mode": "task"})
+    save_agent_config(Agent(ScriptedModel([]), config=config), "a.json")
+    loaded = load_agent("a.json", ScriptedModel([]), config=None)
+    assert (loaded.mode, loaded._policy.scopes) == ("interactive", ())

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import difflib
 import secrets
 import threading
+import warnings
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import replace
@@ -47,6 +49,8 @@ from fairlib.tools.executor import ToolExecutor
 from fairlib.tools.registry import BaseRegistry, ToolLike, ToolRegistry
 
 DEFAULT_SESSION = "default"
+# Their owner in the toolbox, by a name that no module has.
+_ASKING = "tools for asking"
 
 
 class Agent(Runner):
@@ -84,6 +88,8 @@ class Agent(Runner):
         config: Config | None = None,
     ) -> None:
         if isinstance(model, Config):
+            if config not in (None, model):
+                raise ConfigurationError("Give one Config: as the model, or as config.")
             model, config = None, model
         if max_steps < 1 or min(max_retries, max_tool_retries) < 0:
             raise ConfigurationError("max_steps must be at least 1, and retries at least 0.")
@@ -91,6 +97,11 @@ class Agent(Runner):
             raise ConfigurationError("instructions must be text, or a function of the context.")
         if not isinstance(tools, Iterable | AbstractToolRegistry):
             raise ConfigurationError("tools must be a list, even of one tool.")
+        if not isinstance(modules, Iterable):
+            raise ConfigurationError("modules must be a list, even of one module.")
+        if context_window is not None and (type(context_window) is not int or context_window < 1):
+            raise ConfigurationError("context_window must be a number of tokens above 0.")
+        rules.check_functions(approver=approver, asker=asker, validator=validator)
         self.config = config or current_settings()
         self.instructions = instructions
         self.options = dict(options or {})
@@ -108,6 +119,10 @@ class Agent(Runner):
         self._owns_model = self.model is not model
         given = tools.get_all_tools().values() if isinstance(tools, AbstractToolRegistry) else tools
         self.persona = persona_from(persona, self.config)
+        seed_scopes = None if seed_scopes is None else list(seed_scopes)
+        # As they were given, to be saved: what this machine's settings add stays here.
+        self._rules: dict[str, Any] = {"mode": mode, "seed_scopes": seed_scopes}
+        self._asker = asker
         self._policy = rules.policy_from(self.config, mode, seed_scopes)
         self._hooks = [*rules.listed_hooks(lifecycle_hooks), *rules.hooks_in(self.config)]
         self._audit_log = rules.audit_log_in(self.config)
@@ -122,7 +137,8 @@ class Agent(Runner):
         self._permissions = self.persona.permissions if self.persona else Permissions()
         self._toolbox = Toolbox(self.config.tools, self._permissions)
         self.tools = self._toolbox.registry
-        self._toolbox.put("", [*given, *self._tools_for_asking(asker)])
+        self._toolbox.put("", given)
+        self._toolbox.put(_ASKING, self._tools_for_asking())
         self._executor = ToolExecutor(self.tools, config=self.config)
         self.modules: tuple[Module, ...] = ()
         self._started: dict[str, Future[None]] = {}
@@ -134,9 +150,9 @@ class Agent(Runner):
         for module in modules:
             self.register_module(module)
 
-    def _tools_for_asking(self, asker: Asker | None) -> Iterator[ToolLike]:
-        if asker and self._policy.mode != "continuous":
-            yield AskUserTool(asker)
+    def _tools_for_asking(self) -> Iterator[ToolLike]:
+        if self._asker and self._policy.mode != "continuous":
+            yield AskUserTool(self._asker)
         if self._policy.mode == "task" and not self._policy.scopes:
             yield ProposePlanTool()
 
@@ -148,6 +164,8 @@ class Agent(Runner):
     @mode.setter
     def mode(self, mode: str) -> None:
         self._policy = replace(self._policy, mode=rules.policy_from(self.config, mode).mode)
+        self._rules["mode"] = mode
+        self._toolbox.put(_ASKING, self._tools_for_asking())
 
     def use_store(self, store: AbstractStore) -> None:
         """For the sessions that are made from now on."""
@@ -179,12 +197,21 @@ class Agent(Runner):
             raise ConfigurationError(f"Two modules are named {module.name!r}: rename one.")
         overrides = self.config.module_prompts.get(module.name, {})
         check_slots(overrides, module.prompts, f"module_prompts.{module.name}")
+        self._warn_of_a_near_name(module.name)
         module.configure(self.config, self._services)
         if self._services.get(AbstractStore, self.store) is not self.store:
             self.use_store(self._services[AbstractStore])
         self._toolbox.put(module.name, module.tools())
         self.modules += (module,)
         self._planner = AutoPlanner(module.wrap_model(self._planner.llm), self.tools)
+
+    def _warn_of_a_near_name(self, name: str) -> None:
+        """Settings serve many agents, so a key for a module that is absent is no error."""
+        unused = self.config.module_prompts.keys() - {module.name for module in self.modules}
+        for key in () if name in unused else difflib.get_close_matches(name, unused, cutoff=0.8):
+            warnings.warn(
+                f"module_prompts.{key} has no effect: did you mean {name!r}?", stacklevel=3
+            )
 
     def session(
         self, id: str | None = None, *, user: str | None = None, deps: Any = None
@@ -244,16 +271,26 @@ class Agent(Runner):
     def chat(self, text: str) -> str:
         return run_sync(self.achat(text))
 
-    async def adispatch(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Any:
+    async def adispatch(
+        self, name: str, arguments: Mapping[str, Any] | str | None = None, *, deps: Any = None
+    ) -> Any:
         """Make one call yourself: `{"value": ...}` or `{"error": {"code", "message"}}`."""
-        gated = GatedTools(self.tools, await self._setup(), lambda: self._default_session()._log)
+        gated = GatedTools(
+            self.tools, await self._setup(), lambda: self._default_session()._log, deps
+        )
         return await gated.adispatch(name, arguments)
 
-    def dispatch(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Any:
-        return run_sync(self.adispatch(name, arguments))
+    def dispatch(
+        self, name: str, arguments: Mapping[str, Any] | str | None = None, *, deps: Any = None
+    ) -> Any:
+        return run_sync(self.adispatch(name, arguments, deps=deps))
 
     async def atool_registry(self) -> BaseRegistry:
-        """All the agent's tools, to export or serve. Each call meets its gate, in no session."""
+        """All the agent's tools, to export or serve. Each call meets its gate, in no session.
+
+        That holds in a composite too. A `ToolExecutor` or another agent takes the bare tools, and
+        puts its own gate before them.
+        """
         setup = replace(await self._setup(), toolbox=None)
         tools = ToolRegistry(t for name, t in self.tools.get_all_tools().items() if name != SEARCH)
         return GatedTools(tools, setup, lambda: self._session()._log)

@@ -27,6 +27,16 @@ if TYPE_CHECKING:
     from fairlib.agents.run import Run
 
 
+class _Unseen(AbstractTool):
+    """Stands, in a request for approval, for a tool that only its executor knows."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    async def acall(self, tool_input: Any) -> Any:
+        raise NotImplementedError
+
+
 class RunCalls(CallScope):
     # False for a call that is no part of the conversation.
     in_turn = True
@@ -89,12 +99,21 @@ class RunCalls(CallScope):
             raise ToolError(f"{tool.name} was denied: this task may only read.", code="denied")
         if not tool.trusted and any(above.setup.can_ask for above in run.lineage()):
             touches.append(Touch("call", tool.name))
-        doubtful = bool(run.state.unknown_calls) and not tool.idempotent
+        doubtful = bool(run.state.unknown_calls) and (not tool.idempotent or tool._starts_over)
         if doubtful and signature(tool.name, arguments) in run.state.unknown_calls:
             touches.append(Touch("repeat", tool.name))
         if touches or (self.in_turn and call_id in run.turn.suspended):
             authorization = Authorization(run, call_id, tool, touches, self.in_turn)
             await authorization.require(arguments, tool_input)
+
+    async def authorize_unseen(self, call: Action, arguments: Any) -> None:
+        # The rule on repeats is the only one that needs nothing of the tool.
+        if signature(call.tool_name, arguments) in self.run.state.unknown_calls:
+            shown = arguments if isinstance(arguments, dict) else {"input": arguments}
+            tool, touches = _Unseen(call.tool_name), [Touch("repeat", call.tool_name)]
+            await Authorization(self.run, str(call.call_id), tool, touches, self.in_turn).require(
+                shown, arguments
+            )
 
     def refused(self, call: Action, by: str, error: ToolError) -> None:
         report(self.run, str(call.call_id), call.tool_name, "denied", by, str(error))

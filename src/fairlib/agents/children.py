@@ -106,7 +106,8 @@ class Children:
             child.status, child.summary = "timed out", f"It had {child.seconds:g} s."
         except Exception as error:
             spent = isinstance(error, BudgetExceededError | MaxStepsExceeded)
-            child.status, child.summary = "out of budget" if spent else "failed", describe(error)
+            child.status = "out of budget" if spent else "failed"
+            child.summary = Masker().in_text(describe(error))
 
     def _run_log(self, child: Child) -> AgentEventBus:
         folder_of(self.root, child.task_id).mkdir(parents=True, exist_ok=True)

@@ -96,6 +96,8 @@ class _Loader:
         allowed: Sequence[str],
         workers: Mapping[str, Mapping[str, Any]],
     ) -> None:
+        tools = list(tools)
+        self._packs = {item.name: item for item in tools if isinstance(item, ToolPack)}
         given = [
             tool
             for item in tools
@@ -129,7 +131,10 @@ class _Loader:
             )
             values["persona"] = Persona(**values["persona"]) if values.get("persona") else None
             values |= {"instructions": content.role_definition, **common, **given}
-            return Agent(self._llm, tools=tools, **values)
+            absent = [name for name in parts.packs if name not in self._packs]
+            self.missing += [f"the pack {name} in tools=" for name in absent]
+            packs = [self._packs[name] for name in parts.packs if name not in absent]
+            return Agent(self._llm, tools=[*tools, *packs], **values)
         return self._simple(parts, ToolRegistry(tools), _builder(content), {**common, **given})
 
     def _simple(

@@ -21,6 +21,8 @@ _writers_above: contextvars.ContextVar[tuple[Writer, ...]] = contextvars.Context
 
 class SessionLog:
     def __init__(self, store: AbstractStore, key: SessionKey) -> None:
+        if not (isinstance(key.id, str) and isinstance(key.user, str | None)):
+            raise InputError("A session's id and user must be text: use str() on a number.")
         self.store = store
         self.key = key
         self.identity = (id(store), key)

@@ -6,7 +6,6 @@ by the session's log alone, so a fresh start and a resume after an approval or a
 
 from __future__ import annotations
 
-import secrets
 from dataclasses import replace
 
 from fairlib.agents import guards
@@ -20,6 +19,7 @@ from fairlib.core.errors import (
     ValidatorRejectedError,
 )
 from fairlib.core.events import AgentStepEvent, PlannerParseErrorEvent
+from fairlib.core.ids import new_call_id
 from fairlib.core.message import Action, FinalAnswer, Message, Thought, ToolCallBatch
 from fairlib.core.records import End, Step
 from fairlib.core.sync import resolved
@@ -47,7 +47,11 @@ async def drive(run: Run) -> None:
                 run.setup.max_steps,
             )
         await take_messages(run)
-        if calls := [call for m in run.setup.modules for call in m.next_calls(run.context)]:
+        calls: list[Action] = []
+        for module in run.setup.modules:
+            if wanted := module.next_calls(run.context):
+                calls += await resolved(wanted) or ()
+        if calls:
             await _record_calls(run, ToolCallBatch(Thought(""), calls))
             continue
         await compact(run)
@@ -87,7 +91,7 @@ async def _record_calls(run: Run, step: ToolCallBatch) -> None:
     for action in step.actions:
         theirs = action.call_id  # kept for the wire, unless the provider has used it before
         fresh = theirs not in taken and all(theirs != call.provider_id for call in calls)
-        ours = f"call_{secrets.token_hex(12)}"
+        ours = new_call_id()
         calls.append(replace(action, call_id=ours, provider_id=theirs if fresh else None))
     if not calls:
         await _ask_again(run, PlannerParseError("it holds no action"))

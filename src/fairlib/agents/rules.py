@@ -33,6 +33,12 @@ def policy_from(
     return Policy(mode, (*scopes, *([whole_project()] if section.auto_approve else [])))
 
 
+def check_functions(**given: object) -> None:
+    for name, value in given.items():
+        if value is not None and not callable(value):
+            raise ConfigurationError(f"{name} must be a function, or None.")
+
+
 def listed_hooks(given: Hooks) -> list[LifecycleHooks]:
     hooks = list(given) if isinstance(given, Sequence) else [given] if given else []
     if not all(isinstance(hook, LifecycleHooks) for hook in hooks):

@@ -90,7 +90,7 @@ class Run:
         self.calls = RunCalls(self)
         account = setup.account or Account(self.state.spent.known_cost)
         limits = {setup.budget: account} if setup.budget else {}
-        self.meter = Meter(self.emit, setup.bus, setup.config.llm, limits, Meter.current())
+        self.meter = Meter(self.emit, setup.bus, setup.config, limits, Meter.current())
         self.meter.notes[window_key(setup.model)] = setup.context_window
 
     @property
@@ -100,7 +100,7 @@ class Run:
 
     @property
     def messages(self) -> list[Message]:
-        return list(self.turn.messages)
+        return list(self.state.turn.messages) if self.state.turn else []
 
     @property
     def question(self) -> Message | None:
@@ -121,7 +121,8 @@ class Run:
 
     @property
     def can_retry(self) -> bool:
-        return self.turn.rejected_answers < self.setup.max_answer_retries
+        turn = self.state.turn
+        return (turn.rejected_answers if turn else 0) < self.setup.max_answer_retries
 
     async def window(self) -> int | None:
         given = self.setup.context_window
@@ -234,7 +235,7 @@ class Run:
         above = self.parent or Parent(self, read_only=False, can_pause=True)
         read_only, can_pause = rights[0] or above.read_only, rights[1] and above.can_pause
         path = f"{self.agent_name}/{name}" if self.agent_name else name
-        parent = Parent(self, read_only, can_pause, key.rpartition(".")[0], path)
+        parent = Parent(self, read_only, can_pause, key.partition(".")[0], path)
         return await child._run_nested(parent, f"{self.session_id}/{key}", prompt, output)
 
     def wait_for(self, coroutine: Coroutine[Any, Any, Any]) -> Any:

@@ -107,6 +107,7 @@ class SavedParts(_Part):
     budget: dict[str, Any] | None = None
     capability: dict[str, Any] | None = None
     modules: list[str] = []
+    packs: list[str] = []
     needs: list[str] = []
 
 

@@ -124,14 +124,9 @@ def _agent_parts(agent: Agent) -> saved.SavedParts:
         "instructions": callable(agent.instructions),
         **agent._given,
     }
-    rules = {
-        "mode": agent._policy.mode,
-        "seed_scopes": agent._policy.scopes,
-        "persona": agent.persona,
-    }
     return saved.SavedParts(
         kind="Agent",
-        values={**_values(agent, saved.AGENT_VALUES), **rules},
+        values={**_values(agent, saved.AGENT_VALUES), **agent._rules, "persona": agent.persona},
         modules=[module.name for module in agent.modules],
         needs=[name for name, given in code.items() if given],
     )
@@ -144,10 +139,10 @@ def _described(agent: object, depth: int) -> dict[str, Any]:
         )
     builder, rendered = PromptBuilder(), None
     if isinstance(agent, Agent):
-        parts, model, tools = _agent_parts(agent), agent.model, agent._toolbox.owned_by("")
+        parts, model = _agent_parts(agent), agent.model
+        tools, parts.packs = agent._toolbox.owned_by("")
         rendered = agent.instructions if isinstance(agent.instructions, str) else None
         content = {**_prompts(builder), "role_definition": rendered}
-        tools = [tool for tool in tools if tool.name not in ("ask_user", "propose_plan")]
     else:
         parts, model = _simple_parts(agent), agent.llm
         registry = getattr(

@@ -86,6 +86,7 @@ class Runner(ABC):
         /,
         *,
         trace_metadata: Mapping[str, Any] | None = None,
+        files: Files = (),
         output: Any = None,
         deps: Any = None,
     ) -> AgentRunTrace:
@@ -94,10 +95,26 @@ class Runner(ABC):
 
         async def run(listener: AgentEventBus) -> Any:
             return session._output(
-                await session._ask(prompt, (), output, deps, listener, stream=False)
+                await session._ask(prompt, files, output, deps, listener, stream=False)
             )
 
         return await new_trace(prompt, trace_metadata).follow(run)
+
+    def run_with_trace(
+        self,
+        prompt: Prompt,
+        /,
+        *,
+        trace_metadata: Mapping[str, Any] | None = None,
+        files: Files = (),
+        output: Any = None,
+        deps: Any = None,
+    ) -> AgentRunTrace:
+        return run_sync(
+            self.arun_with_trace(
+                prompt, trace_metadata=trace_metadata, files=files, output=output, deps=deps
+            )
+        )
 
     def astream(
         self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
@@ -161,13 +178,19 @@ class Session(Runner):
                 question,
                 deps=self.deps if deps is None else deps,
                 session=self,
+                on_held=receive,
                 **how,
             )
 
+        def receive() -> None:
+            """`send` comes here from now on, with what an earlier run had not read."""
+            earlier = inboxes.get(self._log.identity, inbox)
+            inbox.unread, earlier.unread = earlier.unread, inbox.unread
+            inboxes[self._log.identity] = inbox
+
         inboxes, inbox = self._agent._inboxes, Inbox()
-        earlier = inboxes.setdefault(self._log.identity, inbox)
-        if not earlier.is_open:  # what a paused or failed run had not read
-            inboxes[self._log.identity], inbox.unread = inbox, earlier.unread
+        if not inboxes.setdefault(self._log.identity, inbox).is_open:
+            receive()
         try:
             return await self._cancellable(turn)
         finally:
@@ -187,6 +210,9 @@ class Session(Runner):
         """The start of its latest question."""
         turn = (await self._log.refresh()).turn
         return " ".join(turn.question.typed[:200].split())[:60] if turn and turn.question else ""
+
+    def title(self) -> str:
+        return run_sync(self.atitle())
 
     async def _cancellable(self, work: Callable[[], Awaitable[T]]) -> T:
         task = asyncio.ensure_future(work())

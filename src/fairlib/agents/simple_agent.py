@@ -50,6 +50,7 @@ class _Apart:
     log: SessionLog
     mirror: MemoryMirror
     parent: Parent | None
+    run_id: str | None
     taken: bool = False
 
 
@@ -89,6 +90,7 @@ class SimpleAgent(BaseAgent):
             raise ConfigurationError("Steps, attempts and thresholds must be at least 1.")
         if repeat_signature_threshold < 2 or max_tool_retries < 0:
             raise ConfigurationError("A repeat takes at least 2 calls, and retries at least 0.")
+        rules.check_functions(approver=approver)
         self._llm = llm
         self.planner = planner
         self.tool_executor = tool_executor
@@ -132,7 +134,10 @@ class SimpleAgent(BaseAgent):
         max_retries: int = 2,
         generation_options: Mapping[str, Any] | None = None,
     ) -> str:
-        """With `resume`, a paused run goes on, and a question in memory is not added again."""
+        """With `resume`, a paused run goes on, and a question in memory is not added again.
+
+        `lifecycle_hooks` run after the agent's own, which stay in force.
+        """
         if self.budget and not (
             isinstance(self.planner, ModelPlanner) or isinstance(self.llm, ManagedModel)
         ):
@@ -156,7 +161,8 @@ class SimpleAgent(BaseAgent):
             or (self.capability.to_detailed_description() if self.capability else None),
             memory=mirror,
             hooks=[
-                *rules.listed_hooks(lifecycle_hooks or self.lifecycle_hooks),
+                *rules.listed_hooks(self.lifecycle_hooks),
+                *rules.listed_hooks(lifecycle_hooks),
                 *rules.hooks_in(config),
             ],
             policies=[rules.policy_from(config)],
@@ -179,7 +185,7 @@ class SimpleAgent(BaseAgent):
         how: dict[str, Any] = {"listener": _listeners.get().get(id(self))}
         if apart:
             apart.taken, log = True, apart.log
-            how |= {"resume": True, "parent": apart.parent}
+            how |= {"resume": not apart.run_id, "run_id": apart.run_id, "parent": apart.parent}
             how["deps"] = apart.parent.run.deps if apart.parent else None
         else:
             log = self._log
@@ -200,7 +206,11 @@ class SimpleAgent(BaseAgent):
         return await self._run_apart(prompt, parent.log_for(session_id), parent)
 
     async def _run_apart(
-        self, prompt: str, log: SessionLog | None = None, parent: Parent | None = None
+        self,
+        prompt: str,
+        log: SessionLog | None = None,
+        parent: Parent | None = None,
+        run_id: str | None = None,
     ) -> str:
         """Run, or resume, in another session and with an empty memory. It goes through `arun`."""
         log = log or SessionLog(InMemoryStore(), self._log.key)
@@ -212,7 +222,7 @@ class SimpleAgent(BaseAgent):
                 await stack.enter_async_context(self._log.writing())
                 (memory := self.memory).clear()
             mirror = MemoryMirror(memory, self.planner, stateless=True)
-            stack.callback(_apart.reset, _apart.set(_Apart(self, log, mirror, parent)))
+            stack.callback(_apart.reset, _apart.set(_Apart(self, log, mirror, parent, run_id)))
             return await self.arun(prompt)
 
     async def arun_with_trace(
@@ -233,6 +243,15 @@ class SimpleAgent(BaseAgent):
 
         self.last_trace = trace = new_trace(user_input, trace_metadata)
         return await trace.follow(run)
+
+    def run_with_trace(
+        self,
+        user_input: str | Message,
+        *,
+        trace_metadata: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> AgentRunTrace:
+        return run_sync(self.arun_with_trace(user_input, trace_metadata=trace_metadata, **options))
 
     def save_state(
         self, path: str | Path | None = None, *, metadata: Mapping[str, Any] | None = None

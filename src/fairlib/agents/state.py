@@ -37,7 +37,6 @@ class Turn:
     run_id: str
     question: Message | None
     messages: list[Message] = field(default_factory=list)
-    status: records.EndStatus | None = None
     answer: Message | None = None
     steps: int = 0
     usage: Usage = field(default_factory=Usage)
@@ -146,11 +145,11 @@ class SessionState:
                 turn.steps += 1
                 turn.calls = {str(call.call_id): call for call in message.tool_calls or ()}
                 turn.results, turn.started, turn.suspended = {}, {}, {}
-                turn.status, turn.last_feedback, turn.parse_failures = None, None, 0
+                turn.last_feedback, turn.parse_failures = None, 0
             case records.Feedback():
                 self._add(record.reply)
                 self._add(record.message)
-                turn.status, turn.last_feedback = None, record.cause
+                turn.last_feedback = record.cause
                 turn.parse_failures = turn.parse_failures + 1 if record.cause == "parse" else 0
                 turn.rejected_answers += record.cause in ("answer", "output")
             case records.Suspended():
@@ -166,7 +165,7 @@ class SessionState:
                 self._add(record.answer)
                 self._end_task()
                 turn.steps += record.answer is not None
-                turn.status, turn.answer = record.status, record.answer
+                turn.answer = record.answer
                 turn.parse_failures = turn.rejected_answers = 0
 
     def _add(self, message: Message | None) -> None:

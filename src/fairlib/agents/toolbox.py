@@ -67,8 +67,12 @@ class Toolbox:
             )
             self.put(SEARCH, [search] if topics else [])
 
-    def owned_by(self, owner: str) -> list[AbstractTool]:
-        return [self.registry.get_all_tools()[name] for name in self._owned[owner][0]]
+    def owned_by(self, owner: str) -> tuple[list[AbstractTool], list[str]]:
+        """Its tools that are in no pack, and the names of its packs."""
+        names, packs = self._owned[owner]
+        packed = {name for pack in packs for name in self._packs[pack].names}
+        tools = self.registry.get_all_tools()
+        return [tools[name] for name in names if name not in packed], list(packs)
 
     def _searchable(self) -> dict[str, _Pack]:
         return {name: pack for name, pack in self._packs.items() if pack.given.searchable}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import secrets
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -18,11 +18,13 @@ from fairlib.agents.state import Turn
 from fairlib.core.errors import ApprovalRequired, InputError, describe
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import RunFailedEvent, RunFinishedEvent, RunStartedEvent
+from fairlib.core.ids import new_run_id
 from fairlib.core.message import Message
 from fairlib.core.records import End, Input
 from fairlib.core.sync import resolved, suspends
 from fairlib.core.typed import Rejection, output_schema, typed
 from fairlib.core.types import Result
+from fairlib.security.masking import Masker
 
 
 async def take_turn(
@@ -36,6 +38,7 @@ async def take_turn(
     listener: AgentEventBus | None = None,
     session: object = None,
     run_id: str | None = None,
+    on_held: Callable[[], None] | None = None,
 ) -> Result[Any]:
     """Ask `question`, or with `resume` go on with the session's latest run if it has one.
 
@@ -43,11 +46,13 @@ async def take_turn(
     """
     output_schema(setup.output)  # an unusable type is refused before anything is recorded
     async with log.writing() as writer:
+        if on_held:
+            on_held()
         latest = log.state.turn
         latest = latest if latest and (resume or latest.run_id == run_id) else None
         if resume and latest is None and question is None:
             raise InputError(f"Session {log.key.id!r} has no run to resume: check its id and user.")
-        run_id = latest.run_id if latest else run_id or f"run_{secrets.token_hex(8)}"
+        run_id = latest.run_id if latest else run_id or new_run_id()
         run = Run(setup, writer, run_id, deps=deps, parent=parent, listener=listener)
         above = (
             {"parent_run_id": parent.run.run_id, "parent_call_id": parent.call_id} if parent else {}
@@ -57,7 +62,11 @@ async def take_turn(
             async with contextlib.AsyncExitStack() as modules:
                 modules.enter_context(run.meter.running())
                 for module in setup.modules:
-                    await modules.enter_async_context(module.around_run(run.context))
+                    around = module.around_run(run.context)
+                    if isinstance(around, contextlib.AbstractAsyncContextManager):
+                        await modules.enter_async_context(around)
+                    else:
+                        modules.enter_context(around)
                 if latest is None:
                     await _begin(run, question)
                 await drive(run)
@@ -114,7 +123,8 @@ async def _wind_up(run: Run, error: BaseException) -> None:
             await close_open_calls(
                 run.writer, "the run was " + ("cancelled" if cancelled else "stopped")
             )
-            await run.record(End("cancelled" if cancelled else "failed", error=describe(error)))
+            why = Masker().in_text(describe(error))
+            await run.record(End("cancelled" if cancelled else "failed", error=why))
     run.emit(RunFailedEvent, error=error)
 
 

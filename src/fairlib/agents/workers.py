@@ -24,6 +24,7 @@ from fairlib.memory.working import WorkingMemory
 from fairlib.models.asking import rules_for
 from fairlib.planners.react import MultiActionReActPlanner
 from fairlib.tools.executor import ToolExecutor
+from fairlib.tools.function import side_effect_named
 from fairlib.tools.registry import ToolRegistry
 
 # A delegated task is bounded by its steps and its budget, and not by a tool's usual time.
@@ -43,6 +44,7 @@ class WorkerAgentTool(AbstractTool):
 
     output_schema = WorkerSummaryResult
     timeout = DELEGATION_SECONDS
+    _starts_over = True
 
     def __init__(
         self,
@@ -61,7 +63,7 @@ class WorkerAgentTool(AbstractTool):
         self.worker = worker
         self.name = name
         self.description = description
-        self.side_effect = SideEffect(side_effect)
+        self.side_effect = side_effect_named(side_effect)
         self.input_schema = input_schema
         self.network_egress = network_egress
         self.communicator = communicator

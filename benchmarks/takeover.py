@@ -58,9 +58,9 @@ async def trial(how, count, url, address, trail):
     with worker(*settings) as victim, worker(*settings) as other:
         warm = 0
         while {victim.pid, other.pid} - {line[0] for line in effects(trail)}:  # until both serve
-            names = [await runs.submit("go", f"warm{(warm := warm + 1)}") for _ in range(4)]
-            await asyncio.gather(*map(runs.result, names))
-        names = await asyncio.gather(*(runs.submit("go", f"run{n}") for n in range(count)))
+            names = [await runs.asubmit("go", f"warm{(warm := warm + 1)}") for _ in range(4)]
+            await asyncio.gather(*map(runs.aresult, names))
+        names = await asyncio.gather(*(runs.asubmit("go", f"run{n}") for n in range(count)))
         await asyncio.sleep(1)
         victim.send_signal(signal.SIGKILL if how == "kill" else signal.SIGSTOP)
         stopped, orphans = time.monotonic(), held_by(victim)
@@ -70,7 +70,7 @@ async def trial(how, count, url, address, trail):
         takeover = time.monotonic() - stopped
         if how == "freeze":
             victim.send_signal(signal.SIGCONT)
-        answers = await asyncio.gather(*map(runs.result, names))
+        answers = await asyncio.gather(*map(runs.aresult, names))
         await asyncio.sleep(1.5)  # a woken worker gets its chance to do harm
     faults = crash_agent.faults(trail, await crash_agent.histories_in(runs.store))
     print(

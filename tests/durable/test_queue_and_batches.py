@@ -179,3 +179,28 @@ def test_the_batch_command(chat_server):
     assert [json.loads(line)["output"] for line in fair(*command).stdout.splitlines()] == ["1", "2"]
     Path("p.jsonl").write_text('"one"\n{oops\n')
     assert "line 2" in fair("batch", "p.jsonl", *on(server)).stderr and len(server.requests) == 3
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+async def test_a_job_runs_though_its_session_has_had_another_run(by_hand):
+    await Agent(ScriptedModel(["old"]), store="q").session("1").arun("other")
+    (queue := FileWorkQueue("q")).enqueue({"goal": "x"}, job_id="1")
+    agent = simple([act("final_answer", "new")]) if by_hand else Agent(ScriptedModel(["new"]))
+    job = await CheckpointWorkRunner(queue, worker_id="w", sessions="q").run_one(agent)
+    assert job.status == "succeeded"
+    assert JsonSessionStore("q").load("1").messages[-1].content == "new"
+
+
+async def test_the_runners_backoff_holds():
+    (queue := FileWorkQueue("q", limits=NO_WAIT)).enqueue({"goal": "x"})
+    limits = {"base_backoff_seconds": 600}
+    runner = CheckpointWorkRunner(queue, worker_id="w", sessions="q", limits=limits)
+    await runner.run_one(Agent(ScriptedModel([ValueError("down")])))
+    assert queue.claim(worker_id="other") is None
+
+
+def test_an_unknown_status_is_an_input_error():
+    with pytest.raises(InputError, match="succeeded"):
+        FileWorkQueue("q").list_jobs(status="done")
+    with pytest.raises(InputError, match="completed"):
+        JsonSessionStore("q").save("a", [], status="done")

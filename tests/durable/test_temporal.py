@@ -34,27 +34,28 @@ async def test_runs_answer_wait_for_approval_fail_and_are_cancelled(temporal, po
         Agent(model, tools=[pay], store=postgres),
         TemporalRuns(postgres, temporal, queue="q"),
     )
-    serving = asyncio.create_task(runs.serve(agent))
+    serving = asyncio.create_task(runs.aserve(agent))
     where = ("--store", postgres, "--address", temporal, "--queue", "q")
     try:
         assert (
             await asyncio.to_thread(fair, "submit", "hi", "--follow", *where)
         ).stdout == "hello\n"
-        assert await runs.result(await runs.submit("big", "s")) == large
-        await runs.submit("pay", "s")
+        assert await runs.aresult(await runs.asubmit("big", "s")) == large
+        await runs.asubmit("pay", "s")
         while not (pending := await agent.session("s").apending()):
             await asyncio.sleep(0.05)
         with pytest.raises(SessionConflictError):
-            await runs.submit("hi", "s")
+            await runs.asubmit("hi", "s")
         approve = ("submit", "--session", "s", "--approve", pending[0].call_id, "--follow", *where)
         assert (await asyncio.to_thread(fair, *approve)).stdout == "paid\n"
         with pytest.raises(FairlibError, match="ValueError: no"):
-            await runs.result(await runs.submit("bad"))
-        await runs.submit("slow", "s")
+            await runs.aresult(await runs.asubmit("bad"))
+        await runs.asubmit("slow", "s")
         await began.wait()
-        await runs.cancel("s")
+        assert await asyncio.to_thread(runs.is_running, "s")
+        await asyncio.to_thread(runs.cancel, "s")
         with pytest.raises(RunCancelledError):
-            await runs.result("s")
+            await runs.aresult("s")
         assert (await runs.store.sessions(None, "s"))[0].status == "cancelled"
     finally:
         await cancel_and_wait(serving)

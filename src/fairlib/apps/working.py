@@ -21,7 +21,7 @@ _BRIEF_CHARS = 300
 async def work(runs: TemporalRuns, agent: Agent, concurrency: int) -> None:
     async with agent:
         await runs._client()
-        serving = asyncio.ensure_future(runs.serve(agent, concurrency=concurrency))
+        serving = asyncio.ensure_future(runs.aserve(agent, concurrency=concurrency))
         with contextlib.suppress(NotImplementedError):
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.cancel)
         note(f"Serving the queue {runs.queue}.")
@@ -35,7 +35,7 @@ async def work(runs: TemporalRuns, agent: Agent, concurrency: int) -> None:
 
 async def follow(runs: TemporalRuns, key: SessionKey) -> None:
     """Steps go to stderr, and the answer to stdout. Ctrl-C leaves the run going."""
-    ending = asyncio.ensure_future(runs.result(key.id, key.user))
+    ending = asyncio.ensure_future(runs.aresult(key.id, user=key.user))
     log, shown = SessionLog(runs.store, key), set[object]()
     try:
         while not (await asyncio.wait([ending], timeout=_POLL_SECONDS))[0]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import secrets
 import threading
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -18,6 +17,7 @@ from fairlib.agents.session import Session
 from fairlib.core import events
 from fairlib.core.errors import ConfigurationError, InputError, RunCancelledError
 from fairlib.core.event_bus import AgentEventBus
+from fairlib.core.ids import new_run_id
 from fairlib.core.sync import SUSPEND, cancel_and_wait, run_sync
 from fairlib.core.types import Result
 from fairlib.durable.triggers import OwnWrites, Trigger
@@ -35,7 +35,7 @@ class _Work:
     prompt: str
     interruptible: bool
     details: dict[str, None] = field(default_factory=dict)
-    run_id: str = field(default_factory=lambda: f"run_{secrets.token_hex(8)}")
+    run_id: str = field(default_factory=new_run_id)
     session: Session | None = None
     outcome: Future[Result[Any]] = field(default_factory=Future)
 

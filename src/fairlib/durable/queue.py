@@ -14,7 +14,13 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from fairlib.core.config import OrchestrationLimits, current_settings
-from fairlib.core.errors import ConfigurationError, DuplicateJobError, InputError, LeaseLostError
+from fairlib.core.errors import (
+    ConfigurationError,
+    DuplicateJobError,
+    InputError,
+    LeaseLostError,
+    member_named,
+)
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import JobEvent
 from fairlib.core.interfaces.tools import explain_invalid
@@ -100,7 +106,7 @@ class FileWorkQueue:
         return _job(rows[0]) if rows else None
 
     def list_jobs(self, *, status: JobStatus | str | None = None) -> list[JobRecord]:
-        wanted = [self._jobs.c.status == JobStatus(status).value] if status else []
+        wanted = [self._jobs.c.status == member_named(JobStatus, status).value] if status else []
         return list(map(_job, self._db.rows(self._jobs.select().where(*wanted).order_by("id"))))
 
     def claim(self, *, worker_id: str) -> JobRecord | None:
@@ -164,13 +170,17 @@ class FileWorkQueue:
         lease_token: str,
         error: str | None = None,
         counts: bool = True,
+        limits: OrchestrationLimits | None = None,
     ) -> JobRecord:
-        """After an `error` the job waits out a backoff, or fails if that was its last attempt."""
+        """After an `error` the job waits out a backoff, or fails if that was its last attempt.
+
+        The backoff goes by `limits`, if they are given.
+        """
         attempt = job.attempt if (job := self.get(job_id)) else 0
         if error is not None and counts and self._is_last(attempt):
             held = {"worker_id": worker_id, "lease_token": lease_token}
             return self.complete(job_id, succeeded=False, error=error, **held)
-        limits = self.limits
+        limits = limits or self.limits
         backoff = (
             limits.base_backoff_seconds * 2 ** min(attempt - 1, 60) if counts else float("inf")
         )

@@ -13,6 +13,7 @@ from fairlib.agents.agent import Agent
 from fairlib.agents.log import SessionLog
 from fairlib.agents.session import Session
 from fairlib.agents.simple_agent import SimpleAgent
+from fairlib.agents.state import signature
 from fairlib.core.errors import ApprovalRequired, LeaseLostError, StoreError, describe
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.sync import SUSPEND, call_off_loop, cancel_and_wait
@@ -24,7 +25,10 @@ ATTEMPTS_IF_UNLIMITED = 5
 
 
 class CheckpointWorkRunner:
-    """A job that another worker began goes on from its last recorded step."""
+    """A job that another worker began goes on from its last recorded step.
+
+    `limits` sets this runner's attempts and backoff. It renews by the shorter of the two leases.
+    """
 
     def __init__(
         self,
@@ -84,12 +88,17 @@ class CheckpointWorkRunner:
             return await held(queue.complete, succeeded=True)
         waits = isinstance(error, ApprovalRequired)
         if waits or job.attempt < (self.limits.max_attempts or ATTEMPTS_IF_UNLIMITED):
-            return await held(queue.release, error=describe(error), counts=not waits)
+            return await held(
+                queue.release, error=describe(error), counts=not waits, limits=self.limits
+            )
         return await held(queue.complete, succeeded=False, error=describe(error))
 
     async def _run(self, agent: Agent | SimpleAgent, job_id: str, goal: str) -> None:
-        log = SessionLog(self.sessions.store, SessionKey(None, job_id))
+        log = SessionLog(self.sessions.store, SessionKey(None, str(job_id)))
+        # Only this job's own run is resumed, and not another that the session has had.
+        run_id = f"run_{signature(job_id, goal)[:16]}"
         if isinstance(agent, SimpleAgent):
-            await agent._run_apart(goal, log)
+            await agent._run_apart(goal, log, run_id=run_id)
         else:
-            await Session(agent, log, None).aresume(prompt=goal)
+            session = Session(agent, log, None)
+            session._output(await session._ask(goal, (), None, None, run_id=run_id))

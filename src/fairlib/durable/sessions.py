@@ -12,7 +12,7 @@ from typing import Any
 from fairlib.agents.checkpoints import AgentCheckpoint, refill
 from fairlib.agents.log import SessionLog
 from fairlib.agents.simple_agent import SimpleAgent
-from fairlib.core.errors import SessionNotFoundError
+from fairlib.core.errors import SessionNotFoundError, member_named
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.message import Message
 from fairlib.core.records import FORMAT_VERSION, Snapshot
@@ -73,7 +73,7 @@ class JsonSessionStore:
         about = {
             "checkpoints": [checkpoint.to_dict() for checkpoint in checkpoints],
             "metadata": json_ready(dict(metadata or {})),
-            "status": SessionStatus(status).value,
+            "status": member_named(SessionStatus, status).value,
         }
 
         async def write() -> None:

@@ -26,9 +26,10 @@ from fairlib.core.errors import (
     describe,
     require_extra,
 )
+from fairlib.core.ids import new_run_id
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.records import Decision, ModuleState
-from fairlib.core.sync import SUSPEND, cancel_and_wait
+from fairlib.core.sync import SUSPEND, cancel_and_wait, run_sync
 from fairlib.security.masking import Masker
 from fairlib.storage.memory import InMemoryStore
 from fairlib.storage.sql import store_from
@@ -83,15 +84,18 @@ class TemporalRuns:
     async def _handle(self, session_id: str, user: str | None) -> Any:
         return (await self._client()).get_workflow_handle(self._name(SessionKey(user, session_id)))
 
-    async def is_running(self, session_id: str, user: str | None = None) -> bool:
+    async def ais_running(self, session_id: str, *, user: str | None = None) -> bool:
         """True also while it waits for a worker or a person."""
         with contextlib.suppress(InputError), _explained(session_id):
             described = await (await self._handle(session_id, user)).describe()
             return bool(described.status.name == "RUNNING")
         return False
 
-    async def submit(
-        self, prompt: str, session_id: str | None = None, user: str | None = None
+    def is_running(self, session_id: str, *, user: str | None = None) -> bool:
+        return run_sync(self.ais_running(session_id, user=user))
+
+    async def asubmit(
+        self, prompt: str, session_id: str | None = None, *, user: str | None = None
     ) -> str:
         """Start a run, and give its session's id."""
         from fairlib.durable.workflow import AgentRun, RunRef
@@ -99,12 +103,12 @@ class TemporalRuns:
         question_from(prompt, (), current_settings().limits)
         client, key = await self._client(), SessionKey(user, session_id or secrets.token_hex(8))
         busy = SessionConflictError(f"Session {key.id!r} has a run: wait for it, or cancel it.")
-        if session_id and await self.is_running(*key[::-1]):
+        if session_id and await self.ais_running(session_id, user=user):
             raise busy
         async with SessionLog(self.store, key).writing() as writer:
-            if session_id and await self.is_running(session_id, user):
+            if session_id and await self.ais_running(session_id, user=user):
                 raise busy
-            ref = RunRef(user, key.id, f"run_{secrets.token_hex(8)}")
+            ref = RunRef(user, key.id, new_run_id())
             await writer.append(ModuleState(_SUBMITTED, prompt))
             with _explained(key.id):
                 await client.start_workflow(
@@ -116,7 +120,10 @@ class TemporalRuns:
                 )
         return key.id
 
-    async def result(self, session_id: str, user: str | None = None) -> str:
+    def submit(self, prompt: str, session_id: str | None = None, *, user: str | None = None) -> str:
+        return run_sync(self.asubmit(prompt, session_id, user=user))
+
+    async def aresult(self, session_id: str, *, user: str | None = None) -> str:
         """Wait for the answer."""
         with _explained(session_id):
             await (await self._handle(session_id, user)).result()
@@ -127,11 +134,17 @@ class TemporalRuns:
             )
         return turn.answer.content
 
-    async def cancel(self, session_id: str, user: str | None = None) -> None:
+    def result(self, session_id: str, *, user: str | None = None) -> str:
+        return run_sync(self.aresult(session_id, user=user))
+
+    async def acancel(self, session_id: str, *, user: str | None = None) -> None:
         with _explained(session_id):
             await (await self._handle(session_id, user)).cancel()
 
-    async def decide(
+    def cancel(self, session_id: str, *, user: str | None = None) -> None:
+        run_sync(self.acancel(session_id, user=user))
+
+    async def adecide(
         self,
         session_id: str,
         call_id: str,
@@ -139,18 +152,42 @@ class TemporalRuns:
         approve: bool,
         reason: str | None = None,
         by: str | None = None,
+        remember: bool = False,
         user: str | None = None,
     ) -> None:
         """Answer a pending request, and let the run go on."""
         handle = await self._handle(session_id, user)
         log = SessionLog(self.store, SessionKey(user, session_id))
         try:
-            await log.decide(Decision(call_id, approve, reason, by))
+            await log.decide(Decision(call_id, approve, reason, by), remember)
         finally:  # it may have been decided by one who did not wake the run
             with _explained(session_id):
                 await handle.signal("wake")
 
-    async def serve(self, agent: Agent, *, concurrency: int = 20, deps: Any = None) -> None:
+    def decide(
+        self,
+        session_id: str,
+        call_id: str,
+        *,
+        approve: bool,
+        reason: str | None = None,
+        by: str | None = None,
+        remember: bool = False,
+        user: str | None = None,
+    ) -> None:
+        run_sync(
+            self.adecide(
+                session_id,
+                call_id,
+                approve=approve,
+                reason=reason,
+                by=by,
+                remember=remember,
+                user=user,
+            )
+        )
+
+    async def aserve(self, agent: Agent, *, concurrency: int = 20, deps: Any = None) -> None:
         """Work until this is cancelled. Runs in progress then pass to other workers."""
         from temporalio import activity
         from temporalio.worker import Worker
@@ -171,6 +208,9 @@ class TemporalRuns:
             max_cached_workflows=0,  # or a dead worker's workflows would wait for it
             max_heartbeat_throttle_interval=timedelta(seconds=_BEAT_SECONDS),
         ).run()
+
+    def serve(self, agent: Agent, *, concurrency: int = 20, deps: Any = None) -> None:
+        run_sync(self.aserve(agent, concurrency=concurrency, deps=deps))
 
 
 async def _resume(session: Session, run_id: str) -> bool:

@@ -142,13 +142,17 @@ if TYPE_CHECKING:
         AbstractVectorStore as AbstractVectorStore,
     )
     from fairlib.core.interfaces.model_manager import AbstractModelManager as AbstractModelManager
-    from fairlib.core.interfaces.module import Module as Module
+    from fairlib.core.interfaces.module import Module as Module, TextFilter as TextFilter
     from fairlib.core.interfaces.perception import AbstractPerception as AbstractPerception
-    from fairlib.core.interfaces.planner import AbstractPlanner as AbstractPlanner
+    from fairlib.core.interfaces.planner import (
+        AbstractPlanner as AbstractPlanner,
+        StepRequest as StepRequest,
+    )
     from fairlib.core.interfaces.security import AbstractSecurityManager as AbstractSecurityManager
     from fairlib.core.interfaces.store import (
         AbstractStore as AbstractStore,
         SessionInfo as SessionInfo,
+        SessionKey as SessionKey,
     )
     from fairlib.core.interfaces.tools import (
         AbstractTool as AbstractTool,
@@ -184,6 +188,7 @@ if TYPE_CHECKING:
         ToolInstruction as ToolInstruction,
         WorkerInstruction as WorkerInstruction,
     )
+    from fairlib.core.records import decode_record as decode_record, encode_record as encode_record
     from fairlib.core.types import (
         ApprovalRequest as ApprovalRequest,
         Document as Document,
@@ -210,12 +215,22 @@ if TYPE_CHECKING:
     from fairlib.durable.temporal import TemporalRuns as TemporalRuns
     from fairlib.durable.triggers import (
         FileTrigger as FileTrigger,
+        OwnWrites as OwnWrites,
         TimerTrigger as TimerTrigger,
         Trigger as Trigger,
     )
-    from fairlib.evaluation.cases import EvalCase as EvalCase
-    from fairlib.evaluation.report import EvalReport as EvalReport
+    from fairlib.evaluation.cases import (
+        EvalCase as EvalCase,
+        ExpectedCall as ExpectedCall,
+        load_cases as load_cases,
+    )
+    from fairlib.evaluation.report import (
+        EvalOutcome as EvalOutcome,
+        EvalReport as EvalReport,
+        EvalSummary as EvalSummary,
+    )
     from fairlib.evaluation.runner import aevaluate as aevaluate, evaluate as evaluate
+    from fairlib.evaluation.scoring import EvalAttempt as EvalAttempt
     from fairlib.mcp.client import MCPClient as MCPClient
     from fairlib.mcp.server import MCPServer as MCPServer
     from fairlib.mcp.tools import (
@@ -224,6 +239,7 @@ if TYPE_CHECKING:
         create_mcp_enhanced_registry as create_mcp_enhanced_registry,
     )
     from fairlib.memory.facts import Fact as Fact, FactStore as FactStore
+    from fairlib.memory.lessons import LessonStore as LessonStore
     from fairlib.memory.summarizing import SummarizingMemory as SummarizingMemory
     from fairlib.memory.working import WorkingMemory as WorkingMemory
     from fairlib.models.anthropic import AnthropicAdapter as AnthropicAdapter
@@ -285,12 +301,19 @@ if TYPE_CHECKING:
         LongTermMemory as LongTermMemory,
         SimpleRetriever as SimpleRetriever,
     )
+    from fairlib.retrieval.stores.base import DocumentStore as DocumentStore
     from fairlib.retrieval.stores.chroma import ChromaDBVectorStore as ChromaDBVectorStore
     from fairlib.retrieval.stores.faiss import FaissVectorStore as FaissVectorStore
     from fairlib.retrieval.stores.in_memory import InMemoryVectorStore as InMemoryVectorStore
     from fairlib.retrieval.stores.markdown import MarkdownStore as MarkdownStore
     from fairlib.retrieval.support import EntailmentModel as EntailmentModel
     from fairlib.security.manager import BasicSecurityManager as BasicSecurityManager
+    from fairlib.security.process import Ending as Ending, Process as Process
+    from fairlib.security.sandbox import (
+        Sandbox as Sandbox,
+        ShellSandbox as ShellSandbox,
+        View as View,
+    )
     from fairlib.security.web import WebClient as WebClient
     from fairlib.storage.memory import InMemoryStore as InMemoryStore
     from fairlib.storage.sql import SqlStore as SqlStore
@@ -323,12 +346,14 @@ if TYPE_CHECKING:
         CompositeToolRegistry as CompositeToolRegistry,
         ToolRegistry as ToolRegistry,
     )
+    from fairlib.workspace.journal import Changeset as Changeset
     from fairlib.workspace.read_tools import (
         GlobTool as GlobTool,
         GrepTool as GrepTool,
         ListDirTool as ListDirTool,
         ReadFileTool as ReadFileTool,
     )
+    from fairlib.workspace.undoing import Undone as Undone
     from fairlib.workspace.workspace import Workspace as Workspace
 
 _NAMES_BY_MODULE = {
@@ -383,11 +408,11 @@ _NAMES_BY_MODULE = {
     "core.interfaces.llm": "AbstractChatModel ModelCapabilities ModelDescription",
     "core.interfaces.memory": "AbstractMemory AbstractRetriever AbstractVectorStore",
     "core.interfaces.model_manager": "AbstractModelManager",
-    "core.interfaces.module": "Module",
+    "core.interfaces.module": "Module TextFilter",
     "core.interfaces.perception": "AbstractPerception",
-    "core.interfaces.planner": "AbstractPlanner",
+    "core.interfaces.planner": "AbstractPlanner StepRequest",
     "core.interfaces.security": "AbstractSecurityManager",
-    "core.interfaces.store": "AbstractStore SessionInfo",
+    "core.interfaces.store": "AbstractStore SessionInfo SessionKey",
     "core.interfaces.tools": (
         "AbstractTool AbstractToolRegistry StringInput TextResult ToolOutput WorkerSummaryResult"
     ),
@@ -402,6 +427,7 @@ _NAMES_BY_MODULE = {
         "AgentCapability Example FormatInstruction History PromptBuilder RoleDefinition "
         "ToolInstruction WorkerInstruction"
     ),
+    "core.records": "decode_record encode_record",
     "core.types": (
         "ApprovalRequest Document FinalGrade GradingCriterion Result SideEffect ToolCallResult "
         "ToolSpec Verdict"
@@ -411,14 +437,16 @@ _NAMES_BY_MODULE = {
     "durable.runner": "CheckpointWorkRunner",
     "durable.sessions": "JsonSessionStore SessionRecord SessionStatus",
     "durable.temporal": "TemporalRuns",
-    "durable.triggers": "FileTrigger TimerTrigger Trigger",
-    "evaluation.cases": "EvalCase",
-    "evaluation.report": "EvalReport",
+    "durable.triggers": "FileTrigger OwnWrites TimerTrigger Trigger",
+    "evaluation.cases": "EvalCase ExpectedCall load_cases",
+    "evaluation.report": "EvalOutcome EvalReport EvalSummary",
     "evaluation.runner": "aevaluate evaluate",
+    "evaluation.scoring": "EvalAttempt",
     "mcp.client": "MCPClient",
     "mcp.server": "MCPServer",
     "mcp.tools": "MCPToolAdapter MCPToolRegistry create_mcp_enhanced_registry",
     "memory.facts": "Fact FactStore",
+    "memory.lessons": "LessonStore",
     "memory.summarizing": "SummarizingMemory",
     "memory.working": "WorkingMemory",
     "models.anthropic": "AnthropicAdapter",
@@ -459,12 +487,15 @@ _NAMES_BY_MODULE = {
     "retrieval.numbering": "GroundedContextBuilder",
     "retrieval.perception": "EchoPreprocessor TextParser",
     "retrieval.retrievers": "CrossEncoderRerankingRetriever LongTermMemory SimpleRetriever",
+    "retrieval.stores.base": "DocumentStore",
     "retrieval.stores.chroma": "ChromaDBVectorStore",
     "retrieval.stores.faiss": "FaissVectorStore",
     "retrieval.stores.in_memory": "InMemoryVectorStore",
     "retrieval.stores.markdown": "MarkdownStore",
     "retrieval.support": "EntailmentModel",
     "security.manager": "BasicSecurityManager",
+    "security.process": "Ending Process",
+    "security.sandbox": "Sandbox ShellSandbox View",
     "security.web": "WebClient",
     "storage.memory": "InMemoryStore",
     "storage.sql": "SqlStore",
@@ -484,7 +515,9 @@ _NAMES_BY_MODULE = {
     "tools.executor": "ToolExecutor",
     "tools.function": "tool tool_from_schema",
     "tools.registry": "CompositeToolRegistry ToolRegistry",
+    "workspace.journal": "Changeset",
     "workspace.read_tools": "GlobTool GrepTool ListDirTool ReadFileTool",
+    "workspace.undoing": "Undone",
     "workspace.workspace": "Workspace",
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}

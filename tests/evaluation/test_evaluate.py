@@ -3,7 +3,16 @@ from pathlib import Path
 
 import pytest
 
-from fairlib import Agent, ConfigurationError, EvalCase, InputError, StoreError, evaluate
+from fairlib import (
+    Agent,
+    ConfigurationError,
+    EvalCase,
+    InputError,
+    Persona,
+    StoreError,
+    Verdict,
+    evaluate,
+)
 from fairlib.evaluation.cases import load_cases
 from fairlib.evaluation.report import wilson_interval
 from fairlib.evaluation.scoring import contains, pair_off
@@ -135,3 +144,29 @@ def test_a_file_that_is_not_ours_is_left_alone(text):
     with pytest.raises(StoreError):
         evaluate(CASES, Agent(ScriptedModel("abc")), results=written("r.jsonl", text))
     assert Path("r.jsonl").read_text() == text
+
+
+def test_another_scorer_or_persona_is_another_evaluation():
+    def passed(reply, scorer=None, **options):
+        agent = Agent(ScriptedModel([reply]), **options)
+        return evaluate(CASES[:1], agent, scorer=scorer, results="r.jsonl").outcomes[0].passed
+
+    assert passed("a")
+    assert not passed("a", lambda case, attempt: Verdict.reject("no"))
+    assert not passed("z", persona=Persona(name="n", role="r"))
+
+
+def test_a_scorer_without_a_verdict_breaks_only_its_case():
+    report = evaluate(CASES, Agent(ScriptedModel(["a"] * 3)), scorer=lambda case, attempt: True)
+    assert [o.errored and "Verdict" in o.reason for o in report.outcomes] == [True] * 3
+
+
+def test_no_key_reaches_the_results():
+    key = "sk-" + "a1B2c3D4" * 6
+    evaluate(CASES[:2], Agent(ScriptedModel([RuntimeError(key), key])), results="r.jsonl")
+    assert key not in Path("r.jsonl").read_text()
+
+
+def test_cases_may_be_in_utf_16():
+    Path("c.jsonl").write_text('{"input": "q", "text": "a"}\n', encoding="utf-16")
+    assert load_cases("c.jsonl")[0].input == "q"

@@ -6,7 +6,8 @@ import json
 from pathlib import Path
 
 from fairlib.core.errors import StoreError
-from fairlib.evaluation.report import Outcome
+from fairlib.evaluation.report import EvalOutcome
+from fairlib.security.masking import Masker
 
 FORMAT_VERSION = 1
 
@@ -16,7 +17,7 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.outcomes: dict[str, Outcome] = {}
+        self.outcomes: dict[str, EvalOutcome] = {}
         try:
             data = path.read_bytes() if path.exists() else b""
         except OSError as error:
@@ -38,12 +39,13 @@ class Journal:
             raise StoreError(f"{self.path} has format {entry['version']}: upgrade fairlib.")
         try:
             self.outcomes.pop(entry["key"], None)
-            self.outcomes[entry["key"]] = Outcome.model_validate(entry["outcome"])
+            self.outcomes[entry["key"]] = EvalOutcome.model_validate(entry["outcome"])
         except (KeyError, ValueError):
             raise StoreError(f"{self.path} is not a file of results: name another.") from None
 
-    def add(self, key: str, outcome: Outcome) -> None:
-        line = json.dumps({"version": FORMAT_VERSION, "key": key, "outcome": outcome.model_dump()})
+    def add(self, key: str, outcome: EvalOutcome) -> None:
+        masked = Masker().in_data(outcome.model_dump())
+        line = json.dumps({"version": FORMAT_VERSION, "key": key, "outcome": masked})
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with self.path.open("a", encoding="utf-8", newline="\n") as file:

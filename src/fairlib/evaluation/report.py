@@ -23,7 +23,7 @@ _HEADINGS = (
 )
 
 
-class Outcome(BaseModel):
+class EvalOutcome(BaseModel):
     """One case on one model. `errored` means that the run broke, and not that it was wrong."""
 
     model: str
@@ -40,7 +40,7 @@ class Outcome(BaseModel):
     cost: float | None = None
 
 
-class Summary(BaseModel):
+class EvalSummary(BaseModel):
     """`low` and `high` bound the accuracy at 95%. Steps, tokens, seconds and cost are means."""
 
     model: str
@@ -66,14 +66,14 @@ def wilson_interval(passed: int, cases: int) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class EvalReport:
-    outcomes: list[Outcome]
+    outcomes: list[EvalOutcome]
 
     @property
-    def failures(self) -> list[Outcome]:
+    def failures(self) -> list[EvalOutcome]:
         return [outcome for outcome in self.outcomes if not outcome.passed]
 
-    def summaries(self, *, by_group: bool = False) -> list[Summary]:
-        rows: dict[tuple[str, str], list[Outcome]] = {}
+    def summaries(self, *, by_group: bool = False) -> list[EvalSummary]:
+        rows: dict[tuple[str, str], list[EvalOutcome]] = {}
         for outcome in self.outcomes:
             rows.setdefault((outcome.model, outcome.group if by_group else ""), []).append(outcome)
         return [_summary(model, group, outcomes) for (model, group), outcomes in rows.items()]
@@ -99,13 +99,13 @@ class EvalReport:
         return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
 
 
-def _summary(model: str, group: str, outcomes: list[Outcome]) -> Summary:
+def _summary(model: str, group: str, outcomes: list[EvalOutcome]) -> EvalSummary:
     passed = sum(outcome.passed for outcome in outcomes)
     low, high = wilson_interval(passed, len(outcomes))
     counted = [outcome.tokens for outcome in outcomes if outcome.tokens is not None]
     costs = [outcome.cost for outcome in outcomes if outcome.cost is not None]
     unknown = not costs or any(o.cost is None and o.steps for o in outcomes)
-    return Summary(
+    return EvalSummary(
         model=model,
         group=group,
         cases=len(outcomes),
@@ -121,7 +121,7 @@ def _summary(model: str, group: str, outcomes: list[Outcome]) -> Summary:
     )
 
 
-def _cells(row: Summary) -> list[str]:
+def _cells(row: EvalSummary) -> list[str]:
     return [
         row.model,
         row.group or "all",

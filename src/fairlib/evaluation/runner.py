@@ -24,12 +24,13 @@ from fairlib.core.sync import resolved, run_sync
 from fairlib.core.types import Verdict
 from fairlib.evaluation.cases import EvalCase, load_cases
 from fairlib.evaluation.journal import Journal
-from fairlib.evaluation.report import EvalReport, Outcome
-from fairlib.evaluation.scoring import Attempt, score
+from fairlib.evaluation.report import EvalOutcome, EvalReport
+from fairlib.evaluation.scoring import EvalAttempt, score
+from fairlib.security.masking import Masker
 from fairlib.storage.memory import InMemoryStore
 
 Model = str | AbstractChatModel
-Scorer = Callable[[EvalCase, Attempt], Any]
+Scorer = Callable[[EvalCase, EvalAttempt], Any]
 
 
 async def aevaluate(
@@ -41,18 +42,18 @@ async def aevaluate(
     scorer: Scorer | None = None,
     results: str | Path | None = None,
     fresh: bool = False,
-    on_outcome: Callable[[Outcome, int, int], None] | None = None,
+    on_outcome: Callable[[EvalOutcome, int, int], None] | None = None,
 ) -> EvalReport:
     """Run each case in a session of its own. The agent's tools really run.
 
     `agent` may be a function that makes one for each case. Each of `models` stands in for the
     agent's own. `scorer(case, attempt)` returns a `Verdict`, in place of the usual checks. With a
-    `results` file, a case is skipped if it ended before under the same model, tools and
-    instructions, unless `fresh`. `on_outcome(outcome, done, total)` reports progress.
+    `results` file, a case is skipped if it ended before under the same model, agent and
+    scorer, unless `fresh`. `on_outcome(outcome, done, total)` reports progress.
     """
     listed = _checked(cases, can_score=scorer is not None, can_judge=judge is not None)
     journal = Journal(Path(results)) if results else None
-    outcomes: list[Outcome] = []
+    outcomes: list[EvalOutcome] = []
     async with contextlib.AsyncExitStack() as owned:
         config = agent.config if isinstance(agent, Agent) else None
 
@@ -76,7 +77,7 @@ async def aevaluate(
                 with subject.override(model=model, store=InMemoryStore()):
                     name = _name(subject.model)
                     name += f" #{index + 1}" if names.count(name) > 1 else ""
-                    key = _key(case, name, subject, judging)
+                    key = _key(case, name, subject, judging, scorer)
                     outcome = journal.outcomes.get(key) if journal and not fresh else None
                     if outcome is None or outcome.errored:
                         outcome = await _run(case, subject, name, check)
@@ -99,7 +100,7 @@ def evaluate(
     scorer: Scorer | None = None,
     results: str | Path | None = None,
     fresh: bool = False,
-    on_outcome: Callable[[Outcome, int, int], None] | None = None,
+    on_outcome: Callable[[EvalOutcome, int, int], None] | None = None,
 ) -> EvalReport:
     """The blocking form of `aevaluate`."""
     return run_sync(
@@ -134,11 +135,12 @@ def _checked(
 
 
 def _name(model: AbstractChatModel) -> str:
-    description = model.describe_config()
-    return f"{description.provider}:{description.model_name}"
+    return model.describe_config().full_name
 
 
-def _key(case: EvalCase, name: str, agent: Agent, judge: Agent | None) -> str:
+def _key(
+    case: EvalCase, name: str, agent: Agent, judge: Agent | None, scorer: Scorer | None
+) -> str:
     tools = [vars(tool.tool_spec) for tool in agent.tools.get_all_tools().values()]
     return signature(
         case.model_dump(),
@@ -147,9 +149,10 @@ def _key(case: EvalCase, name: str, agent: Agent, judge: Agent | None) -> str:
         tools,
         [
             _source(part)
-            for part in (agent.instructions, agent.validator, *map(type, agent.modules))
+            for part in (scorer, agent.instructions, agent.validator, *map(type, agent.modules))
         ],
-        [agent.options, agent.max_steps, agent.config.agent_prompts],
+        [agent.options, agent.max_steps, agent.max_retries, agent.context_window],
+        [agent.persona, agent.mode, agent.config.agent_prompts, agent.config.module_prompts],
         judge and case.rubric and _name(judge.model),
     )
 
@@ -161,7 +164,7 @@ def _source(part: Any) -> str:
         return str(part)
 
 
-async def _run(case: EvalCase, agent: Agent, model_name: str, check: Scorer) -> Outcome:
+async def _run(case: EvalCase, agent: Agent, model_name: str, check: Scorer) -> EvalOutcome:
     session, output, stopped, errored = agent.session(), None, "", False
     began = time.perf_counter()
     try:
@@ -169,7 +172,7 @@ async def _run(case: EvalCase, agent: Agent, model_name: str, check: Scorer) -> 
         began = time.perf_counter()  # loading the model is no part of a case's time
         output = (await session.arun_result(case.input)).output
     except Exception as error:
-        stopped = describe(error)
+        stopped = Masker().in_text(describe(error))
         errored = not isinstance(
             error, MaxStepsExceeded | PlannerParseError | ValidatorRejectedError
         )
@@ -180,12 +183,17 @@ async def _run(case: EvalCase, agent: Agent, model_name: str, check: Scorer) -> 
     verdict = Verdict.reject(stopped)
     if not stopped:
         try:
-            verdict = await resolved(check(case, Attempt(output, messages)))
+            verdict = await resolved(check(case, EvalAttempt(output, messages)))
+            if not isinstance(verdict, Verdict):
+                raise ConfigurationError(
+                    "A scorer must return Verdict.approve() or Verdict.reject()."
+                )
         except Exception as error:
-            verdict, errored = Verdict.reject(f"it could not be scored: {describe(error)}"), True
+            why = Masker().in_text(describe(error))
+            verdict, errored = Verdict.reject(f"it could not be scored: {why}"), True
     usage = await session.ausage()
     counts = [n for n in (usage.prompt_tokens, usage.completion_tokens) if n is not None]
-    return Outcome(
+    return EvalOutcome(
         model=model_name,
         case_id=case.id,
         group=case.group,

@@ -23,7 +23,7 @@ _IN_WORD = r"[^\W\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]"
 
 
 @dataclass(frozen=True)
-class Attempt:
+class EvalAttempt:
     """What one run of a case did. `output` is None if it gave no answer."""
 
     output: str | None
@@ -39,7 +39,7 @@ class _Judgement(BaseModel):
     passed: bool
 
 
-async def score(case: EvalCase, attempt: Attempt, judge: Agent | None) -> Verdict:
+async def score(case: EvalCase, attempt: EvalAttempt, judge: Agent | None) -> Verdict:
     if case.calls is not None and not pair_off(case.calls, attempt.calls, _is_expected):
         made = dumps([{"name": c.tool_name, "arguments": c.tool_input} for c in attempt.calls])
         return Verdict.reject(f"the calls were {made}")

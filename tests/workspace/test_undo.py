@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from filelock import FileLock
 
 from fairlib import JobModule, StoreError, ToolsModule, Workspace
 from fairlib.testing import call
@@ -185,3 +186,22 @@ def test_a_conflict_does_not_block_the_changes_before_it(editor, project):
     (project / "b").write_text("mine")
     undone = Workspace(project).undo(last=1)
     assert (undone.changed, undone.conflicts) == (["deleted a"], ["b"])
+
+
+def test_a_session_with_no_user_reverts_only_its_own(editor, project):
+    for user in ("ana", "bo"):
+        Workspace(project).edit(lambda plan, user=user: plan.write(user, b"x"), "write", user)
+    editor.write("own", "x")
+    editor.do("revert_changes")
+    assert [(project / name).exists() for name in ("ana", "bo", "own")] == [True, True, False]
+    assert Workspace(project).undo().changed == ["deleted ana", "deleted bo"]
+
+
+def test_a_journal_that_cannot_be_opened_says_so(project, monkeypatch):
+    (project / ".fair").write_text("")
+    with pytest.raises(StoreError, match="cannot be used"):
+        Workspace(project).take_snapshot()
+    (project / ".fair").unlink()
+    monkeypatch.setattr("fairlib.workspace.journal._LOCK_SECONDS", 0)
+    with FileLock(project / ".fair/lock"), pytest.raises(StoreError, match="cannot be used"):
+        Workspace(project).take_snapshot()

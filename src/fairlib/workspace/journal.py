@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import enum
 import json
 import re
 import sqlite3
@@ -33,6 +34,16 @@ PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 _LOCK_SECONDS = 120
+
+
+class Everybody(enum.Enum):
+    """All users. None is one of them: whoever has no name."""
+
+    EVERYBODY = enum.auto()
+
+
+EVERYBODY = Everybody.EVERYBODY
+Whose = str | Everybody | None
 
 
 @dataclass(frozen=True)
@@ -71,37 +82,41 @@ class Journal:
     def draft(self) -> Plan:
         return Plan(self.project, self.contents())
 
+    @contextlib.contextmanager
+    def _explained(self, *kinds: type[Exception]) -> Iterator[None]:
+        try:
+            yield
+        except kinds as error:
+            why = str(error).rstrip(".")
+            raise StoreError(f"The journal in {self.folder} cannot be used: {why}.") from None
+
     def make_folder(self) -> Path:
-        self.folder.mkdir(mode=0o700, exist_ok=True)
-        # A cloned project may bring this folder with it, with links to elsewhere.
-        if self.folder.is_symlink() or any(entry.is_symlink() for entry in self.folder.iterdir()):
-            raise StoreError(f"{self.folder} is or holds a link: remove it.")
-        if not (self.folder / ".gitignore").exists():
-            (self.folder / ".gitignore").write_text("*\n")
+        with self._explained(OSError):
+            self.folder.mkdir(mode=0o700, exist_ok=True)
+            # A cloned project may bring this folder with it, with links to elsewhere.
+            if any(path.is_symlink() for path in (self.folder, *self.folder.iterdir())):
+                raise StoreError(f"{self.folder} is or holds a link: remove it.")
+            if not (self.folder / ".gitignore").exists():
+                (self.folder / ".gitignore").write_text("*\n")
         return self.folder
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[sqlite3.Connection]:
         """The database, held alone, after any batch that a crash left half made is taken back."""
-        with self._turn:
-            (self.make_folder() / "contents").mkdir(mode=0o700, exist_ok=True)
-            try:
-                with (
-                    FileLock(self.folder / "lock", timeout=_LOCK_SECONDS),
-                    contextlib.closing(sqlite3.connect(self.folder / "changes.db")) as db,
-                ):
-                    (version,) = db.execute("PRAGMA user_version").fetchone()
-                    if version > FORMAT_VERSION:
-                        raise StoreError(f"{self.folder} has format {version}: upgrade fairlib.")
-                    if not version:
-                        db.executescript(_SCHEMA)
-                    for (number,) in db.execute(
-                        "SELECT id FROM changeset WHERE NOT landed"
-                    ).fetchall():
-                        self._take_back(db, number)
-                    yield db
-            except sqlite3.Error as error:
-                raise StoreError(f"The journal in {self.folder} cannot be used: {error}.") from None
+        with self._turn, self._explained(sqlite3.Error), contextlib.ExitStack() as held:
+            # A lock's timeout is an OSError too. Those of the caller are about the project's files.
+            with self._explained(OSError):
+                (self.make_folder() / "contents").mkdir(mode=0o700, exist_ok=True)
+                held.enter_context(FileLock(self.folder / "lock", timeout=_LOCK_SECONDS))
+            db = held.enter_context(contextlib.closing(sqlite3.connect(self.folder / "changes.db")))
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT_VERSION:
+                raise StoreError(f"{self.folder} has format {version}: upgrade fairlib.")
+            if not version:
+                db.executescript(_SCHEMA)
+            for (number,) in db.execute("SELECT id FROM changeset WHERE NOT landed").fetchall():
+                self._take_back(db, number)
+            yield db
 
     def apply(
         self, db: sqlite3.Connection, plan: Plan, kind: str, label: str, user: str | None
@@ -191,11 +206,11 @@ class Journal:
                 return path
         raise StoreError(f"The journal in {self.folder} names {path!r}, which is never changed.")
 
-    def outstanding(self, db: sqlite3.Connection, user: str | None = None) -> list[Changeset]:
-        """Oldest first. Without `user`, everybody's."""
-        mine = "kind = 'edit' AND (:user IS NULL OR user = :user)"
-        query = f"SELECT id, time, label FROM changeset WHERE {mine} ORDER BY id"
-        rows = db.execute(query, {"user": user}).fetchall()
+    def outstanding(self, db: sqlite3.Connection, user: Whose) -> list[Changeset]:
+        """Oldest first."""
+        whose, values = ("", ()) if user is EVERYBODY else ("AND user IS ?", (user,))
+        query = f"SELECT id, time, label FROM changeset WHERE kind = 'edit' {whose} ORDER BY id"
+        rows = db.execute(query, values).fetchall()
         found = (Changeset(n, time, label, self.changes_of(db, n)) for n, time, label in rows)
         return [changeset for changeset in found if changeset.changes]
 

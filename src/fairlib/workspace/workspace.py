@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fairlib.core.errors import InputError
 from fairlib.workspace import snapshots
-from fairlib.workspace.journal import Changeset, Journal
+from fairlib.workspace.journal import EVERYBODY, Changeset, Journal, Whose
 from fairlib.workspace.paths import Project, within
 from fairlib.workspace.plan import Plan, diff_of
 from fairlib.workspace.snapshots import Scan
@@ -50,7 +50,7 @@ class Workspace:
         if not self.journal.exists:
             return []
         with self.journal.opened() as db:
-            return self.journal.outstanding(db)
+            return self.journal.outstanding(db, EVERYBODY)
 
     def diff(self, changeset: Changeset) -> str:
         return diff_of(self.project, self.journal.contents(), changeset.changes)
@@ -62,21 +62,23 @@ class Workspace:
                 db.executescript("BEGIN; DELETE FROM entry; DELETE FROM changeset; COMMIT;")
                 self.journal.drop_unused_contents(db)
 
-    def plan_undo(self, last: int | None = None, user: str | None = None) -> Plan:
+    def plan_undo(self, last: int | None = None, user: Whose = EVERYBODY) -> Plan:
         plan = self.journal.draft()
         if self.journal.exists:
             with self.journal.opened() as db:
                 self._reverse(db, plan, last, user)
         return plan
 
-    def undo(self, last: int | None = None, user: str | None = None) -> Undone:
-        """Take back all outstanding changesets, or the `last` few, or those of one user."""
+    def undo(self, last: int | None = None, user: Whose = EVERYBODY) -> Undone:
+        """Take back outstanding changesets, or the `last` few. None is the user with no name."""
         if not self.journal.exists:
             return Undone()
         with self.journal.opened() as db:
             undone, settled = self._reverse(db, plan := self.journal.draft(), last, user)
             if settled:
-                number = self.journal.apply(db, plan, "undo", "undo", user)
+                number = self.journal.apply(
+                    db, plan, "undo", "undo", None if user is EVERYBODY else user
+                )
                 rows = [(number, changeset, dumps(path)) for changeset, path in settled]
                 db.executemany(
                     "UPDATE entry SET undone_by = ? WHERE changeset = ? AND path = ?", rows
@@ -85,7 +87,7 @@ class Workspace:
         return undone
 
     def _reverse(
-        self, db: sqlite3.Connection, plan: Plan, last: int | None, user: str | None
+        self, db: sqlite3.Connection, plan: Plan, last: int | None, user: Whose
     ) -> tuple[Undone, list[tuple[int, str]]]:
         if last is not None and last < 1:
             raise InputError("The number of changesets to undo must be at least 1.")

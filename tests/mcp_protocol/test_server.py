@@ -7,9 +7,17 @@ import sys
 import httpx2
 import pytest
 
-from fairlib import MCPClient, MCPError, MCPServerConfig
+from fairlib import (
+    ConfigurationError,
+    MCPClient,
+    MCPError,
+    MCPServer,
+    MCPServerConfig,
+    ToolRegistry,
+)
 
 FAIR_MCP = [sys.executable, "-m", "fairlib", "mcp"]
+TOKEN = "TESTKEY9" * 2
 OURS = [*FAIR_MCP, "our_tools:server"]
 
 
@@ -29,7 +37,7 @@ def on_a_port(listening, **variables):
 def test_the_typescript_client(node, peers, listening, transport):
     target = OURS
     if transport == "http":
-        target = [url := on_a_port(listening, FAIR_MCP_TOKEN="TESTKEY9"), "TESTKEY9"]
+        target = [url := on_a_port(listening, FAIR_MCP_TOKEN=TOKEN), TOKEN]
         for headers in ({}, {"authorization": "Bearer TESTKEY"}):
             assert httpx2.post(url, headers=headers, json={}, trust_env=False).status_code == 401
     seen = json.loads(subprocess.check_output([node, peers / "client.js", *target]))
@@ -112,3 +120,8 @@ async def test_the_built_in_tools_and_an_agents(target, name, arguments, result)
 def test_refused_before_serving(arguments, message):
     ended = subprocess.run([*FAIR_MCP, *arguments], capture_output=True, text=True, input="")
     assert (ended.returncode, ended.stdout) == (1, "") and message in ended.stderr
+
+
+def test_a_short_token_is_refused():
+    with pytest.raises(ConfigurationError, match="16 characters"):
+        MCPServer(ToolRegistry()).run(http=True, port=0, token="x")

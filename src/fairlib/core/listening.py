@@ -11,6 +11,14 @@ from fairlib.core.errors import ConfigurationError
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _SECONDS_TO_FINISH = 3
 _BACKLOG = 2_048
+_SHORTEST_TOKEN = 16
+
+
+def checked_token(token: object, whose: str) -> str:
+    """Without the spaces around it, which a header does not keep."""
+    if not isinstance(token, str) or len(token.strip()) < _SHORTEST_TOKEN:
+        raise ConfigurationError(f"{whose} must have at least {_SHORTEST_TOKEN} characters.")
+    return token.strip()
 
 
 async def listen(app: Any, host: str, port: int, announcement: str, **options: Any) -> None:

@@ -6,7 +6,7 @@ import secrets
 from typing import Any
 
 from fairlib.core.errors import ConfigurationError
-from fairlib.core.listening import LOOPBACK, listen
+from fairlib.core.listening import LOOPBACK, checked_token, listen
 
 
 async def serve(server: Any, host: str, port: int, token: str | None) -> None:
@@ -14,6 +14,7 @@ async def serve(server: Any, host: str, port: int, token: str | None) -> None:
         raise ConfigurationError(
             f"Serving on {host} needs a token: set FAIR_MCP_TOKEN for `fair mcp`, or pass token."
         )
+    token = token and checked_token(token, "The token of an MCP server")
     app = server.streamable_http_app(stateless_http=True, host=host)
     await listen(
         _behind_token(app, token) if token else app, host, port, "Serving MCP at {}/mcp", ws="none"

@@ -1,5 +1,7 @@
 """Egress is tested with an injected resolver and loopback servers alone."""
 
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,12 +10,15 @@ from fairlib import (
     BasicSecurityManager,
     Config,
     Context,
+    Document,
     EgressDeniedError,
     FetchPageTool,
     InputError,
     MCPModule,
     Message,
     SafetyModule,
+    SandboxModule,
+    StringInput,
     ToolExecutor,
     ToolRegistry,
     ToolsModule,
@@ -21,6 +26,7 @@ from fairlib import (
     tool,
 )
 from fairlib.security.masking import MASK, Masker, StreamMasker
+from fairlib.security.sandbox import Sandbox
 from fairlib.security.web import is_public
 from fairlib.testing import call
 from tests.servers import Raw
@@ -228,3 +234,49 @@ def test_keys_are_masked_in_json_and_refusals_and_no_mask_is_written_back(agent_
     edit = {"old": 'KEY = "..."  # for the production service', "new": ""}
     assert f'KEY = "{MASK}"' in agent.do("apply_patch", path="c.py", edits=[edit])
     assert agent.do("write_files", files=[{"path": "c.py", "content": MASK}]).startswith("denied")
+
+
+def test_the_keys_of_the_settings_are_masked():
+    Path("fair.yaml").write_text(
+        "api_keys: {openai_api_key: first-key}\nsearch_engine: {brave_api_key: second-key}\n"
+        "models: {m: {provider: openai, model_name: m, kwargs: {api_key: third-key}}}"
+    )
+    assert Masker().in_text("first-key second-key third-key") == f"{MASK} {MASK} {MASK}"
+    assert Masker(config=Config(api_keys={"hf_token": "fourth-key"})).in_text("fourth-key") == MASK
+
+
+@pytest.mark.parametrize(
+    "holding",
+    [
+        lambda text: Message("user", text),
+        lambda text: [StringInput(input=text)],
+        lambda text: {text},
+        lambda text: {text: 1},
+        Document,
+        str.encode,
+    ],
+)
+def test_text_is_checked_whatever_holds_it(holding):
+    manager = BasicSecurityManager(["zebra"])
+    assert manager.validate_input(holding("a horse"))
+    assert not manager.validate_input(holding("a zebra"))
+
+
+def test_the_manager_takes_a_back_end():
+    class Fixed(Sandbox):
+        async def problem(self):
+            return None
+
+        async def run_python(self, code, view, timeout=None):
+            return "ran here"
+
+    for manager in (
+        BasicSecurityManager(sandbox=Fixed()),
+        BasicSecurityManager.from_settings(Config(), sandbox=Fixed()),
+    ):
+        assert manager.sandbox_code_execution("1") == "ran here"
+
+
+def test_names_in_env_join_those_of_pass_env():
+    (module := SandboxModule(env=["A"], pass_env=["B"])).configure(Config(), {})
+    assert list(module.settings.pass_env) == ["A", "B"]

@@ -49,9 +49,7 @@ class SafetyModule(Module):
 
     def configure(self, config: Config, services: Services) -> None:
         self.manager = self._manager or BasicSecurityManager.from_settings(config, **self._given)
-        search = config.search_engine
-        keys = [*dict(config.api_keys).values(), search.brave_api_key, search.google_cse_search_api]
-        self._masker = Masker([*self._secrets, *(key for key in keys if key and len(key) > 7)])
+        self._masker = Masker(self._secrets, config)
         services[AbstractSecurityManager] = self.manager
 
     def on_input(self, text: str, ctx: Context[Any]) -> None:

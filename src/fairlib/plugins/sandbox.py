@@ -7,16 +7,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from fairlib.core.config import Config
 from fairlib.core.config_sources import checked
 from fairlib.core.errors import ConfigurationError
 from fairlib.core.guard_settings import SandboxSettings
 from fairlib.core.interfaces.module import Module, Services
-from fairlib.core.interfaces.tools import AbstractTool, explain_invalid
+from fairlib.core.interfaces.tools import AbstractTool
 from fairlib.core.packs import ToolPack
 from fairlib.security.backends import SandboxChoice, sandbox_settings
+from fairlib.security.overlay import overlaid
 from fairlib.security.sandbox import Sandbox
 from fairlib.workspace.job_tools import Jobs
 from fairlib.workspace.python_tools import PythonTools
@@ -28,7 +27,8 @@ class SandboxModule(Module):
     """Runs the model's Python, and with a `JobModule` its commands, where they can do no harm.
 
     The project is `root`, or else the `ToolsModule`'s, or else the working folder. Keywords are
-    keys of the `sandbox` settings, such as `read_only`, `env`, `network` and `timeout`.
+    keys of the `sandbox` settings, such as `read_only`, `env`, `network` and `timeout`. A list
+    as `env` names variables to inherit, beside those of `pass_env`.
     """
 
     def __init__(
@@ -37,17 +37,18 @@ class SandboxModule(Module):
         if backend and settings:
             raise ConfigurationError("A back end has its own settings: give them to it.")
         if isinstance(settings.get("env"), list | tuple):
-            settings["pass_env"] = settings.pop("env")
+            more = settings.get("pass_env", ())
+            settings["pass_env"] = [
+                *settings.pop("env"),
+                *([more] if isinstance(more, str) else more),
+            ]
         self._own = None if root is None else Workspace(root)
         self._backend = backend
         self._given = checked(settings, SandboxSettings, "SandboxModule()")
         self._shell: Shell | None = None
 
     def configure(self, config: Config, services: Services) -> None:
-        try:
-            self.settings = SandboxSettings(**{**dict(sandbox_settings(config)), **self._given})
-        except ValidationError as error:
-            raise ConfigurationError(f"In SandboxModule(), {explain_invalid(error)}.") from None
+        self.settings = overlaid(sandbox_settings(config), self._given, "SandboxModule()")
         for path in self.settings.read_only:
             if not Path(path).expanduser().exists():
                 raise ConfigurationError(f"{path} is in read_only, and does not exist.")

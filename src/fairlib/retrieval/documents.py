@@ -13,17 +13,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from fairlib.core.config import Config, current_settings
-from fairlib.core.config_sources import checked
 from fairlib.core.errors import ConfigurationError, InputError, require_extra
-from fairlib.core.interfaces.tools import explain_invalid
-from fairlib.core.rag_settings import DocumentSettings
 from fairlib.core.types import Document
 from fairlib.retrieval.chunking import Chunker, headings
 from fairlib.retrieval.formats import check_supported, parts_of
 from fairlib.retrieval.formats.parts import SEPARATOR, Part, whole_text
+from fairlib.security.overlay import overlaid
 
 # A folder with one of these in it is an environment, a cache or an index of ours.
 _MARKS_OF_NO_DOCUMENTS = {"pyvenv.cfg", "CACHEDIR.TAG", "knowledge.db"}
@@ -39,11 +35,7 @@ class DocumentProcessor:
         self.files_directory = Path(given.pop("files_directory", base.paths.files_directory))
         if isinstance(extensions := given.get("supported_extensions"), str):
             given["supported_extensions"] = extensions.replace(",", " ").split()
-        try:
-            given = checked(given, DocumentSettings, "DocumentProcessor")
-            self.options = DocumentSettings(**{**dict(base.document_processing), **given})
-        except ValidationError as error:
-            raise ConfigurationError(f"DocumentProcessor: {explain_invalid(error)}.") from None
+        self.options = overlaid(base.document_processing, given, "DocumentProcessor()")
         options = self.options
         self._chunker = Chunker(
             options.max_chunk_chars, options.chunk_overlap, options.chunking_strategy

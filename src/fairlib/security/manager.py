@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import dataclasses
 import ipaddress
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Self
+
+from pydantic import BaseModel
 
 from fairlib.core.config import Config
 from fairlib.core.errors import ConfigurationError, EgressDeniedError, SandboxError, ToolError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import SecurityEvent
+from fairlib.core.guard_settings import SandboxSettings
 from fairlib.core.interfaces.security import AbstractSecurityManager
 from fairlib.core.interfaces.tools import AbstractTool
+from fairlib.core.message import Message
 from fairlib.core.meter import Meter
 from fairlib.core.schema import fits
 from fairlib.core.sync import run_sync
 from fairlib.security.backends import SandboxChoice, empty_view, sandbox_settings
+from fairlib.security.sandbox import Sandbox
 
 Egress = Sequence[Any] | str
 
@@ -33,6 +39,7 @@ class BasicSecurityManager(AbstractSecurityManager):
 
     `allowed_egress` lists `(host, port)` pairs or hosts, with `*.` for subdomains; None allows any
     public host. `external_call_ceiling` limits the `external` calls of one run, unless it is 0.
+    `sandbox` is the back end that runs code; None takes the best that works here.
     """
 
     def __init__(
@@ -44,8 +51,10 @@ class BasicSecurityManager(AbstractSecurityManager):
         events: AgentEventBus | None = None,
         max_input_length: int | None = None,
         allow_private_addresses: bool = False,
-        sandbox: SandboxChoice | None = None,
+        sandbox: Sandbox | None = None,
     ) -> None:
+        if not isinstance(sandbox, Sandbox | None):
+            raise ConfigurationError("sandbox must be a Sandbox.")
         if isinstance(patterns, str) or isinstance(allowed_egress, str):
             raise ConfigurationError("patterns and allowed_egress must be lists, even of one.")
         try:
@@ -59,7 +68,7 @@ class BasicSecurityManager(AbstractSecurityManager):
         self.events = events
         self.max_input_length = max_input_length
         self.allow_private_addresses = allow_private_addresses
-        self._sandbox = sandbox
+        self._sandbox = sandbox and SandboxChoice(SandboxSettings(), sandbox)
         self._outside_runs: dict[object, Any] = {}
 
     @classmethod
@@ -71,9 +80,10 @@ class BasicSecurityManager(AbstractSecurityManager):
             "allowed_egress": section.allowed_egress,
             "max_input_length": section.max_input_length if checks_input else None,
             "allow_private_addresses": section.allow_private_addresses,
-            "sandbox": SandboxChoice(sandbox_settings(settings)),
         }
-        return cls(**(arguments | overrides))
+        manager = cls(**(arguments | overrides))
+        manager._sandbox = manager._sandbox or SandboxChoice(sandbox_settings(settings))
+        return manager
 
     def input_problem(self, text: str) -> str | None:
         if self.max_input_length and len(text) > self.max_input_length:
@@ -165,6 +175,14 @@ def _entry(given: Any) -> tuple[str, int | None]:
 def _texts(value: Any) -> Iterable[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, Message):  # its images are no text
+        yield value.content
+    elif isinstance(value, bytes | bytearray):
+        yield value.decode(errors="replace")
+    elif isinstance(value, BaseModel):
+        yield from _texts(dict(value))
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        yield from _texts([getattr(value, field.name) for field in dataclasses.fields(value)])
+    elif isinstance(value, Collection):
+        for item in value.items() if isinstance(value, Mapping) else value:
             yield from _texts(item)

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import string
 from collections.abc import Iterable
 from typing import Any
 
+from fairlib.core.config import Config
 from fairlib.core.config_sources import variables
+from fairlib.core.errors import ConfigurationError
 from fairlib.core.jsontext import dumps
+from fairlib.core.meter import config_in_force
 
 MASK = "[masked secret]"
 _SHORTEST_SECRET = 8
@@ -29,12 +33,26 @@ _BEGUN_HEADER = re.compile(r"-----BEGIN [A-Z -]{0,40}\Z")
 _IN_A_KEY = string.ascii_letters + string.digits + string.punctuation
 
 
-class Masker:
-    """It knows `secrets`, the variables with names such as `*_API_KEY`, and the shapes of keys."""
+def _keys_in(config: Config) -> list[object]:
+    search = config.search_engine
+    given = (item for alias in config.models.values() for item in alias.kwargs.items())
+    return [
+        *dict(config.api_keys).values(),
+        search.brave_api_key,
+        search.google_cse_search_api,
+        *(value for name, value in given if _SECRET_NAME.search(name)),
+    ]
 
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
-        named = [value for name, value in variables().items() if _SECRET_NAME.search(name)]
-        known = {*filter(None, secrets), *(v for v in named if len(v) >= _SHORTEST_SECRET)}
+
+class Masker:
+    """It knows `secrets`, the settings' keys, variables such as `*_API_KEY`, and shapes of keys."""
+
+    def __init__(self, secrets: Iterable[str] = (), config: Config | None = None) -> None:
+        keys: list[object] = [v for name, v in variables().items() if _SECRET_NAME.search(name)]
+        with contextlib.suppress(ConfigurationError):  # that very error may be what is to be masked
+            keys += _keys_in(config or config_in_force())
+        long = (key for key in keys if isinstance(key, str) and len(key) >= _SHORTEST_SECRET)
+        known = {*filter(None, secrets), *long}
         known |= {dumps(secret)[1:-1] for secret in known}  # as it stands in a result's JSON
         self.known = sorted(known, key=len, reverse=True)
         self.pattern = re.compile("|".join([*_KEY_SHAPES, *map(re.escape, self.known)]), re.A)

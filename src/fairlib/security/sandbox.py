@@ -1,4 +1,4 @@
-"""Where a model's code runs: the interface of a back end, and the choice of one."""
+"""Where a model's code runs: the interface of a back end."""
 
 from __future__ import annotations
 

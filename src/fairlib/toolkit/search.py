@@ -9,15 +9,14 @@ import time
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from fairlib.core.config import current_settings
-from fairlib.core.config_sources import checked
 from fairlib.core.errors import ConfigurationError, EgressDeniedError, ToolError, require_extra
-from fairlib.core.guard_settings import SearchSettings
-from fairlib.core.interfaces.tools import TextResult, explain_invalid
+from fairlib.core.interfaces.tools import TextResult
 from fairlib.core.jsontext import dumps
 from fairlib.core.sync import call_off_loop
+from fairlib.security.overlay import overlaid
 from fairlib.security.web import WebClient
 from fairlib.toolkit.pages import text_at
 from fairlib.toolkit.web_tool import WebTool
@@ -67,13 +66,7 @@ class WebSearcherTool(WebTool):
         client: WebClient | None = None,
     ) -> None:
         given = {_SHORT_KEYS.get(key, key): value for key, value in (config or {}).items()}
-        given = checked(given, SearchSettings, "WebSearcherTool()")
-        try:
-            self.settings = own = SearchSettings(
-                **{**dict(current_settings().search_engine), **given}
-            )
-        except ValidationError as error:
-            raise ConfigurationError(f"In WebSearcherTool(), {explain_invalid(error)}.") from None
+        self.settings = own = overlaid(current_settings().search_engine, given, "WebSearcherTool()")
         usable = [name for name, key in _NEEDS.items() if getattr(own, key)]
         self.backend: str = own.backend or [*usable, "ddgs"][0]
         if self.backend not in (*usable, "ddgs"):

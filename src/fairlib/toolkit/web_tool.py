@@ -17,7 +17,7 @@ class WebTool(AbstractTool):
     reaches_network = True
     # None need be declared, since the client checks each host as it is reached.
     network_egress: Sequence[tuple[str, int]] | None = ()
-    client = WebClient()
+    client: WebClient
 
     async def _json(
         self,

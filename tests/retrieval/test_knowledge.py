@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from fairlib import Config, ConfigurationError, Document, KnowledgeBase, StoreError
+from fairlib import Config, ConfigurationError, Document, InputError, KnowledgeBase, StoreError
+from fairlib.retrieval.folder import FolderRetriever
+from fairlib.retrieval.uploads import Uploads
 from tests.embedders import WordEmbedder
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -112,3 +114,43 @@ def test_stored_indexes_open_and_newer_ones_are_refused(name):
     sqlite3.connect("index/knowledge.db").execute("PRAGMA user_version = 99")
     with pytest.raises(StoreError, match="upgrade fairlib"):
         KnowledgeBase("index", embedder=embedder)
+
+
+BY_KEYWORD = {"vector_store": {"backend": "markdown"}}
+
+
+def test_uploads_stay_out_of_the_shared_index_and_outlast_an_ingest(opened):
+    Path("docs/a.txt").write_text("zebra policy")
+    Uploads(opened()).add("ana", "x.txt", b"zebra salary")
+    (knowledge := opened()).ingest(".")
+    assert texts(knowledge, "zebra") == ["zebra policy"]
+    uploads = Uploads(knowledge)
+    assert [d.metadata["upload"] for d in uploads.search("ana", "zebra", 5, None)] == ["x.txt"]
+    assert uploads.search("bo", "zebra", 5, None) == uploads.search(None, "zebra", 5, None) == []
+    assert uploads.delete("ana", "x.txt") and uploads.search("ana", "zebra", 5, None) == []
+
+
+def test_a_question_searches_the_shared_documents_and_the_users_uploads():
+    retriever = FolderRetriever(None, Config(rag_system=BY_KEYWORD))
+    retriever.knowledge.add_documents(["zebra policy"])
+    retriever.uploads.add("ana", "x.txt", b"zebra salary")
+    assert texts(retriever.for_user("bo"), "zebra") == ["zebra policy"]
+    for first, second in (("policy", "salary"), ("salary", "policy")):
+        found = texts(retriever.for_user("ana"), f"zebra {first}")
+        assert found == [f"zebra {first}", f"zebra {second}"]
+
+
+def test_a_folder_narrows_a_filter_on_the_source():
+    for name in ("docs/a", "docs/b", "other/c"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(f"{name}.txt").write_text(f"zebra {name}")
+    retriever = FolderRetriever("docs", Config(rag_system=BY_KEYWORD))
+    retriever.knowledge.ingest(".")
+    wanted = {"source": [str(Path(name).resolve()) for name in ("docs/a.txt", "other/c.txt")]}
+    found = retriever.retrieve("zebra", metadata_filter=wanted)
+    assert [document.page_content for document in found] == ["zebra docs/a"]
+
+
+def test_deleting_needs_to_be_told_what(opened):
+    with pytest.raises(InputError):
+        opened().delete()

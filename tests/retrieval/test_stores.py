@@ -147,3 +147,7 @@ def test_served_embedders(chat_server):
         OllamaEmbedder("m", server.host),
     ):
         assert embedder.embed_documents(["a", "b"]) == [[1, 0], [0, 1]]
+
+
+def test_the_store_in_memory_takes_an_embedders_name():
+    assert isinstance(InMemoryVectorStore("ollama:some-model").embedder, OllamaEmbedder)

@@ -1,1 +1,1 @@
-"""What part of a history the model gets to see."""
+"""What part of a history the model gets to see, and facts, lessons and skills."""

@@ -20,7 +20,7 @@ from fairlib.core.message import Message
 from fairlib.core.sync import BackgroundLoop, call_off_loop, run_sync
 from fairlib.memory import learning
 from fairlib.memory.facts import Clock, FactStore
-from fairlib.memory.notes import with_note
+from fairlib.memory.prefacing import with_note
 from fairlib.memory.shelves import Place
 
 # A longer message is pasted material, and not something said.

@@ -27,7 +27,7 @@ from fairlib.core.sync import call_off_loop
 from fairlib.core.tokens import head_within
 from fairlib.core.types import Verdict
 from fairlib.memory.lessons import LessonStore
-from fairlib.memory.notes import with_note
+from fairlib.memory.prefacing import with_note
 from fairlib.memory.shelves import Place
 from fairlib.memory.skills import IN_USE
 from fairlib.models.asking import reply_to, room_for_material

@@ -18,10 +18,10 @@ from fairlib.core.interfaces.module import Module, Services
 from fairlib.core.message import Message
 from fairlib.core.packs import ToolPack
 from fairlib.core.tokens import estimate_tokens
-from fairlib.memory.notes import with_note
+from fairlib.memory.prefacing import with_note
 from fairlib.retrieval.citations import AbstractSourceLookup, CitationVerifier, attributed
 from fairlib.retrieval.folder import FolderRetriever
-from fairlib.retrieval.numbering import CITE_ONLY, CitationGrounder, SessionNumbering
+from fairlib.retrieval.numbering import CITE_ONLY, GroundedContextBuilder, SessionNumbering
 from fairlib.retrieval.support import Judge
 from fairlib.toolkit.knowledge import NOTHING_FOUND, RAGQueryTool
 
@@ -68,7 +68,9 @@ class RetrievalModule(Module):
             given = FolderRetriever(given, config)
         self.retriever = given
         top_k = config.rag_system.retrieval.default_top_k if self._top_k is None else self._top_k
-        self._tool = RAGQueryTool(self.retriever, top_k, grounder=CitationGrounder(""))
+        self._tool = RAGQueryTool(
+            self.retriever, top_k, grounder=GroundedContextBuilder(instruction="")
+        )
 
     async def start(self) -> None:
         if isinstance(self.retriever, FolderRetriever) and self.retriever is not self._documents:
@@ -111,7 +113,7 @@ class RetrievalModule(Module):
                 return Template(ctx.prompt(self.name, "small_model")).safe_substitute(
                     passages=texts
                 )
-            grounder = CitationGrounder(ctx.prompt(self.name, "cite_only"))
+            grounder = GroundedContextBuilder(instruction=ctx.prompt(self.name, "cite_only"))
             return grounder.context_of(shown).prompt_block if shown else NOTHING_FOUND
 
         first = ctx.notes.get(_SEARCHES_FIRST)

@@ -15,7 +15,7 @@ from fairlib.core.interfaces.module import Module, Services
 from fairlib.core.message import Message
 from fairlib.core.packs import ToolPack
 from fairlib.core.sync import call_off_loop
-from fairlib.memory.notes import with_note
+from fairlib.memory.prefacing import with_note
 from fairlib.memory.skills import IN_USE, Skill, SkillLibrary
 from fairlib.tools.function import FunctionTool
 
@@ -25,6 +25,7 @@ _MOST_BY_TAGS = 3
 class SkillModule(Module):
     """A skill applies by its `/command`, by its tags, when the model loads it, or always."""
 
+    name = "skills"
     prompts = MappingProxyType(
         {"index": "If one of these skills fits the task, call load_skill first and follow it:"}
     )

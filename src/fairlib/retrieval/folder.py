@@ -3,34 +3,32 @@
 from __future__ import annotations
 
 import copy
-import re
 import warnings
 from pathlib import Path
 
 from fairlib.core.config import Config
-from fairlib.core.errors import InputError
-from fairlib.core.files import folder_name
 from fairlib.core.interfaces.memory import AbstractRetriever, Filter
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import Document
 from fairlib.retrieval.ingesting import IngestReport, OnProgress, under
 from fairlib.retrieval.knowledge import KnowledgeBase
-
-_LONGEST_NAME = 60
+from fairlib.retrieval.stores.base import choices_in
+from fairlib.retrieval.support import overlap
+from fairlib.retrieval.uploads import Uploads
 
 
 class FolderRetriever(AbstractRetriever):
-    """Without a `path`, it searches all that the index holds, less other users' uploads."""
+    """Without a `path`, it searches all that the index holds."""
 
     def __init__(self, path: str | Path | None, config: Config, index: Path | None = None) -> None:
         self.path = None if path is None else Path(path).expanduser().resolve()
         self.knowledge = KnowledgeBase(index, config=config)
-        self._uploads = self.knowledge.folder.resolve() / "uploads"
-        self._own = self._uploads / folder_name(None)
+        self.uploads = Uploads(self.knowledge)
+        self._user: str | None = None
 
     def for_user(self, user: str | None) -> FolderRetriever:
         theirs = copy.copy(self)
-        theirs._own = self._uploads / folder_name(user)
+        theirs._user = user
         return theirs
 
     def update(self, on_progress: OnProgress | None = None) -> IngestReport:
@@ -47,38 +45,27 @@ class FolderRetriever(AbstractRetriever):
     async def aupdate(self) -> None:
         await call_off_loop(self.update)
 
-    def upload(self, given_name: str, data: bytes) -> str:
-        """Gives the name that it is kept under. One of that name is replaced."""
-        name = re.sub(r"[^\w .()-]", "_", re.split(r"[/\\]", given_name)[-1])[
-            -_LONGEST_NAME:
-        ].strip(". ")
-        try:
-            if not (name and self.knowledge.processor.parts(Path(name), data)):
-                raise InputError("it has no name, or no text.")
-            self._own.mkdir(0o700, parents=True, exist_ok=True)
-            (self._own / name).write_bytes(data)
-            for reason in self.knowledge.ingest(self._own / name).skipped.values():
-                raise InputError(reason)
-        except (InputError, OSError) as error:
-            raise InputError(
-                f"Cannot take {name or 'the file'}: {getattr(error, 'strerror', error)}"
-            ) from None
-        return name
-
-    def _may_see(self, source: str) -> bool:
-        if under(self._uploads, source):
-            return under(self._own, source)
-        return self.path is None or under(self.path, source)
-
     def retrieve(
         self, query: str, top_k: int = 5, *, metadata_filter: Filter | None = None
     ) -> list[Document]:
+        own = self.uploads.search(self._user, query, top_k, metadata_filter)
+        shared = self._shared(query, top_k, metadata_filter)
+        if not own:
+            return shared
+        # The scores of two indexes do not compare, so they take turns, the likelier one first.
+        places = sorted(
+            [*enumerate(own), *enumerate(shared)],
+            key=lambda place: (place[0], -overlap(query, place[1].page_content)),
+        )
+        return [document for _, document in places[:top_k]]
+
+    def _shared(self, query: str, top_k: int, metadata_filter: Filter | None) -> list[Document]:
         # A filter reads every passage's metadata, so it is the second resort.
         found = self.knowledge.retrieve(query, top_k, metadata_filter=metadata_filter)
-        if all(self._may_see(str(document.metadata.get("source"))) for document in found):
+        root = self.path
+        if root is None or all(under(root, str(d.metadata.get("source"))) for d in found):
             return found
-        ours = {
-            **(metadata_filter or {}),
-            "source": list(filter(self._may_see, self.knowledge.files())),
-        }
+        choices = choices_in(metadata_filter)
+        asked = choices["source"] if "source" in choices else self.knowledge.files()
+        ours = {**choices, "source": [source for source in asked if under(root, str(source))]}
         return self.knowledge.retrieve(query, top_k, metadata_filter=ours)

@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from fairlib.core.config import Config, current_settings
-from fairlib.core.errors import ConfigurationError
+from fairlib.core.errors import ConfigurationError, InputError
 from fairlib.core.interfaces.embedder import AbstractEmbedder
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.memory import AbstractRetriever, Filter
@@ -61,7 +61,7 @@ class KnowledgeBase(AbstractRetriever):
         reranker: PairScorer | AbstractChatModel | str | None = None,
         config: Config | None = None,
     ) -> None:
-        config = config or current_settings()
+        self._config = config = config or current_settings()
         self._settings = config.rag_system
         self.folder = Path(folder or self._settings.paths.vector_store_dir).expanduser().absolute()
         self.processor = processor or DocumentProcessor(config)
@@ -111,6 +111,18 @@ class KnowledgeBase(AbstractRetriever):
             store.load()
         store.batch_size = self._settings.embeddings.batch_size
         return store
+
+    def alike(self, folder: Path) -> KnowledgeBase:
+        """Another index that reads and searches as this one does, with the same loaded models."""
+        embedder = self.store.embedder
+        return KnowledgeBase(
+            folder,
+            embedder=embedder,
+            store=MarkdownStore(folder / "passages") if embedder is None else None,
+            processor=self.processor,
+            reranker=self._reranker,
+            config=self._config,
+        )
 
     def ingest(
         self, path: str | Path | None = None, *, on_progress: OnProgress | None = None
@@ -164,7 +176,7 @@ class KnowledgeBase(AbstractRetriever):
     ) -> int:
         """Drop passages. Those of a file come back only when it changes."""
         if ids is None and not metadata_filter:
-            raise ConfigurationError("Give ids or a metadata_filter.")
+            raise InputError("Give ids or a metadata_filter.")
         with self._writing():
             found = list(self.store.get(ids, metadata_filter=metadata_filter))
             self._manifest.announce(found)

@@ -52,11 +52,6 @@ class GroundedContextBuilder:
         return GroundedContext(tuple(sources), "\n\n".join([*blocks, self.instruction]).strip())
 
 
-def CitationGrounder(instruction: str) -> GroundedContextBuilder:
-    """For `plugins/retrieval.py` alone, until it calls the builder itself."""
-    return GroundedContextBuilder(instruction=instruction)
-
-
 def short_place(source: GroundedSource) -> str:
     """Without the folders of an absolute path, which are the user's own business."""
     path = PurePath(str(source.metadata.get("source", "")))

@@ -16,12 +16,14 @@ from fairlib.retrieval.stores.base import Choices, EmbeddingStore, matches
 
 
 class InMemoryVectorStore(EmbeddingStore):
-    """Without an embedder it searches by keywords, and needs no extra."""
+    """`embedder` may be a name. Without one it searches by keywords, and needs no extra."""
 
-    def __init__(self, embedder: AbstractEmbedder | None = None) -> None:
+    def __init__(self, embedder: AbstractEmbedder | str | None = None) -> None:
         if embedder is not None:
             require_extra("rag", "A store with an embedder", "numpy")
-        self.embedder = embedder
+            from fairlib.retrieval.embedders import resolve_embedder
+
+            self.embedder = resolve_embedder(embedder)
         self._documents: dict[str, Document] = {}
         self._vectors: dict[str, Any] = {}
         self._keywords = MemoryKeywords()

@@ -1,0 +1,80 @@
+"""The files that users upload. Each user has an index, so no other search can come upon them."""
+
+from __future__ import annotations
+
+import functools
+import re
+import threading
+from pathlib import Path
+
+from fairlib.core.errors import InputError, StoreError
+from fairlib.core.files import folder_name
+from fairlib.core.interfaces.memory import Filter
+from fairlib.core.types import Document
+from fairlib.retrieval.knowledge import KnowledgeBase
+
+UPLOAD = "upload"  # in the metadata of a passage that was found: the name of its file
+_INDEX = ".index"  # the name of an upload never begins with a dot
+_LONGEST_NAME = 60
+_OPEN_INDEXES = 32
+
+
+class Uploads:
+    """They lie in the folder of `knowledge`, and are read and searched as its documents are."""
+
+    def __init__(self, knowledge: KnowledgeBase) -> None:
+        self._knowledge = knowledge
+        self._root = knowledge.folder.resolve() / "uploads"
+        self._open = functools.lru_cache(maxsize=_OPEN_INDEXES)(knowledge.alike)
+        self._opening = threading.Lock()
+
+    def _folder(self, user: str | None) -> Path:
+        return self._root / folder_name(user)
+
+    def _has_any(self, user: str | None) -> bool:
+        return (self._folder(user) / _INDEX).exists()
+
+    def _index(self, user: str | None) -> KnowledgeBase:
+        with self._opening:
+            return self._open(self._folder(user) / _INDEX)
+
+    def add(self, user: str | None, given_name: str, data: bytes) -> str:
+        """Gives the name that it is kept under. One of that name is replaced."""
+        plain = re.sub(r"[^\w .()-]", "_", re.split(r"[/\\]", given_name)[-1])
+        name, folder = plain[-_LONGEST_NAME:].strip(". "), self._folder(user)
+        try:
+            if not (name and self._knowledge.processor.parts(Path(name), data)):
+                raise InputError("it has no name, or no text.")
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
+            for reason in self._index(user).ingest(folder / name).skipped.values():
+                raise InputError(reason)
+        except (InputError, OSError) as error:
+            raise InputError(
+                f"Cannot take {name or 'the file'}: {getattr(error, 'strerror', error)}"
+            ) from None
+        return name
+
+    def names(self, user: str | None) -> list[str]:
+        return sorted(path.name for path in self._folder(user).glob("[!.]*"))
+
+    def delete(self, user: str | None, name: str) -> bool:
+        """False if the user has none of that name."""
+        if name not in self.names(user):
+            return False
+        try:
+            self._index(user).remove(path := self._folder(user) / name)
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            raise StoreError(f"Cannot delete {name}: {error.strerror}.") from None
+        return True
+
+    def search(
+        self, user: str | None, query: str, top_k: int, metadata_filter: Filter | None
+    ) -> list[Document]:
+        if not self._has_any(user):
+            return []
+        return [
+            Document(d.page_content, {**d.metadata, UPLOAD: Path(d.metadata["source"]).name})
+            for d in self._index(user).retrieve(query, top_k, metadata_filter=metadata_filter)
+        ]

@@ -14,12 +14,21 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from fairlib import Agent, Config, GeminiAdapter, RetrievalModule, create_app
+from fairlib import (
+    Agent,
+    Config,
+    ConfigurationError,
+    GeminiAdapter,
+    RetrievalModule,
+    SafetyModule,
+    create_app,
+)
+from fairlib.apps.guard import tokens_for
 from tests.apps import served
 from tests.apps.test_cli import fair
 from tests.servers import error
 
-TOKENS = {"a" * 16: "ana", "b" * 16: "bo"}
+TOKENS = {"ana": "a" * 16, "bo": "b" * 16}
 BY_KEYWORD = {"vector_store": {"backend": "markdown"}}
 
 
@@ -65,11 +74,11 @@ def test_v1_sessions_do_not_cross_and_a_second_turn_gets_a_conflict():
         assert (
             ask(client, "too soon").status_code == client.delete("/sessions/s").status_code == 409
         )
-        assert client.post("/sessions/s/messages", json={"text": "psst"}).status_code == 204
+        assert client.post("/sessions/s/messages", json={"input": "psst"}).status_code == 204
         served.gate.set()
         *_, (_, end) = events(client.get(f"/runs/{run['id']}/events").iter_lines())
         assert end["output"] == "Heard: psst"
-        assert client.post("/sessions/s/messages", json={"text": "late"}).status_code == 409
+        assert client.post("/sessions/s/messages", json={"input": "late"}).status_code == 409
         assert client.delete("/sessions/s").status_code == 204
         assert (
             client.get(f"/runs/{run['id']}").status_code
@@ -273,3 +282,45 @@ def test_schemathesis_finds_no_server_error():
             command, capture_output=True, text=True, env={**os.environ, "NO_PROXY": "*"}
         )
     assert run.returncode == 0, run.stdout[-3000:]
+
+
+@pytest.mark.parametrize(
+    "tokens",
+    [{"ana": ""}, {"ana": None}, {"a" * 16: "ana"}, {"": "a" * 16}, dict.fromkeys("ab", "a" * 16)],
+)
+def test_weak_shared_or_swapped_tokens_are_refused(tokens):
+    with pytest.raises(ConfigurationError) as refused:
+        create_app(served.agent(), tokens)
+    assert "a" * 16 not in str(refused.value)
+
+
+def test_tokens_from_the_environment(monkeypatch):
+    monkeypatch.setenv("FAIR_TOKENS", f"ana:{'a' * 16}, bo:{'b' * 16}")
+    assert tokens_for("localhost") == TOKENS
+    monkeypatch.setenv("FAIR_TOKENS", f"ana:{'a' * 16},ana:{'b' * 16}")
+    with pytest.raises(ConfigurationError, match=r"FAIR_TOKENS.*twice"):
+        tokens_for("localhost")
+
+
+def test_a_user_lists_and_deletes_only_their_own_uploads():
+    with server(TOKENS) as client:
+        ana, bo = as_user("a"), as_user("b")
+        client.post("/uploads", files={"file": ("fees.txt", b"The fee is 40 euros.")}, **ana)
+        assert client.get("/uploads", **ana).json() == [{"name": "fees.txt"}]
+        assert client.get("/uploads", **bo).json() == []
+        assert client.delete("/uploads/fees.txt", **bo).status_code == 404
+        assert client.delete("/uploads/.index", **ana).status_code == 404
+        assert client.delete("/uploads/fees.txt", **ana).status_code == 204
+        assert client.get("/uploads", **ana).json() == []
+    assert not any(b"40 euros" in p.read_bytes() for p in Path().rglob("*") if p.is_file())
+
+
+@pytest.mark.parametrize(("role", "status"), [("user", 400), ("system", 400), ("assistant", 200)])
+def test_the_earlier_messages_of_a_completion_are_checked(role, status):
+    agent = served.agent(config=Config(rag_system=BY_KEYWORD))
+    agent.register_module(SafetyModule(patterns=["zebra"]))
+    messages = [{"role": role, "content": "a zebra"}, {"role": "user", "content": "go"}]
+    with server(agent=agent) as client:
+        assert (
+            client.post("/v1/chat/completions", json={"messages": messages}).status_code == status
+        )

@@ -161,3 +161,19 @@ def test_ingest_search_and_ask_over_documents(chat_server):
     run = fair("ask", "--docs", "docs", "Fee?", *on(chat_server(search, "The fee is 50 [S1][S4].")))
     assert run.stdout.endswith("Sources:\n[S1] docs/fees.pdf, page 1\n")
     assert "number 50" in run.stderr and "[S4] is not among" in run.stderr
+
+
+def test_a_batch_keeps_its_answers_only_for_the_same_agent(chat_server):
+    Path("p.txt").write_text("q")
+    command = ("batch", "p.txt", *on(chat_server("old", "new")))
+    assert "keep their answers" not in fair(*command).stderr
+    again = fair(*command)
+    assert '"old"' in again.stdout and "keep their answers" in again.stderr
+    assert '"new"' in fair(*command, "--modules", "compression").stdout
+
+
+def test_trust_shows_where_a_server_runs_and_what_it_may_do_unasked():
+    server = "{name: n, command: notes, cwd: other, auto_approve: true, trust_hints: true}"
+    Path("fair.yaml").write_text(f"mcp: {{servers: [{server}]}}")
+    shown = fair("trust").stderr
+    assert all(line in shown for line in ("cwd: other", "auto_approve: True", "trust_hints: True"))

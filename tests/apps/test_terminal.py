@@ -154,7 +154,7 @@ def test_the_commands_in_line_mode(chat_server):
         "/undo",
         "safe_calculator",
         "mode is task",
-        "skill.index",
+        "skills.index",
         "/bills",
         "Nothing is",
         "(answered)",

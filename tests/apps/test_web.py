@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from fairlib.apps.choice import Choice
+from fairlib.apps.web.visits import Site
 from tests.apps import served
 from tests.conftest import missing
 
@@ -87,3 +88,25 @@ def test_hostile_text_stays_text_and_visitors_are_apart(visit):
     other.get_by_role("option", name="build").click()
     expect(other.locator("#chat")).to_contain_text("You said: <b>build")
     assert visit.foreign == []
+
+
+async def test_a_visitor_can_neither_drop_safety_nor_move_the_shell(chat_server):
+    Path("shop").mkdir()
+    choice = Choice("vllm:m", chat_server().url, modules="safety,tools,shell", project=Path("shop"))
+    visit = (site := Site(choice, shared=True)).visit("ana")
+    await visit.choose(site.model, ["tools", "shell"])
+    assert "does not offer" in visit.turns[-1].notice and visit.conversation.agent is site.first
+    await visit.choose(site.model, ["safety", "shell"])
+    assert [module.name for module in visit.conversation.agent.modules] == ["safety"]
+
+
+@pytest.mark.parametrize(
+    ("shared", "shown"),
+    [(True, "Error: ValueError"), (False, "Error: ValueError: [masked secret]")],
+)
+async def test_an_error_shows_no_key(shared, shown):
+    Path("fair.yaml").write_text("api_keys: {openai_api_key: TESTKEY9}")
+    visit = Site(Choice(agent="tests.apps.served:agent"), shared).visit("ana")
+    async for _ in visit.ask("fail"):
+        pass
+    assert visit.turns[-1].notice == shown

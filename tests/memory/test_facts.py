@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from fairlib import Agent, FactStore, FaissVectorStore, MemoryModule, StoreError, tool
+from fairlib import Agent, Config, FactStore, FaissVectorStore, MemoryModule, StoreError, tool
+from fairlib.apps.choice import Choice
+from fairlib.apps.commands import Conversation
 from fairlib.memory.lessons import LessonStore
 from fairlib.testing import ScriptedModel, call
 from tests.apps.test_cli import fair
@@ -156,3 +158,28 @@ def test_a_topic_that_a_model_reuses_at_random_replaces_nothing():
     told("I also row", stated(("I like opera", "opera")))
     assert [fact.text for fact in FactStore().facts()] == ["I like tea", "I like green"]
     assert [note.text for note in FactStore().notes()] == ["I also row"]
+
+
+async def test_the_memory_command_covers_notes_and_lessons_with_one_search(monkeypatch):
+    lesson = LessonStore().add("Check tea twice.", "tea", None)
+    for words in ("I like tea.", "I have a cat."):
+        FactStore().add_note(words, None)
+    agent = Agent(ScriptedModel([]), modules=[module := MemoryModule()])
+    notes, searches = module.store.shelves.of(None, "notes"), []
+    search = notes.search
+    monkeypatch.setattr(notes, "search", lambda *given: searches.append(given) or search(*given))
+    command = Conversation(Choice(), None, agent, agent.session()).command
+    found = await command("/memory tea")
+    assert "I like tea." in found and lesson.id in found and "cat" not in found
+    assert len(searches) == 1
+    assert await command(f"/memory forget {lesson.id}") == "Forgotten."
+    assert LessonStore().lessons() == []
+
+
+@pytest.mark.filterwarnings("ignore:Facts are taken later")
+def test_a_key_of_the_agents_own_settings_is_not_kept():
+    config = Config(api_keys={"openai_api_key": "9f8e7d6c5b4a"})
+    module = MemoryModule(model=ScriptedModel([RuntimeError("down")] * 9))
+    with Agent(ScriptedModel(["ok"]), modules=[module], config=config) as agent:
+        agent.run("My key is 9f8e7d6c5b4a.")
+    assert b"My key is" in on_disk() and b"9f8e7d6c5b4a" not in on_disk()

@@ -7,6 +7,7 @@ import pytest
 from fairlib import (
     Agent,
     CompressionModule,
+    Config,
     MaxStepsExceeded,
     ReflectionEvent,
     ReflectionModule,
@@ -14,6 +15,7 @@ from fairlib import (
     SkillProposedEvent,
     ToolPack,
 )
+from fairlib.memory.lessons import Lesson, LessonStore
 from fairlib.testing import ScriptedModel, call
 from tests.apps.test_cli import fair
 
@@ -129,3 +131,23 @@ def test_repeated_lessons_propose_a_change_that_is_approved_and_undone():
     assert skill.read_bytes() == before + b"\r\n## Lessons\r\n\r\n- Check the units.\r\n"
     assert module.proposals.pending() == []
     assert fair("skills", "--undo", seen[0].id).returncode == 0 and skill.read_bytes() == before
+
+
+def test_the_modules_prompts_go_by_the_name_skills():
+    write("bills.md", BILLS)
+    model, config = ScriptedModel(["ok"]), Config(module_prompts={"skills": {"index": "MINE"}})
+    Agent(model, modules=[SkillModule()], config=config).run("Hello")
+    assert "MINE" in model.requests[0].messages[0].content
+
+
+def test_proposals_are_decided_wherever_skills_and_lessons_lie():
+    (skill := Path("other/bills.md").resolve()).parent.mkdir()
+    skill.write_text(BILLS)
+    LessonStore("kept").save(
+        Lesson("ab12", "Add tax.", "bills", 3, str(skill), str(skill.parent)), None
+    )
+    listed = fair("skills", "--memory", "kept")
+    assert listed.returncode == 0 and "Proposal ab12" in listed.stdout
+    assert fair("skills", "other", "--memory", "kept", "--approve", "ab12").returncode == 2
+    assert fair("skills", "--memory", "kept", "--approve", "ab12").returncode == 0
+    assert "Add tax." in skill.read_text()

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from fairlib.agents.agent import Agent
 from fairlib.agents.state import signature
+from fairlib.apps.choice import Choice
 from fairlib.apps.terminal import note, progress_bar
 from fairlib.core.errors import InputError, describe
 from fairlib.core.files import read_text, save_text
 from fairlib.core.message import Usage
+from fairlib.core.sync import run_sync
 from fairlib.core.types import Result
 from fairlib.retrieval.formats.tables import csv_rows
 from fairlib.tools.results import json_ready
@@ -86,19 +89,22 @@ def _line(key: str, result: Result[Any]) -> dict[str, Any]:
     return {"key": key, "output": json_ready(result.output), "error": error, "cost": result.cost}
 
 
-def run(
-    agent: Agent,
-    prompts: dict[str, str],
-    path: Path,
-    id: str | None,
-    concurrency: int,
-    out: Path | None,
-) -> bool:
-    """Whether every item has an answer."""
-    id = (
-        id
-        or f"{path.stem}-{signature(path.resolve(), agent.model.describe_config().model_name)[:8]}"
+def default_id(path: Path, choice: Choice, agent: Agent) -> str:
+    """Another for another agent, but not for another address of its model or its store."""
+    made_of = (
+        agent.model.describe_config().model_name,
+        asdict(replace(choice, store=None, base_url=None)),
+        agent.instructions if isinstance(agent.instructions, str) else None,
+        [module.name for module in agent.modules],
+        sorted(agent.tools.get_all_tools()),
     )
+    return f"{path.stem}-{signature(path.resolve(), *made_of)[:8]}"
+
+
+def run(agent: Agent, prompts: dict[str, str], id: str, concurrency: int, out: Path | None) -> bool:
+    """Whether every item has an answer."""
+    if any(info.id.startswith(f"{id}/") for info in run_sync(agent.store.sessions(None))):
+        note(f"Unchanged prompts keep their answers from batch {id}. A new --id asks them again.")
     lines: dict[str, dict[str, Any]] = {}
     used = Usage()
     with progress_bar("Running") as advance:

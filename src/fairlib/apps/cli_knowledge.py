@@ -77,14 +77,17 @@ def skills(
     reject: Annotated[str | None, typer.Option(metavar="ID", help="Drop a proposal.")] = None,
     undo: Annotated[str | None, typer.Option(metavar="ID", help="Take an approval back.")] = None,
     user: UserOption = None,
+    memory: MemoryOption = None,
 ) -> None:
     """List skills, and the changes to them that repeated lessons propose."""
     from fairlib.apps import remembering
 
     deciding = approve or reject or undo
+    if deciding and folder:
+        raise typer.BadParameter("a proposal names its own skill: leave the folder out.")
     if not (
-        remembering.decide(approve, reject, undo, user)
+        remembering.decide(approve, reject, undo, memory, user)
         if deciding
-        else remembering.skills(folder, user)
+        else remembering.skills(folder, memory, user)
     ):
         raise typer.Exit(1)

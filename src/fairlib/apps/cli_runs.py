@@ -65,7 +65,7 @@ def batch(
     choice: Choice,
     file: Annotated[Path, typer.Argument(help="A prompt on each line; or JSONL, JSON or CSV.")],
     concurrency: Annotated[int, typer.Option(min=1)] = 4,
-    id: Annotated[str | None, typer.Option(help="Default: from the file and the model.")] = None,
+    id: Annotated[str | None, typer.Option(help="Default: from the file and the agent.")] = None,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Default: stdout.")] = None,
 ) -> None:
     """Answer many prompts, as lines of JSON. A rerun does only what is not finished."""
@@ -76,7 +76,8 @@ def batch(
         raise typer.BadParameter("--out would overwrite the prompts.")
     prompts = batching.read_prompts(file)
     with build_agent(choice, stored=True) as chosen:
-        if not batching.run(chosen, prompts, file, id, concurrency, out):
+        id = id or batching.default_id(file, choice, chosen)
+        if not batching.run(chosen, prompts, id, concurrency, out):
             raise typer.Exit(1)
 
 
@@ -128,11 +129,13 @@ def submit(
 
     async def act(runs: TemporalRuns, id: str) -> None:
         if question:
-            (note if follow else say)(id := await runs.submit(" ".join(question), session, user))
+            (note if follow else say)(
+                id := await runs.asubmit(" ".join(question), session, user=user)
+            )
         elif cancel:
-            await runs.cancel(id, user)
+            await runs.acancel(id, user=user)
         elif call := approve or deny:
-            await runs.decide(id, call, approve=bool(approve), user=user)
+            await runs.adecide(id, call, approve=bool(approve), user=user)
         if follow:
             await working.follow(runs, SessionKey(user, id))
 

@@ -11,13 +11,16 @@ from typing import Any, TypeVar
 from fairlib.agents.agent import Agent
 from fairlib.agents.session import Session
 from fairlib.apps.choice import Choice
+from fairlib.apps.remembering import Remembered, nothing_for
 from fairlib.core.errors import InputError, suggestion
 from fairlib.core.interfaces.module import Module
 from fairlib.core.prompts.slots import AGENT_PROMPTS
 from fairlib.core.sync import call_off_loop
+from fairlib.memory.lessons import LessonStore
 from fairlib.memory.skills import COMMAND
 from fairlib.plugins.files import ToolsModule
 from fairlib.plugins.memory import MemoryModule
+from fairlib.plugins.reflection import ReflectionModule
 from fairlib.plugins.skills import SkillModule
 
 M = TypeVar("M", bound=Module)
@@ -150,13 +153,18 @@ class Conversation:
 
     async def _memory(self, words: str) -> str:
         """List what is remembered, search it, or forget ID."""
-        store, user = self._required(MemoryModule, "memory").store, self.session.user
-        action, _, id = words.partition(" ")
-        if action == "forget":
-            found = await call_off_loop(store.forget, id.strip(), user)
-            return "Forgotten." if found else f"Nothing has the id {id!r}."
-        facts = store.search(words, user, 20) if words else [*store.facts(user), *store.notes(user)]
-        return "\n".join(f"{fact.id}  {fact}" for fact in facts) or "Nothing is remembered."
+        facts = self._required(MemoryModule, "memory").store
+        reflection = self.module(ReflectionModule)
+        lessons = reflection.store if reflection else LessonStore(facts.shelves.place)
+        kept = Remembered(facts, lessons, self.session.user)
+        action, _, ids = words.partition(" ")
+        if action != "forget":
+            query = words or None
+            return "\n".join(await call_off_loop(kept.lines, query)) or nothing_for(query)
+        if not ids.split():
+            raise InputError("Write /memory forget ID.")
+        await call_off_loop(kept.forget, ids.split())
+        return "Forgotten."
 
     async def _skill(self, words: str) -> str:
         """List the skills, or show one."""

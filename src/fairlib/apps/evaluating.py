@@ -16,7 +16,7 @@ from fairlib.core.errors import InputError, suggestion
 from fairlib.core.message import Message
 from fairlib.evaluation.cases import load_cases
 from fairlib.evaluation.journal import Journal
-from fairlib.evaluation.report import EvalReport, Outcome
+from fairlib.evaluation.report import EvalOutcome, EvalReport
 from fairlib.evaluation.runner import evaluate
 from fairlib.models.resolve import resolve_model
 
@@ -59,7 +59,7 @@ def run(
         )
 
 
-def _progress(outcome: Outcome, done: int, total: int) -> None:
+def _progress(outcome: EvalOutcome, done: int, total: int) -> None:
     verdict = "pass" if outcome.passed else f"FAIL: {' '.join(outcome.reason.split())[:160]}"
     note(f"[{done}/{total}] {outcome.model} {outcome.case_id} {verdict}")
 

@@ -15,7 +15,7 @@ from starlette.responses import JSONResponse
 
 from fairlib.core.config_sources import variables
 from fairlib.core.errors import ConfigurationError
-from fairlib.core.listening import LOOPBACK
+from fairlib.core.listening import LOOPBACK, checked_token
 from fairlib.core.server_settings import ServerSettings
 
 USER = "fairlib.user"
@@ -29,24 +29,32 @@ _HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"referrer-policy", b"same-origin"),
 ]
-_SHORTEST_TOKEN = 16
+
+
+def _users_of(tokens: Mapping[str, str]) -> dict[bytes, str]:
+    """By the digest of their token. No error names a user, who may be a token out of place."""
+    users = {
+        _digest(checked_token(token, "Each user's token").encode()): user
+        for user, token in tokens.items()
+    }
+    if len(users) < len(tokens) or not all(isinstance(user, str) and user for user in tokens):
+        raise ConfigurationError("Each user needs a name, and a token of their own.")
+    return users
 
 
 def tokens_for(host: str) -> dict[str, str]:
-    """The user of each token in `FAIR_TOKENS`, which reads `ana:TOKEN,bo:TOKEN`."""
+    """The token of each user in `FAIR_TOKENS`, which reads `ana:TOKEN,bo:TOKEN`."""
     pairs = [
         entry.strip().partition(":")[::2]
         for entry in variables().get("FAIR_TOKENS", "").split(",")
         if entry.strip()
     ]
-    tokens = {token.strip(): user.strip() for user, token in pairs}
-    if len(tokens) < len(pairs) or not all(
-        u and len(t) >= _SHORTEST_TOKEN for t, u in tokens.items()
-    ):
-        raise ConfigurationError(
-            f"FAIR_TOKENS must read user:token,user:token, with distinct tokens of at least "
-            f"{_SHORTEST_TOKEN} characters."
-        )
+    tokens = {user.strip(): token for user, token in pairs}
+    try:
+        if len(_users_of(tokens)) < len(pairs):
+            raise ConfigurationError("A user stands twice.")
+    except ConfigurationError as error:
+        raise ConfigurationError(f"FAIR_TOKENS must read user:token,user:token. {error}") from None
     if not tokens and host not in LOOPBACK:
         raise ConfigurationError(f"Serving on {host} needs a token: set FAIR_TOKENS=user:token.")
     return tokens
@@ -69,7 +77,7 @@ class Guard:
 
     def __init__(self, app: Any, tokens: Mapping[str, str], limits: ServerSettings) -> None:
         self._app = app
-        self._users = {_digest(token.encode()): user for token, user in tokens.items()}
+        self._users = _users_of(tokens)
         self._limits = limits
         self._allowances: dict[str | None, tuple[float, float]] = {}
 

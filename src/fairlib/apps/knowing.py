@@ -1,19 +1,19 @@
-"""`fair ingest`, `fair search`, and the sources under an answer."""
+"""Documents on the command line: `fair ingest`, `fair search`, `--docs`, and what was cited."""
 
 from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from fairlib.agents.agent import Agent
 from fairlib.apps.terminal import note, progress_bar, say
+from fairlib.apps.view import doubts, short_path, shown_place, source_lines
 from fairlib.core.config import Config, current_settings
 from fairlib.core.errors import InputError
-from fairlib.core.grounding import CitationCheckStatus, CitationReport, Support, place_of
+from fairlib.core.grounding import CitationReport
 from fairlib.retrieval.folder import FolderRetriever
 from fairlib.retrieval.ingesting import OnProgress
 from fairlib.retrieval.knowledge import KnowledgeBase
@@ -39,7 +39,7 @@ def ingest(paths: list[Path], index: Path | None, remove: bool) -> bool:
         with _reading() as on_progress:
             report = knowledge.ingest(path, on_progress=on_progress)
         for name, reason in report.skipped.items():
-            note(f"Left out {_short(name)}: {reason}")
+            note(f"Left out {short_path(name)}: {reason}")
         say(f"{path}: {report}")
         worked &= bool(report.added or report.updated or report.unchanged or not report.skipped)
     return worked
@@ -80,44 +80,6 @@ def documents_in(path: Path | None, config: Config, index: Path | None) -> Folde
     if not (report.added or report.updated or report.unchanged):
         raise InputError(f"{path} holds no file that can be read.")
     return retriever
-
-
-def takes_uploads(agent: Agent) -> FolderRetriever | None:
-    retrievers = (getattr(module, "retriever", None) for module in agent.modules)
-    return next((found for found in retrievers if isinstance(found, FolderRetriever)), None)
-
-
-def upload(agent: Agent, user: str | None, name: str, data: bytes) -> str:
-    if (retriever := takes_uploads(agent)) is None:
-        raise InputError("This agent takes no uploads: start it with --modules retrieval.")
-    return retriever.for_user(user).upload(name, data)
-
-
-def _short(name: str) -> str:
-    with contextlib.suppress(ValueError):
-        return str(Path(name).relative_to(Path.cwd()))
-    return name
-
-
-def shown_place(metadata: Mapping[str, Any]) -> str:
-    source = str(metadata.get("source", ""))
-    is_upload = Path(source).parent.parent.name == "uploads"
-    return place_of(metadata, Path(source).name if is_upload else _short(source))
-
-
-def source_lines(report: CitationReport) -> list[str]:
-    return [f"{source.marker} {shown_place(source.metadata)}" for source in report.sources]
-
-
-def doubts(report: CitationReport) -> list[str]:
-    found = (
-        f"{check.citation} may not bear this out: {check.support_reason}."
-        if check.status is CitationCheckStatus.VERIFIED
-        else f"{check.citation} is not among the sources."
-        for check in report.checks
-        if check.status is not CitationCheckStatus.VERIFIED or check.support is Support.UNSUPPORTED
-    )
-    return list(dict.fromkeys(found))
 
 
 def show_sources(report: CitationReport) -> None:

@@ -65,6 +65,9 @@ def trust(path: Path, yes: bool, revoke: bool) -> None:
             started = " ".join([server.command or server.url or "", *(server.args or ())])
             given = ", ".join([*(server.env or ()), *(server.headers or ())])
             note(f"  MCP server {server.name}: {started}{f' (with {given})' if given else ''}")
+            for key in ("cwd", "auto_approve", "trust_hints"):
+                if value := getattr(server, key):
+                    note(f"    {key}: {', '.join(value) if isinstance(value, list) else value}")
         for trigger in config.triggers:
             note(f"  trigger on {trigger.watch or trigger.cron or trigger.every}: {trigger.prompt}")
         for key in sorted(config.sandbox.model_fields_set):

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 from fairlib.core import events
-from fairlib.core.errors import RunCancelledError, describe
-from fairlib.core.grounding import CitationReport
+from fairlib.core.errors import FairlibError, RunCancelledError, describe
+from fairlib.core.grounding import CitationCheckStatus, CitationReport, Support, place_of
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import DoneReason, Image, Message, Usage
 from fairlib.core.types import ApprovalRequest
+from fairlib.retrieval.uploads import UPLOAD
+from fairlib.security.masking import Masker
 from fairlib.workspace.plan import NOT_SHOWN
 
 
@@ -82,10 +87,10 @@ class TurnView:
                 if result.usage.done_reason is DoneReason.LENGTH:
                     self.notice = "The answer was cut off at the model's limit of tokens."
 
-    def fail(self, error: BaseException) -> None:
-        self.notice = (
-            "Stopped." if isinstance(error, RunCancelledError) else f"Error: {describe(error)}"
-        )
+    def fail(self, error: BaseException, masker: Masker, *, shared: bool = False) -> None:
+        """If `shared`, the reader is not the one who runs the agent."""
+        text = error_text(error, masker) if shared else masker.in_text(describe(error))
+        self.notice = "Stopped." if isinstance(error, RunCancelledError) else f"Error: {text}"
 
 
 def turns_in(
@@ -134,3 +139,35 @@ def lasting_scopes(request: ApprovalRequest) -> str:
 def plan_lines(steps: Sequence[events.PlanStep]) -> list[str]:
     marks = {"done": "✓", "failed": "✗"}
     return [f"{marks.get(step.status, '·')} {step.id}. {step.task}" for step in steps]
+
+
+def error_text(error: BaseException, masker: Masker) -> str:
+    """An error that is not ours may hold anything, so only its kind is told."""
+    return (
+        masker.in_text(describe(error)) if isinstance(error, FairlibError) else type(error).__name__
+    )
+
+
+def short_path(name: str) -> str:
+    with contextlib.suppress(ValueError):
+        return str(Path(name).relative_to(Path.cwd()))
+    return name
+
+
+def shown_place(metadata: Mapping[str, Any]) -> str:
+    return place_of(metadata, metadata.get(UPLOAD) or short_path(str(metadata.get("source", ""))))
+
+
+def source_lines(report: CitationReport) -> list[str]:
+    return [f"{source.marker} {shown_place(source.metadata)}" for source in report.sources]
+
+
+def doubts(report: CitationReport) -> list[str]:
+    found = (
+        f"{check.citation} may not bear this out: {check.support_reason}."
+        if check.status is CitationCheckStatus.VERIFIED
+        else f"{check.citation} is not among the sources."
+        for check in report.checks
+        if check.status is not CitationCheckStatus.VERIFIED or check.support is Support.UNSUPPORTED
+    )
+    return list(dict.fromkeys(found))

@@ -21,6 +21,7 @@ from fairlib.apps.guard import Guard, refusal
 from fairlib.apps.monitoring import monitoring
 from fairlib.apps.runs import TooManyRunsError
 from fairlib.apps.terminal import note
+from fairlib.apps.view import error_text
 from fairlib.core.errors import FairlibError, InputError, SessionConflictError
 
 _STATUSES = {InputError: 400, SessionConflictError: 409, TooManyRunsError: 429, FairlibError: 503}
@@ -51,7 +52,7 @@ def _page(schema: dict[str, Any]) -> str:
 
 
 def create_app(agent: Agent, tokens: Mapping[str, str] | None = None) -> Any:
-    """An ASGI app. `tokens` maps each to its user. Without any, it answers only as loopback."""
+    """An ASGI app. `tokens` is `{user: token}`. Without any, it answers only as loopback."""
     service = Service(agent)
 
     @contextlib.asynccontextmanager
@@ -90,6 +91,6 @@ def create_app(agent: Agent, tokens: Mapping[str, str] | None = None) -> Any:
     @app.exception_handler(FairlibError)
     async def failed(request: Request, error: FairlibError) -> Any:
         status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-        return refusal(status, shapes.error_text(error, service.masker))
+        return refusal(status, error_text(error, service.masker))
 
     return Guard(app, tokens or {}, agent.config.server)

@@ -13,9 +13,11 @@ from fairlib.agents.session import Session
 from fairlib.apps.api import shapes
 from fairlib.apps.api.service import KEEP_ALIVE_SECONDS, Served, Service, User, event_stream
 from fairlib.apps.runs import LiveRun
+from fairlib.apps.view import error_text
 from fairlib.core import events
 from fairlib.core.errors import InputError
 from fairlib.core.interfaces.llm import NEUTRAL_OPTIONS
+from fairlib.core.interfaces.security import AbstractSecurityManager
 from fairlib.core.interfaces.store import SessionKey
 from fairlib.core.message import DoneReason, Image, Message, Usage
 from fairlib.core.records import Snapshot
@@ -106,6 +108,11 @@ async def _start(service: Service, user: str | None, body: ChatRequest) -> LiveR
     if last.role != "user":
         raise InputError("messages must end with one from the user.")
     agent = service.agent
+    # The run checks only the last. The earlier ones come from the client too.
+    manager = agent._services.get(AbstractSecurityManager)
+    for number, message in enumerate(earlier):
+        if manager and message.role != "assistant" and not manager.validate_input(message.content):
+            raise InputError(f"The input was refused: messages.{number} did not pass its checks.")
     log = SessionLog(InMemoryStore(), SessionKey(user, agent.session().id))
     async with log.writing() as writer:
         await writer.append(Snapshot(tuple(earlier)))
@@ -155,9 +162,7 @@ async def complete(service: Served, user: User, body: ChatRequest) -> Response:
         raise run.error
     if run.error:
         # A client would otherwise ask again, and the agent repeat what it has done.
-        raise HTTPException(
-            502, shapes.error_text(run.error, service.masker), {"x-should-retry": "false"}
-        )
+        raise HTTPException(502, error_text(run.error, service.masker), {"x-should-retry": "false"})
     text, finish, counts = _ending(run)
     choice = {
         "index": 0,
@@ -196,7 +201,7 @@ async def _chunks(
     finally:
         run.cancel()  # nobody can come back for it
     if run.error:
-        yield line(error={"message": shapes.error_text(run.error, service.masker)})
+        yield line(error={"message": error_text(run.error, service.masker)})
         return
     (text, finish, counts), sent = _ending(run), "".join(step).strip()
     if rest := text.removeprefix(sent) if text.startswith(sent) else f"\n\n{text}":

@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, HTTPException, Response, UploadFile
 
-from fairlib.apps import knowing
 from fairlib.apps.api import shapes
 from fairlib.apps.api.service import Served, User
 from fairlib.apps.commands import model_name
+from fairlib.apps.uploading import uploads_of
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import ApprovalRequest
 
@@ -60,7 +60,7 @@ async def show_session(service: Served, user: User, id: shapes.SessionId) -> sha
 
 @router.delete("/sessions/{id}", status_code=204)
 async def delete_session(service: Served, user: User, id: shapes.SessionId) -> None:
-    """Erase it."""
+    """Erase it from the store. Files that its runs wrote stay."""
     service.require_idle(session := await service.session(id, user))
     await session.adelete()
     service.runs.forget(session)
@@ -90,7 +90,7 @@ async def send_message(
     service: Served, user: User, id: shapes.SessionId, body: shapes.NewMessage
 ) -> None:
     """Tell the run that is going something, before its next step."""
-    service.send(await service.session(id, user), body.text)
+    service.send(await service.session(id, user), body.input)
 
 
 @router.get("/sessions/{id}/approvals")
@@ -138,7 +138,18 @@ async def cancel_run(service: Served, user: User, id: str) -> Response:
 @router.post("/uploads", status_code=201)
 async def upload(service: Served, user: User, file: UploadFile) -> dict[str, str]:
     """Add a document to those that the agent searches for you alone."""
-    name = await call_off_loop(
-        knowing.upload, service.agent, user, file.filename or "", await file.read()
-    )
-    return {"name": name}
+    add = uploads_of(service.agent).add
+    return {"name": await call_off_loop(add, user, file.filename or "", await file.read())}
+
+
+@router.get("/uploads")
+async def list_uploads(service: Served, user: User) -> list[dict[str, str]]:
+    """The documents that you have added."""
+    return [{"name": name} for name in await call_off_loop(uploads_of(service.agent).names, user)]
+
+
+@router.delete("/uploads/{name}", status_code=204)
+async def delete_upload(service: Served, user: User, name: str) -> None:
+    """Take one back. Passages that a session has been shown stay in that session."""
+    if not await call_off_loop(uploads_of(service.agent).delete, user, name):
+        raise HTTPException(404, "You have no upload of this name.")

@@ -31,7 +31,7 @@ class Service:
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
         self.runs = Runs(agent.config.server.max_runs)
-        self.masker = Masker(filter(None, dict(agent.config.api_keys).values()))
+        self.masker = Masker(config=agent.config)
 
     async def session(self, id: str, user: str | None) -> Session:
         if not await self.agent.store.sessions(user, id):

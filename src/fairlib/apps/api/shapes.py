@@ -11,7 +11,7 @@ from starlette.responses import JSONResponse
 
 from fairlib.agents.tracing import TraceEventRecord
 from fairlib.apps.runs import LiveRun
-from fairlib.core.errors import FairlibError, describe
+from fairlib.apps.view import error_text
 from fairlib.core.events import AgentEvent, ModelStreamChunkEvent
 from fairlib.core.message import Usage
 from fairlib.core.types import ApprovalRequest
@@ -41,12 +41,12 @@ class Waiting(Body):
     reply: Literal["wait", "stream", "background"] = "wait"
 
 
-class NewRun(Waiting):
+class NewMessage(Body):
     input: str = Field(min_length=1)
 
 
-class NewMessage(Body):
-    text: str = Field(min_length=1)
+class NewRun(NewMessage, Waiting):
+    pass
 
 
 class Answer(Body):
@@ -81,13 +81,6 @@ class RunState(BaseModel):
     error: str | None = None
     pending: list[ApprovalRequest] = []
     usage: Usage | None = None
-
-
-def error_text(error: BaseException, masker: Masker) -> str:
-    """An error that is not ours may hold anything, so only its kind is told."""
-    return (
-        masker.in_text(describe(error)) if isinstance(error, FairlibError) else type(error).__name__
-    )
 
 
 def state_of(run: LiveRun, masker: Masker) -> RunState:

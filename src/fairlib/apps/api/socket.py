@@ -12,6 +12,7 @@ from fairlib.agents.session import Session
 from fairlib.apps.api import shapes
 from fairlib.apps.api.service import Served, Service, User
 from fairlib.apps.runs import LiveRun
+from fairlib.apps.view import error_text
 from fairlib.core.errors import FairlibError
 from fairlib.core.interfaces.tools import explain_invalid
 from fairlib.core.sync import cancel_and_wait
@@ -20,13 +21,8 @@ router = APIRouter()
 _NOT_FOUND = 4404
 
 
-class _Ask(shapes.Body):
-    type: Literal["run"]
-    input: str
-
-
-class _Tell(shapes.NewMessage):
-    type: Literal["message"]
+class _Say(shapes.NewMessage):
+    type: Literal["run", "message"]
 
 
 class _Decide(shapes.Answer):
@@ -39,7 +35,7 @@ class _Plain(shapes.Body):
 
 
 _COMMAND: TypeAdapter[Any] = TypeAdapter(
-    Annotated[_Ask | _Tell | _Decide | _Plain, Field(discriminator="type")]
+    Annotated[_Say | _Decide | _Plain, Field(discriminator="type")]
 )
 
 
@@ -48,11 +44,17 @@ async def _obey(service: Service, session: Session, command: Any) -> LiveRun | N
         return await service.decide(session, command.call_id, command)
     if command.type in ("run", "resume"):
         return service.runs.start(session, getattr(command, "input", None))
-    if isinstance(command, _Tell):
-        service.send(session, command.text)
+    if isinstance(command, _Say):
+        service.send(session, command.input)
     elif run := service.runs.active_in(session):
         run.cancel()
     return None
+
+
+def _why(error: Exception, service: Service) -> str:
+    if isinstance(error, ValidationError):
+        return explain_invalid(error)
+    return str(error) if isinstance(error, HTTPException) else error_text(error, service.masker)
 
 
 @router.websocket("/sessions/{id}/socket")
@@ -84,9 +86,7 @@ async def converse(socket: WebSocket, service: Served, user: User, id: shapes.Se
                     if run := await _obey(service, session, command):
                         relaying = asyncio.create_task(relay(run, relaying))
                 except (ValidationError, FairlibError, HTTPException) as error:
-                    why = (
-                        explain_invalid(error) if isinstance(error, ValidationError) else str(error)
-                    )
+                    why = _why(error, service)
                     await socket.send_text(json.dumps({"type": "error", "message": why}))
     finally:
         await cancel_and_wait(relaying)

@@ -175,7 +175,7 @@ class ChatApp(App[None]):
                 await self._follow(self._runs.start(session, prompt), widget)
                 prompt = None
         except FairlibError as error:
-            turn.fail(error)
+            turn.fail(error, Masker(config=self.conversation.agent.config))
         await widget.show()
 
     async def _follow(self, run: LiveRun, widget: TurnWidget) -> None:
@@ -192,7 +192,7 @@ class ChatApp(App[None]):
         await run.wait()
         self._run_now = None if self._run_now is run else self._run_now
         if run.error:
-            widget.turn.fail(run.error)
+            widget.turn.fail(run.error, Masker(config=self.conversation.agent.config))
 
     async def _refresh_panes(self) -> None:
         conversation = self.conversation

@@ -8,10 +8,9 @@ from textual.app import ComposeResult
 from textual.containers import VerticalGroup
 from textual.widgets import Markdown, Static
 
-from fairlib.apps import knowing
 from fairlib.apps.terminal import inert
 from fairlib.apps.tui.screens import plain
-from fairlib.apps.view import CallView, TurnView, plan_lines
+from fairlib.apps.view import CallView, TurnView, doubts, plan_lines, source_lines
 
 _BRIEF_CHARS, _DETAIL_CHARS = 100, 2_000
 
@@ -63,7 +62,7 @@ class TurnWidget(VerticalGroup):
 
     async def show(self) -> None:
         turn, report = self.turn, self.turn.citations
-        after = knowing.source_lines(report) + knowing.doubts(report) if report else []
+        after = source_lines(report) + doubts(report) if report else []
         work = [*map(plain, plan_lines(turn.plan)), *map(_brief, turn.calls.values())]
         for part, lines in (
             (self._work, work),

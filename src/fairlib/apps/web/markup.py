@@ -8,9 +8,8 @@ from collections.abc import Iterable, Sequence
 
 from markdown_it import MarkdownIt
 
-from fairlib.apps import knowing
 from fairlib.apps.terminal import inert
-from fairlib.apps.view import CallView, TurnView, request_detail, request_title
+from fairlib.apps.view import CallView, TurnView, doubts, request_detail, request_title, shown_place
 from fairlib.core.types import ApprovalRequest
 
 _MARKDOWN = (
@@ -42,12 +41,12 @@ def _call(call: CallView, is_open: bool) -> str:
 
 def _sources(turn: TurnView) -> Iterable[str]:
     for source in turn.citations.sources if turn.citations else ():
-        title = text(f"{source.marker} {knowing.shown_place(source.metadata)}")
+        title = text(f"{source.marker} {shown_place(source.metadata)}")
         yield (
             f"<details class='source source-{source.index}'><summary>{title}</summary>"
             f"<pre>{text(source.content)}</pre></details>"
         )
-    for doubt in knowing.doubts(turn.citations) if turn.citations else ():
+    for doubt in doubts(turn.citations) if turn.citations else ():
         yield f"<p class='notice'>{text(doubt)}</p>"
 
 

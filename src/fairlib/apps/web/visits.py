@@ -10,14 +10,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fairlib.agents.agent import Agent
-from fairlib.apps import knowing
 from fairlib.apps.choice import Choice
 from fairlib.apps.commands import Conversation, model_name
 from fairlib.apps.presets import build_agent, module_names, offers
 from fairlib.apps.runs import Runs
+from fairlib.apps.uploading import takes_uploads, uploads_of
 from fairlib.apps.view import TurnView, turns_in
 from fairlib.core.errors import FairlibError, InputError
 from fairlib.core.sync import call_off_loop
+from fairlib.security.masking import Masker
 
 _MOST_AGENTS = 16
 _SECONDS_BETWEEN_UPDATES = 0.05
@@ -25,7 +26,10 @@ _TRIGGER_LINES = 30
 
 
 class Site:
-    """With tokens it is `shared`: visitors then choose only among what it was started with."""
+    """With tokens it is `shared`: visitors then choose only among what it was started with.
+
+    Nor can they leave out `safety`.
+    """
 
     def __init__(self, choice: Choice, shared: bool) -> None:
         self.choice = choice
@@ -33,6 +37,7 @@ class Site:
         self.first = build_agent(choice, stored=True)
         self.agents = {choice: self.first}
         self.runs = Runs(self.first.config.server.max_runs)
+        self.masker = Masker(config=self.first.config)
         self.trigger_lines: deque[str] = deque(maxlen=_TRIGGER_LINES)
         self.model = choice.model or model_name(self.first)
         self.modules = module_names(choice, self.first.config)
@@ -50,6 +55,7 @@ class Site:
                 modules = module_names(choice, self.first.config)
                 allowed = (
                     set(modules) <= set(self.modules)
+                    and ("safety" in modules or "safety" not in self.modules)
                     and (choice.model or self.model) in self.models_offered
                 )
                 if (
@@ -83,10 +89,6 @@ class Visit:
     turns: list[TurnView] = field(default_factory=list)
 
     @property
-    def is_running(self) -> bool:
-        return bool(self.site.runs.active_in(self.conversation.session))
-
-    @property
     def latest(self) -> TurnView:
         """The newest turn that the agent had."""
         return next(
@@ -95,6 +97,13 @@ class Visit:
 
     def say(self, notice: str, question: str = "") -> None:
         self.turns.append(TurnView(question, notice=notice))
+
+    def _fail(self, turn: TurnView, error: BaseException) -> None:
+        turn.fail(error, self.site.masker, shared=self.site.shared)
+
+    def _say_error(self, error: FairlibError, question: str = "") -> None:
+        self.turns.append(TurnView(question))
+        self._fail(self.turns[-1], error)
 
     async def ask(self, text: str) -> AsyncIterator[None]:
         conversation, before = self.conversation, self.conversation.session.id
@@ -111,14 +120,14 @@ class Visit:
                 async for _ in self._follow(self.turns[-1], text):
                     yield
         except FairlibError as error:
-            self.say(f"Error: {error}", text)
+            self._say_error(error, text)
         yield
 
     async def _follow(self, turn: TurnView, prompt: str | None) -> AsyncIterator[None]:
         try:
             run = self.site.runs.start(self.conversation.session, prompt)
         except FairlibError as error:
-            turn.fail(error)
+            self._fail(turn, error)
             return
         async for batch in run.batches():
             for _, event in batch:
@@ -127,7 +136,7 @@ class Visit:
             await asyncio.sleep(_SECONDS_BETWEEN_UPDATES)
         await run.wait()
         if run.error:
-            turn.fail(run.error)
+            self._fail(turn, run.error)
 
     async def decide(self, call_id: str, approve: bool, remember: bool) -> AsyncIterator[None]:
         """`call_id` is the one on the screen, so that a double click cannot approve the next."""
@@ -141,7 +150,7 @@ class Visit:
                     async for _ in self._follow(turn, None):
                         yield
             except FairlibError as error:
-                turn.fail(error)
+                self._fail(turn, error)
         yield
 
     def stop(self) -> None:
@@ -154,6 +163,9 @@ class Visit:
 
     async def choose(self, model: str, modules: list[str]) -> None:
         site = self.site
+        if site.choice.project and "tools" not in modules:
+            # Without the project, the shell would work on the folder that we were started in.
+            modules = [name for name in modules if name != "shell"]
         choice = replace(
             site.choice,
             model=site.choice.model if model == site.model else model,
@@ -175,21 +187,19 @@ class Visit:
                 f"with: {', '.join(modules) or 'no modules'}."
             )
         except FairlibError as error:
-            self.say(f"Error: {error}")
+            self._say_error(error)
 
     async def upload(self, paths: list[Path]) -> None:
         conversation = self.conversation
-        if "retrieval" in self.site.modules_offered and not knowing.takes_uploads(
-            conversation.agent
-        ):
+        if "retrieval" in self.site.modules_offered and not takes_uploads(conversation.agent):
             now = module_names(conversation.choice, conversation.agent.config)
             await self.choose(conversation.choice.model or self.site.model, [*now, "retrieval"])
         for path in paths:
             try:
                 data = await call_off_loop(path.read_bytes)
                 name = await call_off_loop(
-                    knowing.upload, conversation.agent, conversation.session.user, path.name, data
+                    uploads_of(conversation.agent).add, conversation.session.user, path.name, data
                 )
                 self.say(f"{name} can be searched now.")
             except FairlibError as error:
-                self.say(f"Error: {error}")
+                self._say_error(error)

@@ -8,6 +8,7 @@ from peer_envs import run_in
 from fairlib import (
     AbstractChatModel,
     Agent,
+    EvalOutcome,
     EvalReport,
     Message,
     Module,
@@ -15,7 +16,6 @@ from fairlib import (
     evaluate,
     tool_from_schema,
 )
-from fairlib.evaluation.report import Outcome
 
 
 class ShortAnswers(Module):
@@ -64,7 +64,7 @@ def peer(framework, cases, model_name, url):
         print(
             framework, case.id, passed, f"{line['seconds']:.1f} s", line["error"] or "", flush=True
         )
-        yield Outcome(
+        yield EvalOutcome(
             model=framework,
             case_id=case.id,
             group=case.group,

@@ -4,6 +4,7 @@ A small model gives valid grades, and fair ones take a model of about 7B or more
 """
 
 import asyncio
+import re
 
 from committee import grade_folder, parse_options, review
 
@@ -19,7 +20,7 @@ async def grade(code, rubric):
         review(options.model, "Review this code's names and structure.", code=code),
         review(options.model, "Look for mistakes in this code's logic.", code=code),
     )
-    print(repr(tested.result.strip().splitlines()[-1]))
+    print(*re.findall(r"\d+ (?:passed|failed|error)", tested.result))
     reviews = {
         "test_results": tested.result[-1500:],
         "static_analysis": style,

@@ -308,11 +308,14 @@ if TYPE_CHECKING:
     from fairlib.retrieval.stores.markdown import MarkdownStore as MarkdownStore
     from fairlib.retrieval.support import EntailmentModel as EntailmentModel
     from fairlib.security.manager import BasicSecurityManager as BasicSecurityManager
-    from fairlib.security.process import Ending as Ending, Process as Process
+    from fairlib.security.process import (
+        CommandResult as CommandResult,
+        RunningCommand as RunningCommand,
+    )
     from fairlib.security.sandbox import (
         Sandbox as Sandbox,
         ShellSandbox as ShellSandbox,
-        View as View,
+        SandboxView as SandboxView,
     )
     from fairlib.security.web import WebClient as WebClient
     from fairlib.storage.memory import InMemoryStore as InMemoryStore
@@ -494,8 +497,8 @@ _NAMES_BY_MODULE = {
     "retrieval.stores.markdown": "MarkdownStore",
     "retrieval.support": "EntailmentModel",
     "security.manager": "BasicSecurityManager",
-    "security.process": "Ending Process",
-    "security.sandbox": "Sandbox ShellSandbox View",
+    "security.process": "CommandResult RunningCommand",
+    "security.sandbox": "Sandbox ShellSandbox SandboxView",
     "security.web": "WebClient",
     "storage.memory": "InMemoryStore",
     "storage.sql": "SqlStore",

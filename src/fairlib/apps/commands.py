@@ -232,8 +232,7 @@ _BUILT_IN = (
 
 
 def model_name(agent: Agent) -> str:
-    described = agent.model.describe_config()
-    return f"{described.provider}:{described.model_name}"
+    return agent.model.describe_config().full_name
 
 
 def tool_lines(registry: Any) -> str:

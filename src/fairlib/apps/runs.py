@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import secrets
 from collections import OrderedDict, deque
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
@@ -14,6 +13,7 @@ from fairlib.agents.session import Session
 from fairlib.core.errors import FairlibError, RunCancelledError, SessionConflictError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import AgentEvent, ModelInvocationEvent
+from fairlib.core.ids import new_run_id
 from fairlib.core.message import Message
 from fairlib.core.sync import SUSPEND, cancel_and_wait
 from fairlib.core.types import Result
@@ -31,7 +31,7 @@ class LiveRun:
     """Its events count from 1."""
 
     def __init__(self, session: Session) -> None:
-        self.id = f"run_{secrets.token_hex(8)}"
+        self.id = new_run_id()
         self.user, self.session_id = session.user, session.id
         self.result: Result[Any] | None = None
         self.error: Exception | None = None

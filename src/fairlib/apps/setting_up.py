@@ -91,7 +91,7 @@ async def _model(name: str | None, base_url: str | None, config: Config) -> Find
             await model.aclose()
     except FairlibError as error:
         return False, f"Model: {error}"
-    return True, f"Model {described.provider}:{described.model_name} answers."
+    return True, f"Model {described.full_name} answers."
 
 
 async def _findings(model: str | None, base_url: str | None) -> AsyncIterator[Finding]:

@@ -13,9 +13,9 @@ from fairlib.core.errors import ConfigurationError
 from fairlib.core.guard_settings import SandboxSettings
 from fairlib.core.interfaces.module import Module, Services
 from fairlib.core.interfaces.tools import AbstractTool
+from fairlib.core.overlay import overlaid
 from fairlib.core.packs import ToolPack
 from fairlib.security.backends import SandboxChoice, sandbox_settings
-from fairlib.security.overlay import overlaid
 from fairlib.security.sandbox import Sandbox
 from fairlib.workspace.job_tools import Jobs
 from fairlib.workspace.python_tools import PythonTools

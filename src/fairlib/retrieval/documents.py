@@ -15,11 +15,11 @@ from typing import Any
 
 from fairlib.core.config import Config, current_settings
 from fairlib.core.errors import ConfigurationError, InputError, require_extra
+from fairlib.core.overlay import overlaid
 from fairlib.core.types import Document
 from fairlib.retrieval.chunking import Chunker, headings
 from fairlib.retrieval.formats import check_supported, parts_of
 from fairlib.retrieval.formats.parts import SEPARATOR, Part, whole_text
-from fairlib.security.overlay import overlaid
 
 # A folder with one of these in it is an environment, a cache or an index of ours.
 _MARKS_OF_NO_DOCUMENTS = {"pyvenv.cfg", "CACHEDIR.TAG", "knowledge.db"}

@@ -12,7 +12,7 @@ from fairlib.core.errors import SandboxError
 from fairlib.core.guard_settings import SandboxSettings
 from fairlib.security.bubblewrap import BubblewrapSandbox
 from fairlib.security.monty import MontySandbox
-from fairlib.security.sandbox import Sandbox, ShellSandbox, UnconfinedSandbox, View
+from fairlib.security.sandbox import Sandbox, SandboxView, ShellSandbox, UnconfinedSandbox
 
 
 def sandbox_settings(config: Config) -> SandboxSettings:
@@ -61,8 +61,8 @@ class SandboxChoice:
 
 
 @contextlib.contextmanager
-def empty_view() -> Iterator[View]:
+def empty_view() -> Iterator[SandboxView]:
     """A folder of its own, which is gone afterwards."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
-        yield View(folder, writable=[folder])
+        yield SandboxView(folder, writable=[folder])

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import IO
 
 from fairlib.core.errors import SandboxError
-from fairlib.security.process import Process
-from fairlib.security.sandbox import ShellSandbox, View, virtual_environments
+from fairlib.security.process import RunningCommand
+from fairlib.security.sandbox import SandboxView, ShellSandbox, virtual_environments
 
 _ISOLATION = (
     "--unshare-all --unshare-user --disable-userns --cap-drop ALL --die-with-parent --new-session"
@@ -33,7 +33,9 @@ class BubblewrapSandbox(ShellSandbox):
         if sys.platform != "linux" or not shutil.which("bwrap"):
             return "Commands need bubblewrap 0.8 or newer, on Linux: `apt install bubblewrap`."
         with tempfile.TemporaryDirectory() as folder:
-            ending = await self.start(["true"], View(Path(folder).resolve()), timeout=30).wait()
+            ending = await self.start(
+                ["true"], SandboxView(Path(folder).resolve()), timeout=30
+            ).wait()
         if ending.succeeded:
             return None
         return (
@@ -43,8 +45,12 @@ class BubblewrapSandbox(ShellSandbox):
         )
 
     def start(
-        self, argv: Sequence[str], view: View, timeout: float | None = None, stdin: bytes = b""
-    ) -> Process:
+        self,
+        argv: Sequence[str],
+        view: SandboxView,
+        timeout: float | None = None,
+        stdin: bytes = b"",
+    ) -> RunningCommand:
         limits = self.settings
         watcher = _Watcher(limits.max_processes, limits.memory_mb)
         flags = [*_ISOLATION.split(), *(["--share-net"] if limits.network else []), "--clearenv"]
@@ -60,7 +66,7 @@ class BubblewrapSandbox(ShellSandbox):
             "--core=0",
         ]
         confined = [shutil.which("bwrap") or "bwrap", "--args", str(arguments)]
-        process = Process(
+        process = RunningCommand(
             [*confined, "--info-fd", str(report), "--", "/usr/bin/prlimit", *rules, "--", *argv],
             timeout=self.seconds(timeout),
             max_output=limits.max_output_chars,
@@ -72,7 +78,7 @@ class BubblewrapSandbox(ShellSandbox):
         process.ended.add_done_callback(lambda _: watcher.close())
         return process
 
-    def _mounts(self, view: View) -> Iterator[str]:
+    def _mounts(self, view: SandboxView) -> Iterator[str]:
         size = str(min(self.settings.memory_mb, _TMP_MEGABYTES) * _MEGABYTE)
         yield from _system()
         for name in (*_SYSTEM_SETTINGS, *(_NETWORK_SETTINGS if self.settings.network else ())):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from importlib.util import find_spec
 
-from fairlib.security.process import Ending
-from fairlib.security.sandbox import Sandbox, View
+from fairlib.security.process import CommandResult
+from fairlib.security.sandbox import Sandbox, SandboxView
 
 
 class MontySandbox(Sandbox):
@@ -14,7 +14,9 @@ class MontySandbox(Sandbox):
             return "Plain Python can run without it, with the 'sandbox' extra."
         return None
 
-    async def run_python(self, code: str, view: View, timeout: float | None = None) -> Ending:
+    async def run_python(
+        self, code: str, view: SandboxView, timeout: float | None = None
+    ) -> CommandResult:
         import pydantic_monty as monty
 
         seconds, printed = self.seconds(timeout), monty.CollectString()
@@ -32,4 +34,4 @@ class MontySandbox(Sandbox):
         output, most = printed.output, self.settings.max_output_chars
         if len(output) > most:
             output = f"{output[:most]}\n[{len(output) - most:,} characters left out]\n"
-        return Ending(1 if failure else 0, output + failure[:most])
+        return CommandResult(1 if failure else 0, output + failure[:most])

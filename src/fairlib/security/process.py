@@ -23,11 +23,11 @@ from fairlib.core.sync import start_thread
 MAX_PRINTED_BYTES = 100 * 2**20
 _POLL_SECONDS = 0.02
 _SECONDS_TO_DIE = 1
-_running: set[Process] = set()
+_running: set[RunningCommand] = set()
 
 
 @dataclass(frozen=True)
-class Ending:
+class CommandResult:
     """`stopped` names the limit or the cancel that ended the program, if one did."""
 
     exit_code: int | None
@@ -43,7 +43,7 @@ class Ending:
         return self.output if self.succeeded else f"{self.output.rstrip()}\n{note}".lstrip("\n")
 
 
-class Process:
+class RunningCommand:
     """Its stdout and stderr are one stream, of which the start and the end are kept.
 
     `watch` is asked many times a second for a reason to stop it. `pass_fds` are closed here.
@@ -66,7 +66,7 @@ class Process:
         self._stopped: str | None = None
 
         # One thread does it all, since a sandbox dies with the thread that started it.
-        def supervise() -> Ending:
+        def supervise() -> CommandResult:
             try:
                 with tempfile.TemporaryFile() as given:
                     given.write(stdin)
@@ -88,10 +88,12 @@ class Process:
                     os.close(descriptor)
             with child:
                 self._follow(child, timeout, watch)
-            return Ending(None if self._stopped else child.returncode, self.output, self._stopped)
+            return CommandResult(
+                None if self._stopped else child.returncode, self.output, self._stopped
+            )
 
         _running.add(self)
-        self.ended: Future[Ending] = start_thread(supervise)
+        self.ended: Future[CommandResult] = start_thread(supervise)
         self.ended.add_done_callback(lambda _: _running.discard(self))
 
     @property
@@ -104,7 +106,7 @@ class Process:
     def stop(self, reason: str = "it was cancelled") -> None:
         self._stopped = self._stopped or reason
 
-    async def wait(self) -> Ending:
+    async def wait(self) -> CommandResult:
         """Cancelling the wait stops the program."""
         try:
             return await asyncio.wrap_future(self.ended)

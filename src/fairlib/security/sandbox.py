@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fairlib.core.guard_settings import SandboxSettings
-from fairlib.security.process import Ending, Process
+from fairlib.security.process import CommandResult, RunningCommand
 
 
 @dataclass(frozen=True)
-class View:
+class SandboxView:
     """What a command sees of a project. `folder` is readable, and is where it starts."""
 
     folder: Path
@@ -34,7 +34,9 @@ class Sandbox(ABC):
         """Why it cannot be used here and how to mend that, found by trying it. None if it works."""
 
     @abstractmethod
-    async def run_python(self, code: str, view: View, timeout: float | None = None) -> Ending:
+    async def run_python(
+        self, code: str, view: SandboxView, timeout: float | None = None
+    ) -> CommandResult:
         """Run a script, to its end."""
 
     def seconds(self, asked: float | None) -> float:
@@ -44,15 +46,21 @@ class Sandbox(ABC):
 class ShellSandbox(Sandbox):
     @abstractmethod
     def start(
-        self, argv: Sequence[str], view: View, timeout: float | None = None, stdin: bytes = b""
-    ) -> Process:
+        self,
+        argv: Sequence[str],
+        view: SandboxView,
+        timeout: float | None = None,
+        stdin: bytes = b"",
+    ) -> RunningCommand:
         """Start a program, for no longer than the settings allow."""
 
-    async def run_python(self, code: str, view: View, timeout: float | None = None) -> Ending:
+    async def run_python(
+        self, code: str, view: SandboxView, timeout: float | None = None
+    ) -> CommandResult:
         script = code.encode(errors="replace")
         return await self.start(["python3", "-u", "-"], view, timeout, script).wait()
 
-    def environment(self, view: View) -> dict[str, str]:
+    def environment(self, view: SandboxView) -> dict[str, str]:
         """Nothing is inherited but what the settings name."""
         programs = [
             *(str(venv / "bin") for venv in virtual_environments(view.folder)),
@@ -82,9 +90,13 @@ class UnconfinedSandbox(ShellSandbox):
         return None if os.name == "posix" else "Commands need a POSIX system, such as WSL."
 
     def start(
-        self, argv: Sequence[str], view: View, timeout: float | None = None, stdin: bytes = b""
-    ) -> Process:
-        return Process(
+        self,
+        argv: Sequence[str],
+        view: SandboxView,
+        timeout: float | None = None,
+        stdin: bytes = b"",
+    ) -> RunningCommand:
+        return RunningCommand(
             argv,
             timeout=self.seconds(timeout),
             max_output=self.settings.max_output_chars,

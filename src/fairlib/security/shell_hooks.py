@@ -13,7 +13,7 @@ from fairlib.core.config import Config
 from fairlib.core.guard_settings import ShellHook
 from fairlib.core.hooks import HookResult, LifecycleHooks, PostToolHookContext, PreToolHookContext
 from fairlib.core.jsontext import dumps
-from fairlib.security.process import Process
+from fairlib.security.process import RunningCommand
 
 # The system refuses a larger variable. Stdin has all of each value.
 _MAX_VARIABLE_CHARS = 30_000
@@ -43,7 +43,7 @@ class ShellHooks(LifecycleHooks):
             values = {"event": event, **asdict(context)}
             if "duration_ms" in values:
                 values["duration_ms"] = round(values["duration_ms"])
-            process = Process(
+            process = RunningCommand(
                 ["/bin/sh", "-c", hook.shell],
                 timeout=hook.timeout,
                 max_output=_MAX_REASON_CHARS,

@@ -15,8 +15,8 @@ from fairlib.core.config import current_settings
 from fairlib.core.errors import ConfigurationError, EgressDeniedError, ToolError, require_extra
 from fairlib.core.interfaces.tools import TextResult
 from fairlib.core.jsontext import dumps
+from fairlib.core.overlay import overlaid
 from fairlib.core.sync import call_off_loop
-from fairlib.security.overlay import overlaid
 from fairlib.security.web import WebClient
 from fairlib.toolkit.pages import text_at
 from fairlib.toolkit.web_tool import WebTool

@@ -11,7 +11,7 @@ from fairlib.core.access import Touch
 from fairlib.core.context import Context
 from fairlib.core.errors import ToolError, suggestion
 from fairlib.core.interfaces.tools import AbstractTool
-from fairlib.security.process import Process
+from fairlib.security.process import RunningCommand
 from fairlib.tools.function import FunctionTool
 from fairlib.workspace.shell import Shell
 
@@ -40,7 +40,7 @@ class Jobs:
 
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
-        self._jobs: dict[tuple[str | None, str], Process] = {}
+        self._jobs: dict[tuple[str | None, str], RunningCommand] = {}
         self._numbers = itertools.count(1)
 
     def tools(self) -> list[AbstractTool]:
@@ -79,7 +79,7 @@ class Jobs:
 
     async def _started(
         self, command: str, timeout: float | None, ctx: Context[Any]
-    ) -> tuple[str, Process]:
+    ) -> tuple[str, RunningCommand]:
         process, job_id = await self._shell.start(command, timeout), f"job{next(self._numbers)}"
         ended = [key for key, job in self._jobs.items() if job.ended.done()]
         for key in ended[:-_KEPT_JOBS]:
@@ -87,7 +87,7 @@ class Jobs:
         self._jobs[ctx.user, job_id] = process
         return job_id, process
 
-    def _job(self, job_id: str, ctx: Context[Any]) -> Process:
+    def _job(self, job_id: str, ctx: Context[Any]) -> RunningCommand:
         if (ctx.user, job_id) not in self._jobs:
             known = [name for user, name in self._jobs if user == ctx.user]
             raise ToolError(f"There is no job {job_id!r}. {suggestion(job_id, known)}")
@@ -111,7 +111,7 @@ class Jobs:
         return _report(job_id, process)
 
 
-def _report(job_id: str, process: Process) -> dict[str, Any]:
+def _report(job_id: str, process: RunningCommand) -> dict[str, Any]:
     if not process.ended.done():
         return {"job_id": job_id, "status": "running", "output": process.output}
     ending = process.ended.result()

@@ -17,8 +17,8 @@ from fairlib.core.errors import ToolError
 from fairlib.core.sync import call_off_loop
 from fairlib.security.backends import SandboxChoice
 from fairlib.security.masking import Masker
-from fairlib.security.process import Ending, Process
-from fairlib.security.sandbox import ShellSandbox, View
+from fairlib.security.process import CommandResult, RunningCommand
+from fairlib.security.sandbox import SandboxView, ShellSandbox
 from fairlib.workspace.paths import MAX_DEPTH, SETTINGS, STATE, is_guarded_name, parent_of
 from fairlib.workspace.walking import walk
 from fairlib.workspace.workspace import Workspace
@@ -39,7 +39,7 @@ class Shell:
         self._absent_settings: list[Path] = []
         self._in_use = 0
         self._counting = threading.Lock()
-        self._processes: set[Process] = set()
+        self._processes: set[RunningCommand] = set()
 
     @property
     def runs_commands(self) -> bool:
@@ -67,7 +67,7 @@ class Shell:
             return status is not None and not stat.S_ISLNK(status.st_mode)
         return False
 
-    def _open_view(self) -> View:
+    def _open_view(self) -> SandboxView:
         project = self.workspace.project
         with self._counting:
             if self._in_use >= MAX_RUNNING:
@@ -85,7 +85,7 @@ class Shell:
         hidden = [
             p for p in guarded if project.zone(p) == "secrets" or p.rpartition("/")[2] == STATE
         ]
-        return View(
+        return SandboxView(
             project.root,
             [project.root / path for path in writable if self._is_real(path)],
             [project.root / path for path in guarded if path not in hidden],
@@ -111,9 +111,9 @@ class Shell:
         with self._counting:
             self._in_use -= 1
 
-    async def start(self, command: str, timeout: float | None) -> Process:
+    async def start(self, command: str, timeout: float | None) -> RunningCommand:
         sandbox = await self.choice.for_commands()
-        view: View = await call_off_loop(self._open_view)
+        view: SandboxView = await call_off_loop(self._open_view)
         try:
             process = sandbox.start([_SHELL, "-c", command], view, timeout)
         except BaseException:
@@ -124,9 +124,9 @@ class Shell:
         process.ended.add_done_callback(lambda _: self._close_view())
         return process
 
-    async def run_python(self, code: str, timeout: float | None = None) -> Ending:
+    async def run_python(self, code: str, timeout: float | None = None) -> CommandResult:
         sandbox = await self.choice.for_python()
-        view: View = await call_off_loop(self._open_view)
+        view: SandboxView = await call_off_loop(self._open_view)
         try:
             return await sandbox.run_python(code, view, timeout)
         finally:

@@ -13,9 +13,11 @@ install:
 	@sh scripts/install.sh "$(PYTHON)" "$(VENV)" local,tui,web,api,rag,documents
 	@touch $(VENV)/.local
 
+# A real model takes all the cores, so its tests run alone.
 test: $(VENV)/.dev tests/peers/node_modules
 	$(BIN)/python scripts/fetch_test_models.py
-	$(BIN)/pytest $(PYTEST)
+	$(BIN)/pytest -m "not real_model" -n 2 --dist loadfile $(PYTEST)
+	$(BIN)/pytest -m real_model $(PYTEST)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -27,10 +29,11 @@ docs: $(VENV)/.dev
 	$(BIN)/mkdocs build --strict --quiet
 
 qa-fast: lint
-	$(BIN)/pytest -m "not real_model" --ignore tests/apps --ignore tests/durable --ignore tests/test_demos.py
+	$(BIN)/pytest -m "not real_model" -n 2 --ignore tests/apps --ignore tests/durable --ignore tests/test_demos.py
 
 qa: lint docs
-	$(MAKE) test PYTEST=--cov
+	$(BIN)/coverage erase
+	$(MAKE) test PYTEST="--cov --cov-append"
 	$(BIN)/python scripts/check_packaging.py
 
 # install.sh chooses torch's build, so it is left out.

@@ -1,4 +1,7 @@
-"""The model starts children with budgets of their own, and collects their reports."""
+"""The model starts children with budgets of their own, and collects their reports.
+
+A 1.7B model is too weak for it. Take one with native tool calls, of about 7B or more.
+"""
 
 import tempfile
 

@@ -1,6 +1,6 @@
 """An agent mends a failing test in a small project and runs it in the sandbox. Then we undo that.
 
-The task takes a model with native tool calls, of about 7B or more.
+A 1.7B model is too weak for it. Take one with native tool calls, of about 7B or more.
 """
 
 import tempfile

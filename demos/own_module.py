@@ -15,7 +15,8 @@ class HelpDesk(Module):
     async def on_output(self, text, ctx):
         number = (ctx.state(self.name) or 0) + 1
         await ctx.asave_state(self.name, number)
-        return f"Reply {number}: {text}"
+        label = f"Reply {number}: "
+        return label + text.removeprefix(label)  # the model may have copied the form
 
 
 agent = Agent(MODEL, modules=[HelpDesk()])

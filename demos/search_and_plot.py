@@ -1,4 +1,7 @@
-"""Finds figures on the web, and draws them into ./outputs. It needs `search` and `charts`."""
+"""Finds figures on the web, and draws them into ./outputs. It needs `search` and `charts`.
+
+A 1.7B model is too weak for it. Take one with native tool calls, of about 7B or more.
+"""
 
 from common import MODEL, watched
 

@@ -1,6 +1,7 @@
 import asyncio
 import itertools
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -290,6 +291,14 @@ def test_a_failed_step_is_replanned_a_bounded_number_of_times_keeping_finished_w
     agent = planning([plan("a", "ba"), plan("a", "ca")], model, tools=[stock])
     assert agent.run("Look, then go") == "a. do a (done) 41\nc. do c (failed) FAILED: no"
     assert stock.asked == ["K2"] and agent.plans[-1].version == 2
+
+
+@pytest.mark.parametrize("threshold", [None, 0.9])
+def test_a_model_that_copies_markers_is_shown_none_for_a_failed_step(threshold):
+    answer = [None, lambda request: request.messages[-1].content]
+    model = by_question(go=answer, a=[lambda request: request.messages[0].content])
+    model._capabilities = replace(model._capabilities, call_threshold=threshold)
+    assert ("FAILED:" in planning([plan("a")], model).run("Look, then go")) == (threshold is None)
 
 
 def test_a_low_score_replans():

@@ -78,7 +78,8 @@ class PlanningModule(Module):
     prompts = MappingProxyType(
         {
             "plan": _PLAN,
-            "step": "You do one step of a larger task. If you cannot, begin with FAILED:",
+            "step": "You do one step of a larger task.",
+            "failure": "If you cannot, begin with FAILED:",
         }
     )
 
@@ -190,7 +191,11 @@ class PlanningModule(Module):
         known = _listed([state.steps[needed] for needed in step.needs])
         prompt = "\n\n".join(filter(None, [whole, known, f"Your step, and no more: {step.task}"]))
         key = f"{state.key}.{state.version}-{list(state.steps).index(step.id)}"
-        worker = Delegate(ctx.prompt(self.name, "step"))
+        rules = ctx.prompt(self.name, "step")
+        # A model that needs the guided planner copies the marker before good results too.
+        if (await ctx.model.aget_model_capabilities()).call_threshold is None:
+            rules += " " + ctx.prompt(self.name, "failure")
+        worker = Delegate(rules)
         try:
             result = await ctx.arun(worker, prompt, key=key, name=f"step {step.id}")
         except (ApprovalRequired, StoreError, BudgetExceededError):

@@ -143,3 +143,25 @@ def test_a_rejected_answer_is_asked_for_again_with_the_feedback(chat_server, sto
     assert agent.run("Any K2?") == "41"
     assert [m["role"] for m in server.requests[-1]["messages"]] == ["user", "assistant", "user"]
     assert "Give the number." in sent(server.requests[-1])
+
+
+@pytest.mark.parametrize(("others", "called"), [(1, False), (6, True)])
+def test_a_long_catalogue_lowers_the_threshold(chat_server, stock, others, called):
+    server = chat_server(*proposal("stock", 0.7, 0.5, sku="K2"), "words", "words")
+    more = [tool(lambda: 1, name=f"other{n}", description="Another.") for n in range(others)]
+    guided(server, stock, *more).run("Any K2?")
+    assert bool(stock.asked) is called
+
+
+def test_a_model_without_parallel_calls_is_held_to_one(chat_server, stock):
+    opening, call = proposal("stock", sku="K2")
+    twice = json.dumps(json.loads(call["content"]) * 2)
+    server = chat_server(opening, f"<tool_call>{twice}", call, "", "41")
+    Agent("llamacpp:smollm2-360m", base_url=server.url, tools=[stock]).run("Any K2?")
+    assert stock.asked == ["K2"] and '"maxItems": 1' in json.dumps(server.requests[2])
+
+
+def test_an_unusable_further_call_does_not_cost_the_answer(chat_server, stock):
+    (opening, call), cut = proposal("stock", sku="K2"), {"content": '[{"na', "finish": "length"}
+    server = chat_server(opening, call, "Next: And B7?", opening, cut, cut, "41")
+    assert (guided(server, stock).run("Any K2?"), stock.asked) == ("41", ["K2"])

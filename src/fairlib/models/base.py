@@ -121,6 +121,7 @@ class Adapter(ManagedModel):
             generation_options=options,
             constrained_calls=self.profile.self_hosted and "response_schema" in options,
             call_threshold=self.profile.call_threshold,
+            parallel_calls=self.profile.parallel_calls,
             pdfs=self.profile.pdfs,
         )
 

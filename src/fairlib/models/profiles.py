@@ -55,6 +55,7 @@ class Profile:
     encrypted_reasoning: bool = False
     # For a model that calls tools whether or not they fit: see ModelCapabilities.
     call_threshold: float | None = None
+    parallel_calls: bool = True
     # In place of the price list.
     rates: CostRates | None = None
     default_options: Mapping[str, Any] = field(default_factory=dict)
@@ -207,7 +208,8 @@ MODEL_FAMILIES: list[tuple[str, dict[str, Any]]] = [
         },
     ),
     # It never opens a call, so one is drafted, and kept if its values are in the question.
-    (r"smollm2.360m", {"call_threshold": 1e-9}),
+    # In a list, it repeats that call without end.
+    (r"smollm2.360m", {"call_threshold": 1e-9, "parallel_calls": False}),
 ]
 
 

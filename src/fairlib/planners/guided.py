@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from fairlib.core.errors import PlannerParseError
 from fairlib.core.interfaces.planner import PlannedStep
 from fairlib.core.jsontext import BrokenJSON, dumps
 from fairlib.core.message import Action, Message, ToolCallBatch
@@ -28,6 +29,8 @@ _NEXT_QUESTION_TOKENS = 60
 _CALL_TOKENS = 1024
 # Once the model has seen an answer in words, it no longer calls by reflex.
 _THRESHOLD_AFTER_WORDS = 0.9
+# Nor does it after a long catalogue, where its doubt about the values tells more.
+_MANY_TOOLS, _THRESHOLD_AMONG_MANY = 7, 0.65
 
 
 class GuidedPlanner(TaggedPlanner):
@@ -36,7 +39,8 @@ class GuidedPlanner(TaggedPlanner):
         batch = None
         if tools and not (turn and turn[-1].metadata.get("feedback") in ("answer", "output")):
             if any(message.tool_calls for message in turn):
-                batch = await self._follow_up(exchange, turn, tools)
+                with contextlib.suppress(PlannerParseError):  # what it has can still be told
+                    batch = await self._follow_up(exchange, turn, tools)
             else:
                 fitting = exchange.messages(self._rules(exchange, tools))
                 messages = [self._shown(message) for message in _without_small_talk(fitting)]
@@ -59,6 +63,8 @@ class GuidedPlanner(TaggedPlanner):
         threshold = exchange.capabilities.call_threshold or 0
         if any(m.role == "assistant" and OPENING not in m.content for m in messages):
             threshold = min(threshold, _THRESHOLD_AFTER_WORDS)
+        if len(tools) >= _MANY_TOOLS:
+            threshold = min(threshold, _THRESHOLD_AMONG_MANY)
         margin = confidence.opening_margin(first, threshold)
         if margin < -confidence.LEEWAY:
             return None
@@ -133,7 +139,7 @@ async def _in_trained_form(
     Without its tag the model picks the wrong tool more often, and a server's constraint cannot
     begin with one. So there the constraint is for calls that came out wrong without it.
     """
-    schema = calls_schema(tools)
+    schema = calls_schema(tools, exchange.capabilities.parallel_calls)
     limit = {"max_tokens": exchange.request.options.get("max_tokens") or _CALL_TOKENS}
     if exchange.supports("grammar"):
         grammar = f"start: {dumps(OPENING)} {lark_json(schema)}"

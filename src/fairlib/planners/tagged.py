@@ -53,7 +53,10 @@ class TaggedPlanner(ModelPlanner):
         thought = reply.content[:begun].strip()
         if watcher.seen_enough:
             rewritten = await exchange.ask(
-                messages, response_schema=calls_schema(self._tools(exchange))
+                messages,
+                response_schema=calls_schema(
+                    self._tools(exchange), exchange.capabilities.parallel_calls
+                ),
             )
             return batch_in(rewritten, 0, thought)
         if _NO_CALLS.match(reply.content, begun):
@@ -110,8 +113,9 @@ def catalogue(tools: tuple[ToolSpec, ...]) -> str:
 
 
 @functools.lru_cache(maxsize=64)
-def calls_schema(tools: tuple[ToolSpec, ...]) -> Schema:
+def calls_schema(tools: tuple[ToolSpec, ...], parallel: bool) -> Schema:
     calls = [
         exact_object(name={"enum": [t.name]}, arguments=for_grammar(t.parameters)) for t in tools
     ]
-    return {"type": "array", "minItems": 1, "items": {"anyOf": calls}}
+    most = {} if parallel else {"maxItems": 1}
+    return {"type": "array", "minItems": 1, **most, "items": {"anyOf": calls}}

@@ -37,6 +37,7 @@ class ModelCapabilities:
 
     `constrained_calls` asks text planners to decode calls under the tools' schemas.
     `call_threshold` is how sure of a call's first token the model must be; see docs/models.md.
+    Without `parallel_calls`, a constrained step holds one call.
     """
 
     streaming: bool = False
@@ -47,6 +48,7 @@ class ModelCapabilities:
     constrained_calls: bool = False
     call_threshold: float | None = None
     pdfs: bool = False
+    parallel_calls: bool = True
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ async def measure(port, server):
     print(f"{len(streams.result())} streams at once, none failed or crossed: peak {peak:.0f} MB")
     for thousand in range(10):
         await asyncio.gather(
-            *(client(f"s{thousand}-{c}-{n}" for n in range(125)) for c in range(8))
+            *(client([f"s{thousand}-{c}-{n}" for n in range(125)]) for c in range(8))
         )
         if thousand in (0, 4, 9):
             print(f"After {thousand + 1},000 more sessions: {megabytes():.0f} MB", flush=True)

@@ -1,4 +1,7 @@
-"""A complex task becomes a graph of steps. Those that are ready run at once."""
+"""A complex task becomes a graph of steps. Those that are ready run at once.
+
+A 1.7B model follows the plan, and can get the sum wrong. Take one of about 7B or more.
+"""
 
 from common import MODEL, watched
 

@@ -69,6 +69,7 @@ def test_command_examples(page, monkeypatch):
     Path("cases.yaml").write_text("- {id: price, input: Well, text: Fine}")
     if page.stem != "tutorial":
         Path("papers").mkdir()
+        Path("notes").mkdir()
         Path("papers/terms.txt").write_text("The late fee is due in May.")
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     for line in "".join(blocks(page, "sh")).splitlines():

@@ -307,7 +307,8 @@ def test_a_bound_bus_hears_each_request_once(chat_server):
 def test_a_listed_window_is_learnt_at_the_first_overflow(chat_server):
     model = adapter(chat_server(error(400, "maximum context length is 8"), "ok"), "gpt-4o")
     assert model.get_model_capabilities().max_context_window is None
-    assert Agent(model).run("go") == "ok"
+    with pytest.raises(DegradedResponse, match="maximum context"):  # it has nothing to drop
+        Agent(model).run("go")
     assert model.get_model_capabilities().max_context_window == 128_000
 
 

@@ -103,7 +103,8 @@ class ModelPlanner(AbstractPlanner):
                 learned = await self.llm.aget_model_capabilities()
                 # A window that was just learnt may still be too large, so shrink in any case.
                 again = error.should_compress and exchange.shrink()
-                if learned != exchange.capabilities:
+                window = learned.max_context_window
+                if learned != replace(exchange.capabilities, max_context_window=window):
                     again = error.should_compress or error.kind is error.Kind.UNSUPPORTED
                 if not (again and tries_left):
                     raise

@@ -13,6 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
+from benchmarks import services  # noqa: E402
 from tests.pdfs import pdf_with  # noqa: E402
 from tests.servers import ChatServer, calls, wire_call  # noqa: E402
 
@@ -45,7 +46,7 @@ USES = {
     "\n assert 'mcp_m_npv' in a.tool_registry().get_all_tools()",
     "langchain": "assert '4' in f.tools.langchain()[0].invoke({'expression': '2+2'})",
     "durable": "assert f.Agent(store='s').chat('Hi') and f.Agent(store='s').sessions()",
-    "postgres": "f.SqlStore('postgresql://fair@127.0.0.1/fair'); import psycopg",
+    "postgres": "assert f.Agent(store=sys.argv[1]).chat('Hi')",
     "continuous": "f.TimerTrigger('a', cron='0 8 * * *'); f.FileTrigger('a', 'b')",
     "temporal": "f.TemporalRuns('s'); import fairlib.durable.workflow",
     "otel": "f.instrument((a := f.Agent()).events); a.run('Hi')",
@@ -61,7 +62,7 @@ def use(tool, **arguments): return str(f.ToolRegistry([tool]).dispatch(tool.name
 """
 
 
-def check(label, requirement, code=""):
+def check(label, requirement, code="", *arguments):
     """Whether `fair ask` and the code work, outside the checkout."""
     call = calls(wire_call("safe_calculator", '{"expression": "6*7"}'))
     server = ChatServer([call, lambda body: body["messages"][-1]["content"], "Hello"])
@@ -81,7 +82,7 @@ def check(label, requirement, code=""):
             run(".venv/bin/fair", "init")
             if "42" not in run(".venv/bin/fair", "ask", "What is 6 * 7?").stdout:
                 raise subprocess.CalledProcessError(1, "fair ask", stderr="The answer is wrong.")
-            run(".venv/bin/python", "-c", PRELUDE + code)
+            run(".venv/bin/python", "-c", PRELUDE + code, *arguments)
         except subprocess.CalledProcessError as error:
             print(f"FAILED {label}\n{error.stderr[-1500:]}", flush=True)
             return False
@@ -94,11 +95,13 @@ def check(label, requirement, code=""):
 def main():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = sys.argv[1:] or sorted(project["optional-dependencies"].keys() - {"all", "dev"})
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, services.postgres() as (_, new_database):
         subprocess.run([*UV, "build", "--wheel", "--out-dir", folder, ROOT], check=True)
         (wheel,) = Path(folder).glob("*.whl")
         results = [check("wheel", wheel), check("git URL", f"git+{ROOT.as_uri()}")]
-        results += [check(extra, f"{wheel}[{extra}]", USES[extra]) for extra in extras]
+        results += [
+            check(extra, f"{wheel}[{extra}]", USES[extra], new_database()) for extra in extras
+        ]
     sys.exit(not all(results))
 
 

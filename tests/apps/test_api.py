@@ -157,6 +157,7 @@ def test_users_see_only_their_own_sessions_runs_and_uploads():
         file = {"file": ("../../fees.txt", b"The fee is 40 euros.")}
         assert client.post("/uploads", files=file, **as_user("a")).json() == {"name": "fees.txt"}
         run = ask(client, "fee", **as_user("a")).json()
+        assert [(s["marker"], "40 euros" in s["text"]) for s in run["sources"]] == [("[S1]", True)]
         assert (
             "40 euros" in client.get("/sessions/s", **as_user("a")).json()["messages"][2]["content"]
         )
@@ -324,3 +325,10 @@ def test_the_earlier_messages_of_a_completion_are_checked(role, status):
         assert (
             client.post("/v1/chat/completions", json={"messages": messages}).status_code == status
         )
+
+
+def test_a_body_that_is_not_json_is_told_why():
+    with server() as client:
+        assert "Content-Type" in client.post("/sessions/s/runs", data={"input": "hi"}).text
+        as_json = {"headers": {"content-type": "application/json"}}
+        assert "character 14" in client.post("/sessions", content='{"input": "hi"', **as_json).text

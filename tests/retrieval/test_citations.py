@@ -146,3 +146,14 @@ def test_a_folder_answers_from_its_own_files_alone():
         model = ScriptedModel(["ok"], tool_calling=False)
         Agent(model, modules=[RetrievalModule(name)]).run("The fee?")
     assert "is ours" in (sent := model.requests[0].messages[-1].content) and "is theirs" not in sent
+
+
+def test_a_sentence_that_joins_two_passages_cites_both():
+    store, reports = InMemoryVectorStore(), []
+    store.add_documents(["The late fee is 35 cents.", "The library closes at 6 on weekdays."])
+    answer = "The late fee is 35 cents, and the library closes at 6 on weekdays."
+    model = ScriptedModel([answer], tool_calling=False)
+    agent = Agent(model, modules=[RetrievalModule(SimpleRetriever(store))])
+    agent.events.subscribe(CitationVerificationEvent, lambda event: reports.append(event.report))
+    agent.run("What is the late fee, and when does the library close?")
+    assert len(reports[0].sources) == 2 and reports[0].unsupported_count == 0

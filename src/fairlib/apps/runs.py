@@ -12,7 +12,8 @@ from typing import Any
 from fairlib.agents.session import Session
 from fairlib.core.errors import FairlibError, RunCancelledError, SessionConflictError
 from fairlib.core.event_bus import AgentEventBus
-from fairlib.core.events import AgentEvent, ModelInvocationEvent
+from fairlib.core.events import AgentEvent, CitationVerificationEvent, ModelInvocationEvent
+from fairlib.core.grounding import CitationReport
 from fairlib.core.ids import new_run_id
 from fairlib.core.message import Message
 from fairlib.core.sync import SUSPEND, cancel_and_wait
@@ -35,6 +36,7 @@ class LiveRun:
         self.user, self.session_id = session.user, session.id
         self.result: Result[Any] | None = None
         self.error: Exception | None = None
+        self.citations: CitationReport | None = None
         self.events: deque[AgentEvent] = deque(maxlen=EVENTS_KEPT)
         self.count = 0
         self.task: asyncio.Task[None] | None = None
@@ -52,6 +54,8 @@ class LiveRun:
             if asyncio.get_running_loop() is self._loop:
                 if isinstance(event, ModelInvocationEvent):  # it would keep the history in memory
                     event = replace(event, messages=(), reply=None)
+                elif isinstance(event, CitationVerificationEvent) and not event.agent_name:
+                    self.citations = event.report
                 self.events.append(event)
                 self.count += 1
                 self.wake_readers()

@@ -62,7 +62,7 @@ def _installation() -> Iterator[Finding]:
     if absent := [name for name, lacking in extras.items() if lacking]:
         yield (
             None,
-            f"Not installed: {', '.join(absent)}. In the checkout, run `pip install '.[NAME]'`.",
+            f"Other extras: {', '.join(absent)}. In the checkout, run `pip install '.[NAME]'`.",
         )
     if "ocr" not in absent and not shutil.which("tesseract"):
         yield None, "Scans need the program tesseract: install tesseract-ocr."
@@ -109,7 +109,7 @@ async def _findings(model: str | None, base_url: str | None) -> AsyncIterator[Fi
     if sandbox.advice or settings.unconfined:
         yield None, f"Sandbox: {sandbox.advice or 'none, since sandbox.unconfined is set.'}"
     else:
-        yield True, "Sandbox: bubblewrap works."
+        yield True, "Sandbox for commands: bubblewrap works."
     for server in config.mcp_servers():
         registry = MCPToolRegistry()
         try:

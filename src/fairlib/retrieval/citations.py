@@ -115,8 +115,16 @@ def attributed(text: str, sources: Sequence[GroundedSource]) -> str:
     """An answer that cites nothing, with the markers of the passages that hold its sentences."""
     if text.endswith("```") or any(citation.marker for citation in _citations(text)):
         return text
-    markers = dict.fromkeys(filter(None, (_origin(claim, sources) for claim in sentences(text))))
+    markers = dict.fromkeys(m for claim in sentences(text) for m in _origins(claim, sources))
     return f"{text} {''.join(markers)}".strip() if markers else text
+
+
+def _origins(sentence: str, sources: Sequence[GroundedSource]) -> list[str]:
+    """A sentence may join what two passages say."""
+    if whole := _origin(sentence, sources):
+        return [whole]
+    clauses = re.split(r"; |, (?:and|but|while) ", sentence)
+    return [marker for clause in clauses if (marker := _origin(clause, sources))]
 
 
 def _origin(claim: str, sources: Sequence[GroundedSource]) -> str | None:

@@ -81,7 +81,10 @@ def create_app(agent: Agent, tokens: Mapping[str, str] | None = None) -> Any:
     async def invalid(request: Request, error: RequestValidationError) -> Any:
         problem = error.errors()[0]
         field = ".".join(map(str, problem["loc"][1:] or problem["loc"]))
-        field = "body" if problem["type"] == "json_invalid" else field
+        if problem["type"] == "json_invalid":
+            return refusal(422, f"body: broken JSON at character {field}.")
+        if field == "body" and isinstance(problem.get("input"), bytes):
+            return refusal(422, "body: send JSON, with the header Content-Type: application/json.")
         return refusal(422, f"{field}: {problem['msg']}.")
 
     @app.exception_handler(HTTPException)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import JSONResponse
 
 from fairlib.agents.tracing import TraceEventRecord
+from fairlib.apps.knowing import sources_as_json
 from fairlib.apps.runs import LiveRun
 from fairlib.apps.view import error_text
 from fairlib.core.events import AgentEvent, ModelStreamChunkEvent
@@ -81,10 +82,13 @@ class RunState(BaseModel):
     error: str | None = None
     pending: list[ApprovalRequest] = []
     usage: Usage | None = None
+    sources: list[dict[str, Any]] = []
+    citations: list[dict[str, Any]] = []
 
 
 def state_of(run: LiveRun, masker: Masker) -> RunState:
-    state = RunState(id=run.id, session_id=run.session_id, status=run.status)
+    cited = sources_as_json(run.citations) if run.citations else {}
+    state = RunState(id=run.id, session_id=run.session_id, status=run.status, **cited)
     if result := run.result:
         state.output, state.pending, state.usage = result.output, result.pending, result.usage
     state.error = error_text(run.error, masker) if run.error else None

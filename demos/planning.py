@@ -1,7 +1,4 @@
-"""A complex task becomes a graph of steps. Those that are ready run at once.
-
-A 1.7B model follows the plan, and can get the sum wrong. Take one of about 7B or more.
-"""
+"""A complex task becomes a graph of steps. Those that are ready run at once."""
 
 from common import MODEL, watched
 

@@ -22,7 +22,6 @@ from fairlib.core.errors import (
     MaxStepsExceeded,
     StoreError,
     ToolError,
-    describe,
     suggestion,
 )
 from fairlib.core.event_bus import AgentEventBus
@@ -107,7 +106,7 @@ class Children:
         except Exception as error:
             spent = isinstance(error, BudgetExceededError | MaxStepsExceeded)
             child.status = "out of budget" if spent else "failed"
-            child.summary = Masker().in_text(describe(error))
+            child.summary = Masker().in_error(error)
 
     def _run_log(self, child: Child) -> AgentEventBus:
         folder_of(self.root, child.task_id).mkdir(parents=True, exist_ok=True)

@@ -15,7 +15,7 @@ from fairlib.agents.question import question_from
 from fairlib.agents.run import Parent, Run
 from fairlib.agents.setup import Setup
 from fairlib.agents.state import Turn
-from fairlib.core.errors import ApprovalRequired, InputError, describe
+from fairlib.core.errors import ApprovalRequired, InputError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import RunFailedEvent, RunFinishedEvent, RunStartedEvent
 from fairlib.core.ids import new_run_id
@@ -123,7 +123,7 @@ async def _wind_up(run: Run, error: BaseException) -> None:
             await close_open_calls(
                 run.writer, "the run was " + ("cancelled" if cancelled else "stopped")
             )
-            why = Masker().in_text(describe(error))
+            why = Masker().in_error(error)
             await run.record(End("cancelled" if cancelled else "failed", error=why))
     run.emit(RunFailedEvent, error=error)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fairlib.core import events
-from fairlib.core.errors import FairlibError, RunCancelledError, describe
+from fairlib.core.errors import FairlibError, RunCancelledError
 from fairlib.core.grounding import CitationCheckStatus, CitationReport, Support, place_of
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import DoneReason, Image, Message, Usage
@@ -89,7 +89,7 @@ class TurnView:
 
     def fail(self, error: BaseException, masker: Masker, *, shared: bool = False) -> None:
         """If `shared`, the reader is not the one who runs the agent."""
-        text = error_text(error, masker) if shared else masker.in_text(describe(error))
+        text = error_text(error, masker) if shared else masker.in_error(error)
         self.notice = "Stopped." if isinstance(error, RunCancelledError) else f"Error: {text}"
 
 
@@ -143,9 +143,7 @@ def plan_lines(steps: Sequence[events.PlanStep]) -> list[str]:
 
 def error_text(error: BaseException, masker: Masker) -> str:
     """An error that is not ours may hold anything, so only its kind is told."""
-    return (
-        masker.in_text(describe(error)) if isinstance(error, FairlibError) else type(error).__name__
-    )
+    return masker.in_error(error) if isinstance(error, FairlibError) else type(error).__name__
 
 
 def short_path(name: str) -> str:

@@ -23,7 +23,6 @@ from fairlib.core.errors import (
     RunCancelledError,
     SessionConflictError,
     StoreError,
-    describe,
     require_extra,
 )
 from fairlib.core.ids import new_run_id
@@ -226,7 +225,7 @@ async def _resume(session: Session, run_id: str) -> bool:
             error, "retryable", False
         )
         raise ApplicationError(
-            Masker().in_text(describe(error))[:2_000], non_retryable=not passing
+            Masker().in_error(error)[:2_000], non_retryable=not passing
         ) from None
 
 

@@ -17,7 +17,6 @@ from fairlib.core.errors import (
     MaxStepsExceeded,
     PlannerParseError,
     ValidatorRejectedError,
-    describe,
 )
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.sync import resolved, run_sync
@@ -172,7 +171,7 @@ async def _run(case: EvalCase, agent: Agent, model_name: str, check: Scorer) -> 
         began = time.perf_counter()  # loading the model is no part of a case's time
         output = (await session.arun_result(case.input)).output
     except Exception as error:
-        stopped = Masker().in_text(describe(error))
+        stopped = Masker().in_error(error)
         errored = not isinstance(
             error, MaxStepsExceeded | PlannerParseError | ValidatorRejectedError
         )
@@ -189,7 +188,7 @@ async def _run(case: EvalCase, agent: Agent, model_name: str, check: Scorer) -> 
                     "A scorer must return Verdict.approve() or Verdict.reject()."
                 )
         except Exception as error:
-            why = Masker().in_text(describe(error))
+            why = Masker().in_error(error)
             verdict, errored = Verdict.reject(f"it could not be scored: {why}"), True
     usage = await session.ausage()
     counts = [n for n in (usage.prompt_tokens, usage.completion_tokens) if n is not None]

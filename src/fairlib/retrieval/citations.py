@@ -124,7 +124,8 @@ def _origins(sentence: str, sources: Sequence[GroundedSource]) -> list[str]:
     if whole := _origin(sentence, sources):
         return [whole]
     clauses = re.split(r"; |, (?:and|but|while) ", sentence)
-    return [marker for clause in clauses if (marker := _origin(clause, sources))]
+    found = (_origin(clause, sources) for clause in clauses if clause != sentence)
+    return [marker for marker in found if marker]
 
 
 def _origin(claim: str, sources: Sequence[GroundedSource]) -> str | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from fairlib.core.config import Config
 from fairlib.core.config_sources import variables
-from fairlib.core.errors import ConfigurationError
+from fairlib.core.errors import ConfigurationError, describe
 from fairlib.core.jsontext import dumps
 from fairlib.core.meter import config_in_force
 
@@ -59,6 +59,9 @@ class Masker:
 
     def in_text(self, text: str) -> str:
         return self.pattern.sub(MASK, text)
+
+    def in_error(self, error: BaseException) -> str:
+        return self.in_text(describe(error))
 
     def in_data(self, value: Any) -> Any:
         if isinstance(value, dict):

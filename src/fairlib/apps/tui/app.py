@@ -25,7 +25,7 @@ from fairlib.apps.tui.draft import Draft
 from fairlib.apps.tui.screens import ApprovalScreen, QuestionScreen, SetupScreen, plain
 from fairlib.apps.tui.turns import TurnWidget, detail_of
 from fairlib.apps.view import TurnView, turns_in, usage_line
-from fairlib.core.errors import FairlibError, describe
+from fairlib.core.errors import FairlibError
 from fairlib.core.sync import call_off_loop
 from fairlib.security.masking import Masker
 
@@ -230,5 +230,5 @@ def run(choice: Choice, session_id: str | None, first: str, verbose: bool) -> No
             "w", prefix="fair-crash-", suffix=".log", delete=False
         ) as log:
             log.write(Masker().in_text("".join(traceback.format_exception(app.crash))))
-        cause = Masker().in_text(describe(app.crash))[:200]
+        cause = Masker().in_error(app.crash)[:200]
         raise FairlibError(f"The chat crashed ({cause}). The traceback is in {log.name}")

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import socket
@@ -85,6 +86,12 @@ def waits(monkeypatch):
 
     monkeypatch.setattr("fairlib.models.requests.sleep", note)
     return asked
+
+
+@pytest.fixture
+def swept():
+    """For a test that counts warnings: what earlier tests left open warns when it is collected."""
+    gc.collect()
 
 
 @pytest.fixture

@@ -435,6 +435,7 @@ def test_an_agents_own_prompts_reach_the_requests_of_its_modules():
     assert any(request.messages[0].content == "MINE" for request in model.requests)
 
 
+@pytest.mark.usefixtures("swept")
 def test_prompts_under_nearly_a_modules_name_are_warned_of():
     config = Config(module_prompts={"compresion": {"x": "y"}, "memory": {"x": "y"}})
     with pytest.warns(UserWarning, match="compresion has no effect.*'compression'") as warned:

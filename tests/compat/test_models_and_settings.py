@@ -123,6 +123,7 @@ limits: {planner: {max_raw_output_chars: 0}, orchestration: {max_attempts: 2}}
 """
 
 
+@pytest.mark.usefixtures("swept")
 def test_an_older_settings_file():
     Path("settings.yml").write_text(OLDER_FILE)
     with pytest.warns(UserWarning, match="index_type, mcp.auto_discover, cache, limits") as heard:

@@ -66,6 +66,7 @@ def test_a_missing_named_file_is_an_error():
         load_settings("nowhere.yaml")
 
 
+@pytest.mark.usefixtures("swept")
 def test_keys_without_effect_give_one_warning():
     Path("fair.yaml").write_text("cache: {ttl: 3}\nlimits: {web: {a: 1}}")
     with pytest.warns(UserWarning, match="cache, limits.web") as warned:

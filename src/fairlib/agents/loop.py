@@ -96,7 +96,7 @@ async def _record_calls(run: Run, step: ToolCallBatch) -> None:
     if not calls:
         await _ask_again(run, PlannerParseError("it holds no action"))
         return
-    await run.record(Step(replace(_said(step, step.thought.text), tool_calls=calls)))
+    await run.record(Step(_said(step, step.thought.text, calls)))
 
 
 async def _answer(run: Run, step: FinalAnswer) -> None:
@@ -138,9 +138,11 @@ async def _ask_again(run: Run, error: PlannerParseError) -> None:
     await run.correct("parse", "parse_retry", reply, problem=error)
 
 
-def _said(step: FinalAnswer | ToolCallBatch, text: str) -> Message:
+def _said(
+    step: FinalAnswer | ToolCallBatch, text: str, calls: list[Action] | None = None
+) -> Message:
     """The model's turn as history keeps it: its reasoning stays, and its format does not."""
     reply = step.reply or Message("assistant", "")
     return Message(
-        "assistant", text, usage=step.usage, reasoning=reply.reasoning, carried=reply.carried
+        "assistant", text, calls, usage=step.usage, reasoning=reply.reasoning, carried=reply.carried
     )

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
 
 from fairlib.core.errors import ConfigurationError
 from fairlib.core.message import Usage
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
 
 # Providers, by their names in the price list.
 _LISTED_AS = {
@@ -46,38 +54,53 @@ def check_dollars(name: str, value: object) -> None:
 
 def listed_cost(provider: str, model_name: str, usage: Usage) -> float | None:
     """By the list that genai-prices was installed with, which is never updated over the network."""
-    if provider not in _LISTED_AS:
-        return None
-    import genai_prices
-
-    counts = genai_prices.Usage(
-        input_tokens=usage.prompt_tokens,
-        output_tokens=usage.completion_tokens,
-        cache_read_tokens=usage.cache_read_tokens,
-        cache_write_tokens=usage.cache_write_tokens,
-    )
     # An Azure deployment has a name of its own, and the reply says which model it stands for.
-    for name in dict.fromkeys([model_name, usage.model or model_name]):
-        try:
-            price = genai_prices.calc_price(counts, name, provider_id=_LISTED_AS[provider])
-        except (LookupError, ValueError):
-            continue
-        # Some models are listed without any price.
-        if price.model_price.input_mtok is not None or name.endswith(":free"):
-            return float(price.total_price)
+    for name in (model_name, usage.model or model_name):
+        if model := _listed(provider, name):
+            prices = model.get_prices(datetime.now(UTC))
+            # Some models are listed without any price.
+            if prices.input_mtok is not None or name.endswith(":free"):
+                return _cost_at(vars(prices), usage)
     return None
 
 
 def listed_window(provider: str, model_name: str) -> int | None:
     """The model's window in tokens, by the same list."""
+    model = _listed(provider, model_name)
+    return model.context_window if model else None
+
+
+@functools.lru_cache(maxsize=256)
+def _listed(provider: str, model_name: str) -> ModelInfo | None:
     if provider not in _LISTED_AS:
         return None
     import genai_prices
 
     try:
-        price = genai_prices.calc_price(
+        return genai_prices.calc_price(
             genai_prices.Usage(), model_name, provider_id=_LISTED_AS[provider]
-        )
+        ).model
     except (LookupError, ValueError):
         return None
-    return price.model.context_window
+
+
+def _cost_at(prices: Mapping[str, Any], usage: Usage) -> float:
+    """The library's own sum checks the price list anew each time: an eighth of a step's CPU."""
+    prompt = usage.prompt_tokens or 0
+    cached = {
+        "cache_read_mtok": usage.cache_read_tokens or 0,
+        "cache_write_mtok": usage.cache_write_tokens or 0,
+    }
+    counts = {kind: count for kind, count in cached.items() if prices.get(kind) is not None}
+    counts["input_mtok"] = max(0, prompt - sum(counts.values()))
+    counts["output_mtok"] = usage.completion_tokens or 0
+    tokens = sum(_rate(prices.get(kind), prompt) * count for kind, count in counts.items())
+    return float(tokens / 1_000_000 + _rate(prices.get("requests_kcount"), prompt) / 1000)
+
+
+def _rate(price: Any, prompt_tokens: int) -> Decimal:
+    """A long prompt can move all of a request's tokens to a higher tier."""
+    if price is None or isinstance(price, Decimal):
+        return price or Decimal(0)
+    reached = [price.base, *(tier.price for tier in price.tiers if prompt_tokens > tier.start)]
+    return Decimal(reached[-1])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from fairlib.core.jsontext import BrokenJSON, dumps, value_end, with_all_digits
@@ -117,7 +117,8 @@ class ReplyReader:
             cost=float(cost) if isinstance(cost, int | float) and cost > 0 else None,
         )
         reply = self._parts.finish(self.finish_reason, counts, self._cutter.feed("", last=True))
-        return replace(reply, metadata=odds_metadata(self._logprobs))
+        reply.metadata = odds_metadata(self._logprobs)
+        return reply
 
 
 def _extend(blocks: list[dict[str, Any]], piece: dict[str, Any], *, whole: bool) -> None:

@@ -21,7 +21,7 @@ MANAGERS = {"sales": "Ines", "support": "Tomas", "finance": "Wen", "design": "Pr
 EXTENSIONS = {"ines": 4417, "tomas": 2093, "wen": 7758, "priya": 6120}
 
 
-def _look_up(table, key, kind):
+def look_up(table, key, kind):
     for known, value in table.items():
         if known.lower() in (key.lower().strip(), key.lower().strip().removesuffix("s")):
             return value
@@ -31,31 +31,31 @@ def _look_up(table, key, kind):
 @tool(effect="read_only")
 def get_price(product: str) -> int:
     """The price of one unit of a product, in dollars."""
-    return _look_up(PRODUCTS, product, "product")[0]
+    return look_up(PRODUCTS, product, "product")[0]
 
 
 @tool(effect="read_only")
 def get_stock(product: str) -> int:
     """How many units of a product are in the warehouse."""
-    return _look_up(PRODUCTS, product, "product")[1]
+    return look_up(PRODUCTS, product, "product")[1]
 
 
 @tool(effect="read_only")
 def get_order_product(order_id: str) -> str:
     """The product that an order is for."""
-    return _look_up(ORDERS, order_id, "order")
+    return look_up(ORDERS, order_id, "order")
 
 
 @tool(effect="read_only")
 def get_manager(department: str) -> str:
     """The name of the manager of a department."""
-    return _look_up(MANAGERS, department, "department")
+    return look_up(MANAGERS, department, "department")
 
 
 @tool(effect="read_only")
 def get_phone_extension(person: str) -> int:
     """The phone extension of a person, given their first name."""
-    return _look_up(EXTENSIONS, person, "person")
+    return look_up(EXTENSIONS, person, "person")
 
 
 @tool(effect="external_read")

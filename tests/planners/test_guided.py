@@ -35,7 +35,7 @@ def test_an_unsure_opening_gets_an_answer_without_tools(chat_server, stock):
     [
         ("K2", 0.999, 0.01, True),
         ("B7", 0.999, 0.01, False),
-        ("B7", 0.999, 0.99, True),
+        ("B7", 0.9999, 0.99, True),
         ("K2", 0.9, 0.9, True),
         ("K2", 0.9, 0.01, False),
         ("B7", 0.9, 0.99, False),
@@ -128,12 +128,12 @@ def test_a_tool_is_used_again_only_for_a_new_part_of_the_question(chat_server, s
 def test_only_reads_are_offered_in_place_of_a_tool_that_failed(chat_server, stock):
     broken, wipe = tool(lambda: 1 / 0, name="broken"), tool(lambda: None, name="wipe")
     failing = proposal("broken")
-    server = chat_server(
-        *failing, "Next: Any K2?", *failing, *proposal("stock", sku="K2"), "", "41"
-    )
+    opening, call = proposal("stock", sku="K2")
+    server = chat_server(*failing, "Next: Any K2?", *failing, opening, failing[1], call, "", "41")
     assert guided(server, broken, wipe, stock).run("Any K2?") == "41"
     assert stock.asked == ["K2"]
-    assert '"wipe"' not in sent(server.requests[6]) and '"stock"' in sent(server.requests[6])
+    offered = json.dumps(server.requests[7]["response_format"])
+    assert '"stock"' in offered and '"wipe"' not in offered and '"maxItems": 1' in offered
     assert "broken() failed: ZeroDivisionError" in sent(server.requests[-1])
 
 
@@ -165,3 +165,77 @@ def test_an_unusable_further_call_does_not_cost_the_answer(chat_server, stock):
     (opening, call), cut = proposal("stock", sku="K2"), {"content": '[{"na', "finish": "length"}
     server = chat_server(opening, call, "Next: And B7?", opening, cut, cut, "41")
     assert (guided(server, stock).run("Any K2?"), stock.asked) == ("41", ["K2"])
+
+
+def together(*calls):
+    written = json.dumps([{"name": name, "arguments": given} for name, given in calls])
+    return with_odds("<", 0.9999), with_odds(written, 0.001, 1.0)
+
+
+def stock_of_k2_alone(effect):
+    def stock(sku: str) -> int:
+        asked.append(sku)
+        return {"K2": 41}[sku]
+
+    asked = []
+    return tool(stock, effect=effect), asked
+
+
+@pytest.mark.parametrize(
+    ("question", "called"), [("Any in stock?", True), ("Who wrote Emma?", False)]
+)
+def test_a_made_up_value_needs_more_certainty_if_the_tool_was_not_spoken_of(
+    chat_server, stock, question, called
+):
+    server = chat_server(*proposal("stock", 0.99, 0.99, sku="B7"), "words", "words")
+    guided(server, stock).run(question)
+    assert bool(stock.asked) is called
+
+
+def test_a_number_in_words_counts_as_copied(chat_server, stock):
+    server = chat_server(*proposal("stock", 0.9, 0.9, sku="12"), "", "none")
+    guided(server, stock).run("Any of item twelve?")
+    assert stock.asked == ["12"]
+
+
+def test_a_call_that_is_written_twice_runs_once(chat_server):
+    stock, asked = stock_of_k2_alone("mutating")
+    server = chat_server(*together(*[("stock", {"sku": "K2"})] * 2), "", "41")
+    guided(server, stock).run("Any K2?")
+    assert asked == ["K2"]
+
+
+@pytest.mark.parametrize(
+    ("effect", "again", "tried"),
+    [
+        ("read_only", "K2", ["seller", "K2"]),
+        ("read_only", "B7", ["seller"]),
+        ("mutating", None, ["seller"]),
+    ],
+)
+def test_a_failed_read_is_written_again_with_the_results(chat_server, effect, again, tried):
+    stock, asked = stock_of_k2_alone(effect)
+    best = tool(lambda: "K2", name="best_seller", effect="read_only")
+    early = together(("best_seller", {}), ("stock", {"sku": "seller"}))
+    server = chat_server(*early, *(proposal("stock", 0.9999, sku=again) if again else ()), "", "ok")
+    assert guided(server, best, stock).run("Stock of the best seller?") == "ok"
+    assert asked == tried
+    assert "best_seller() = K2" in sent(server.requests[2])
+
+
+def test_a_value_that_an_error_names_goes_to_no_other_tool(chat_server):
+    stock, asked = stock_of_k2_alone("read_only")
+    price = tool(lambda sku: asked.append("price"), name="price", effect="read_only")
+    failing = proposal("stock", sku="Z9")
+    server = chat_server(*failing, "Next: Any Z9?", *failing, *proposal("price", sku="Z9"), "None.")
+    assert guided(server, stock, price).run("Any Z9?") == "None."
+    assert asked == ["Z9"]
+
+
+def test_the_answer_is_asked_for_without_the_loops_warnings(chat_server):
+    stock, _ = stock_of_k2_alone("read_only")
+    steps = [(*proposal("stock", sku=sku), "Next: ?") for sku in ("A1", "A2", "A3")]
+    server = chat_server(*steps[0], *steps[1], *steps[2][:2], "", "None.")
+    result = guided(server, stock).run_result("Any A1, A2 or A3?")
+    assert any("all failed" in message.content for message in result.messages)
+    assert result.output == "None." and "all failed" not in sent(server.requests[-1])

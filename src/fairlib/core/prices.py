@@ -95,7 +95,7 @@ def _cost_at(prices: Mapping[str, Any], usage: Usage) -> float:
     counts["input_mtok"] = max(0, prompt - sum(counts.values()))
     counts["output_mtok"] = usage.completion_tokens or 0
     tokens = sum(_rate(prices.get(kind), prompt) * count for kind, count in counts.items())
-    return float(tokens / 1_000_000 + _rate(prices.get("requests_kcount"), prompt) / 1000)
+    return float((tokens + 1000 * _rate(prices.get("requests_kcount"), prompt)) / 1_000_000)
 
 
 def _rate(price: Any, prompt_tokens: int) -> Decimal:

@@ -15,7 +15,13 @@ from fairlib.planners.written_calls import OPENING
 # How far below the threshold a call may be, if its values are copied without hesitation.
 LEEWAY = 2.5
 _WEIGHT_OF_HESITATION = 2.0
+# What a made-up value costs more, if nobody has spoken of the tool either.
+_UNASKED = 3.0
 _SHORTEST_TOPIC = 4
+_STEM = 5
+_ANY_TOOLS_WORDS = "get find fetch search retrieve calculate compute data info details from with"
+_TO_TWELVE = "zero one two three four five six seven eight nine ten eleven twelve"
+_NUMBERS = {**dict(enumerate(_TO_TWELVE.split())), 20: "twenty", 100: "hundred", 1000: "thousand"}
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 
 
@@ -46,14 +52,21 @@ def margin_needed(
     """
     # The first token is left out: it is the choice to call at all.
     hesitation: float = -sum(reply.metadata.get("token_logprobs", ())[1:]) / len(calls)
-    values = [w for call in calls for v in _leaves(call.tool_input) if (w := _words(str(v)))]
+    values = _value_words(calls)
     if not values:  # with nothing to copy, the tool itself must have been spoken of
         called = {call.tool_name for call in calls}
         about = _words(" ".join(f"{t.name} {t.description}" for t in tools if t.name in called))
         values = [{word for word in about if len(word) >= _SHORTEST_TOPIC}]
     if all(known & words for words in values):
         return min(0.0, hesitation - LEEWAY)
-    return _WEIGHT_OF_HESITATION * hesitation
+    kept = [without_guesses(call, tools, known) for call in calls]
+    named = any(_topics(call.tool_name) & _stems(known) for call in calls)
+    unasked = not (named or are_copied(kept, known))
+    return _WEIGHT_OF_HESITATION * hesitation + _UNASKED * unasked
+
+
+def are_copied(calls: Iterable[Action], known: set[str]) -> bool:
+    return all(known & words for words in _value_words(calls))
 
 
 def without_guesses(call: Action, tools: Sequence[ToolSpec], known: set[str]) -> Action:
@@ -74,7 +87,25 @@ def without_guesses(call: Action, tools: Sequence[ToolSpec], known: set[str]) ->
 
 
 def known_words(sources: Iterable[str | None]) -> set[str]:
-    return {word for text in sources for word in _words(text or "")}
+    words = {word for text in sources for word in _words(text or "")}
+    return words | {str(number) for number, name in _NUMBERS.items() if name in words}
+
+
+def values_of(call: Action) -> list[str]:
+    return [str(value) for value in _leaves(call.tool_input)]
+
+
+def _value_words(calls: Iterable[Action]) -> list[set[str]]:
+    return [words for call in calls for value in values_of(call) if (words := _words(value))]
+
+
+def _topics(tool_name: str) -> set[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tool_name)
+    return _stems(_words(spaced)) - _stems(_words(_ANY_TOOLS_WORDS))
+
+
+def _stems(words: set[str]) -> set[str]:
+    return {word[:_STEM] for word in words if len(word) > 2}
 
 
 def _words(text: str) -> set[str]:

@@ -100,9 +100,10 @@ AGENT_PROMPTS = {
         "These are your tools:\n<tools>$tools</tools>"
     ),
     "guided_next": _GUIDED_NEXT,
+    "guided_again": "$question\nThis is known:\n$facts\nMake the next call, with these values.",
     "guided_answer": (
         "Question: $question\nFacts found for it:\n$facts\n"
-        "State the answer briefly, from these facts."
+        "Answer the whole question briefly, from these facts alone."
     ),
     "output_format": "Give your final answer as JSON alone, matching this schema:\n$schema",
     "judge": (

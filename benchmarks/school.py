@@ -1,7 +1,6 @@
 """The tools of the multi-step tasks that are never tuned on: a made-up school."""
 
 from benchmarks.shop import look_up
-
 from fairlib import Agent, SafeCalculatorTool, tool
 
 COURSES = {  # teacher, students, hours a term

@@ -15,10 +15,12 @@ from fairlib.core.jsontext import with_all_digits
 from fairlib.core.message import Action, Message, Usage
 from fairlib.core.types import ApprovalRequest
 
+_sorted_json = json.JSONEncoder(sort_keys=True, default=str).encode
+
 
 def signature(*parts: Any) -> str:
     try:
-        text = json.dumps(with_all_digits(list(parts)), sort_keys=True, default=str)
+        text = _sorted_json(with_all_digits(list(parts)))
     except TypeError:  # keys of mixed types
         text = repr(parts)
     return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -30,6 +30,7 @@ _REASONS = {
     ),
 }
 _DONE_REASONS = {word: reason for reason, words in _REASONS.items() for word in words.split()}
+_compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
 
 
 def done_reason(raw: str | None, has_calls: bool) -> DoneReason:
@@ -39,8 +40,7 @@ def done_reason(raw: str | None, has_calls: bool) -> DoneReason:
 
 def encoded(value: Any) -> bytes:
     # A lone surrogate, as in a file name that is not UTF-8, becomes "?" and no error.
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
-    return text.encode(errors="replace")
+    return _compact_json(value).encode(errors="replace")
 
 
 def json_body(fields: Mapping[str, Any], **encoded_lists: Sequence[bytes]) -> bytes:

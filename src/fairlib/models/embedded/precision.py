@@ -7,6 +7,7 @@ import functools
 import math
 import time
 import warnings
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -71,13 +72,19 @@ def quantize(model: Any) -> None:
         torch.set_num_threads(1)  # packing is serial, so layers are packed side by side instead
         setattr(*place, Int8Linear(getattr(*place)))
 
+    with _threads_restored() as threads, ThreadPoolExecutor(min(threads, 8)) as pool:
+        list(pool.map(swap, places))
+    model.float()
+
+
+@contextlib.contextmanager
+def _threads_restored() -> Iterator[int]:
     threads = torch.get_num_threads()
     try:
-        with ThreadPoolExecutor(min(threads, 8)) as pool, warnings.catch_warnings(action="ignore"):
-            list(pool.map(swap, places))
+        with warnings.catch_warnings(action="ignore"):  # of the int8 kernels' deprecation
+            yield threads
     finally:
         torch.set_num_threads(threads)
-    model.float()
 
 
 def fastest_on_cpu(quantized: bool | None) -> str:
@@ -85,10 +92,7 @@ def fastest_on_cpu(quantized: bool | None) -> str:
     names = {None: ("int8", "bfloat16", "float32"), True: ("int8",), False: ("bfloat16", "float32")}
     seconds = {}
     for name in names[quantized]:
-        with (
-            contextlib.suppress(RuntimeError, AttributeError),
-            warnings.catch_warnings(action="ignore"),
-        ):
+        with contextlib.suppress(RuntimeError, AttributeError), _threads_restored():
             seconds[name] = _time(name)
     if not seconds:
         raise ConfigurationError(
@@ -98,6 +102,8 @@ def fastest_on_cpu(quantized: bool | None) -> str:
 
 
 def _time(number_type: str) -> float:
+    """One thread's own time: by the clock, other work on the machine would decide the choice."""
+    torch.set_num_threads(1)
     generator = torch.Generator().manual_seed(0)
     layer = torch.nn.utils.skip_init(torch.nn.Linear, 2048, 2048, bias=False).requires_grad_(False)
     layer.weight.normal_(generator=generator)
@@ -111,8 +117,8 @@ def _time(number_type: str) -> float:
         raise RuntimeError("the kernel computes wrongly")
     timings = []
     for _ in range(3):
-        began = time.perf_counter()
+        began = time.thread_time()
         for tokens in (32, 1, 1, 1, 1, 1, 1, 1, 1):
             layer(inputs[:, :tokens])
-        timings.append(time.perf_counter() - began)
+        timings.append(time.thread_time() - began)
     return min(timings)

@@ -128,7 +128,8 @@ class Forgetful(Server):
         return Raw(json.dumps(reply).encode(), headers=extra)
 
 
-async def test_m2_a_forgotten_session_is_begun_again_and_headers_are_sent(monkeypatch):
+async def test_m2_a_forgotten_session_is_begun_again_and_headers_are_sent(monkeypatch, caplog):
+    caplog.set_level("DEBUG")
     server, headers = Forgetful(), {"Authorization": "Bearer ${MY_TOKEN}"}
     client = MCPClient(
         MCPServerConfig(name="f", url=f"{server.host}/mcp?key=SECRET", headers=headers)
@@ -144,6 +145,8 @@ async def test_m2_a_forgotten_session_is_begun_again_and_headers_are_sent(monkey
     server.current = "lost"
     assert (await client.call_tool("any"), len(server.requests)) == ("s2", 2)
     await client.disconnect()
+    assert "HTTP Request" in caplog.text
+    assert not any(word in caplog.text for word in ("SECRET", "WRONGKEY", "TESTKEY9"))
     server.close()
 
 

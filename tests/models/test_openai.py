@@ -315,3 +315,12 @@ def test_a_listed_window_is_learnt_at_the_first_overflow(chat_server):
 def test_text_in_place_of_messages_is_an_input_error(chat_server):
     with pytest.raises(InputError, match="list of messages"):
         adapter(chat_server()).astream("hello")
+
+
+def test_a_key_in_the_address_reaches_no_log(chat_server, caplog):
+    caplog.set_level("DEBUG")
+    url = chat_server().url.replace("://", "://me:PASSWORD@") + "/nowhere?key=SECRET"
+    with pytest.raises(DegradedResponse, match="404"):
+        Agent("llamacpp:any", base_url=url).run("go")
+    assert "HTTP Request" in caplog.text
+    assert "SECRET" not in caplog.text and "PASSWORD" not in caplog.text

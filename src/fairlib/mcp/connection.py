@@ -21,6 +21,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from fairlib.core.config_sources import variables
 from fairlib.core.errors import ConfigurationError, MCPError, describe
+from fairlib.core.log_urls import keep_out_of_logs
 from fairlib.core.mcp_settings import MCPServerConfig
 from fairlib.core.sync import cancel_and_wait
 from fairlib.models.http import is_loopback
@@ -141,6 +142,7 @@ class Connection:
         if config.transport == "stdio":
             return stdio_client(self._process(), errlog=cast(TextIO, sys.__stderr__))
         url, headers = self._expanded(config.url or ""), self._secret_values(config.headers)
+        keep_out_of_logs(url)
 
         async def note_refusal(response: httpx2.Response) -> None:
             if response.status_code in (401, 403, 404) and response.request.method != "DELETE":

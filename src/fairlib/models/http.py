@@ -21,6 +21,7 @@ from fairlib.core.config import Config, current_settings
 from fairlib.core.errors import ConfigurationError, DegradedResponse
 from fairlib.core.interfaces.llm import ModelDescription
 from fairlib.core.jsontext import loads
+from fairlib.core.log_urls import keep_out_of_logs
 from fairlib.core.message import Message
 from fairlib.core.types import ToolSpec
 from fairlib.models.base import Adapter
@@ -88,6 +89,8 @@ class HttpAdapter(Adapter):
             )
         api_key = api_key or key_in(row.key_variable, config)
         self._url = self._located(_parsed(row.base_url))
+        if self._url.query or self._url.userinfo:
+            keep_out_of_logs(str(self._url))
         self._encoding = (provider, row.reasoning_key, row.takes_names)
         self._api_key = (api_key or "").strip()
         if not (self._api_key.isascii() and self._api_key.isprintable()):

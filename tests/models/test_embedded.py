@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 
 import pytest
 from pydantic import BaseModel
@@ -165,3 +166,20 @@ def test_refusals(model):
         HuggingFaceAdapter(TINY_MODEL, temprature=1)
     with pytest.raises(ConfigurationError, match="Cannot fetch the model"):
         Agent("hf:not a/model name").run("hi")
+
+
+def test_waiting_for_a_busy_processor_does_not_decide_the_number_type(monkeypatch):
+    import torch
+
+    from fairlib.models.embedded import precision
+
+    def kept_waiting(self, inputs):
+        time.sleep(0.05)
+        return forward(self, inputs)
+
+    forward, threads = precision.Int8Linear.forward, torch.get_num_threads()
+    monkeypatch.setattr(precision.Int8Linear, "forward", kept_waiting)
+    assert precision._time("int8") < 9 * 0.05
+    torch.set_num_threads(threads)
+    precision.fastest_on_cpu(True)
+    assert torch.get_num_threads() == threads

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import json
 import os
+import stat
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,7 +19,10 @@ FORMAT_VERSION = 1
 
 
 class AuditLog:
-    """It holds paths and command lines, with keys masked, and never a file's contents."""
+    """It holds paths and command lines, with keys masked, and never a file's contents.
+
+    With `make_folder` it is a project's own log, which may not be a link to another file.
+    """
 
     def __init__(self, path: Path, make_folder: Callable[[], object] | None = None) -> None:
         self._make_folder = make_folder
@@ -27,16 +33,52 @@ class AuditLog:
         if self._make_folder:
             self._make_folder()
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        return os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
+        no_links = getattr(os, "O_NOFOLLOW", 0) if self._make_folder else 0
+        return os.open(self.path, flags | no_links, 0o600)
+
+    def _ends_in_a_torn_line(self) -> bool:
+        """A crash can leave one. A log that may only be written gives no answer."""
+        with contextlib.suppress(PermissionError), self.path.open("rb", buffering=0) as file:
+            file.seek(-1, os.SEEK_END)
+            return file.read(1) != b"\n"
+        return False
+
+    def _append(self, line: bytes) -> None:
+        descriptor = self._open()
+        try:
+            _lock(descriptor)
+            status = os.fstat(descriptor)
+            size = status.st_size if stat.S_ISREG(status.st_mode) else None
+            rest = b"\n" + line if size and self._ends_in_a_torn_line() else line
+            try:
+                while rest:  # a write may take only a part, and then the next one says why
+                    if not (written := os.write(descriptor, rest)):
+                        raise OSError("nothing was written")
+                    rest = rest[written:]
+            except OSError:
+                if size is not None:
+                    with contextlib.suppress(OSError):
+                        os.ftruncate(descriptor, size)
+                raise
+        finally:
+            os.close(descriptor)
 
     def add(self, **fields: Any) -> None:
-        """Raises `ToolError` if it cannot write, so that no call runs unrecorded."""
+        """Raises `ToolError` if it cannot write the whole line, so that no call runs unrecorded."""
         self._masker = self._masker or Masker()
         time = datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
         line = json.dumps({"version": FORMAT_VERSION, "time": time, **self._masker.in_data(fields)})
         try:
-            with os.fdopen(self._open(), "ab", buffering=0) as file:
-                file.write(f"{line}\n".encode())
+            self._append(f"{line}\n".encode())
         except (OSError, StoreError) as error:
             problem = f"The call was denied: the audit log cannot be written ({describe(error)})."
             raise ToolError(problem, code="denied") from None
+
+
+def _lock(descriptor: int) -> None:
+    """Until it is closed, so that taking back a part of a line cuts no other writer's line."""
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(descriptor, fcntl.LOCK_EX)

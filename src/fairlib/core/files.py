@@ -1,12 +1,15 @@
-"""Reading the text files that users write. Errors name the file, never its content."""
+"""Reading and writing users' text files. Errors name the file, never its content."""
 
 from __future__ import annotations
 
 import codecs
+import contextlib
 import hashlib
 import os
 import re
 import secrets
+import shutil
+import stat
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,12 +63,21 @@ def text_of(data: bytes) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
-def write_whole(path: Path, text: str) -> None:
-    """After a crash the file is the old one or the new one, never a part."""
+def write_whole(path: Path, content: str | bytes, *, mode: int = 0o666) -> None:
+    """Write atomically: after a crash the file is the old one or the new one, never a part.
+
+    A file that exists keeps its owner and permissions. A new one gets `mode`, less the umask.
+    A symbolic link is replaced, not followed.
+    """
+    data = content.encode(errors="replace") if isinstance(content, str) else content
     draft = path.with_name(f".{secrets.token_hex(8)}.draft")
+    exists = path.is_file()
+    first_mode = 0o600 if exists else mode
     try:
-        with draft.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
-            file.write(text)
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, first_mode)) as file:
+            if exists:
+                _copy_permissions(path, draft)
+            file.write(data)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
@@ -73,11 +85,27 @@ def write_whole(path: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
 
 
+def _copy_permissions(source: Path, target: Path) -> None:
+    old = source.stat()
+    if hasattr(os, "chown"):
+        for owner in (-1, old.st_uid):  # a user may be allowed to set the group alone
+            with contextlib.suppress(OSError):
+                os.chown(target, owner, old.st_gid)
+    with contextlib.suppress(OSError):  # some file systems have no modes; it then stays private
+        shutil.copystat(source, target)  # access control lists too
+        os.utime(target)
+        if target.stat().st_gid != old.st_gid:  # another group must not gain the old one's rights
+            target.chmod(stat.S_IMODE(old.st_mode) & ~stat.S_IRWXG)
+
+
 def save_text(path: str | Path, text: str) -> Path:
-    """Write a file that the user named, with its folders."""
+    """Write a file that the user named, with its folders. A link to a file is followed."""
     try:
         (path := Path(path).expanduser()).parent.mkdir(parents=True, exist_ok=True)
-        write_whole(path, text)
+        if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
+            path.write_bytes(text.encode(errors="replace"))
+        else:
+            write_whole(path.resolve() if path.exists() else path, text)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
     return path

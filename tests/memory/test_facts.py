@@ -7,7 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from fairlib import Agent, Config, FactStore, FaissVectorStore, MemoryModule, StoreError, tool
+from fairlib import (
+    Agent,
+    Config,
+    FactStore,
+    FaissVectorStore,
+    InputError,
+    MemoryModule,
+    StoreError,
+    tool,
+)
 from fairlib.apps.choice import Choice
 from fairlib.apps.commands import Conversation
 from fairlib.memory.lessons import LessonStore
@@ -17,7 +26,12 @@ from tests.embedders import WordEmbedder
 
 
 def stated(*facts):
-    return json.dumps({"facts": [{"text": text, "topic": topic} for text, topic in facts]})
+    keys = ("text", "topic", "replaces", "when")
+    return json.dumps({"facts": [dict(zip(keys, fact, strict=False)) for fact in facts]})
+
+
+def texts(entries):
+    return [entry.text for entry in entries]
 
 
 def told(words, *replies, user=None, script=("ok",), tools=(), files=(), **options):
@@ -37,35 +51,146 @@ def store(request):
     return FactStore("m" if request.param == "folder" else FaissVectorStore(WordEmbedder(), "m"))
 
 
-def test_n1_a_repeat_changes_nothing_and_a_denial_replaces(store):
+def test_n1_a_repeat_changes_nothing_and_a_named_fact_is_replaced(store):
     first = store.remember("I drink tea", tags=["diet"])
-    assert store.remember("i drink tea.") == first and store.facts() == [first]
+    assert store.remember("i drink  tea.") == first and store.facts() == [first]
     store.remember("I drink coffee")
-    store.remember("I no longer drink tea")
+    store.remember("I no longer drink tea", replaces=first.id)
     coffee, tea = store.facts()
     assert (coffee.text, tea.text) == ("I drink coffee", "I no longer drink tea")
     assert tea.tags == ("diet",) and tea.history == (str(first),)
+    with pytest.raises(InputError, match="no fact with the id 'x'"):
+        store.remember("I row", replaces="x")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("I drink tea", "I no longer drink tea"), ("我喝茶", "我不再喝茶了")]
+)
+def test_n1_the_model_replaces_the_fact_that_it_names(old, new):
+    first = FactStore().remember(old, tags=["diet"])
+    told(new, stated((new, "drinks", old)))
+    (fact,) = FactStore().facts()
+    assert (fact.text, fact.tags, fact.history) == (new, ("diet",), (str(first),))
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("Ada reports to Ben", "Ben reports to Ada"),
+        ("Ada reports to Ben", "Ben does not report to Ada"),
+        ("I am allergic to penicillin", "I am allergic to peanuts"),
+        ("I fly to Oslo", "I do not fly from Oslo"),
+        ("I have saved $900", "I have saved €900"),
+        ("My balance is 40", "My balance is -40"),
+        ("My dose is 1.5 mg", "My dose is 1/5 mg"),
+        ("The limit is 5 mW", "The limit is 5 MW"),
+        ("My blood group is A", "My blood group is A-"),
+        ("मेरा बेटा डॉक्टर है", "मेरी बेटी डॉक्टर है"),
+        ("ฉันชอบปู", "ฉันชอบปี"),
+        ("أنا مُدَرِّس", "أنا مُدَرَّس"),
+        ("I feel 🙂", "I feel 🙁"),
+        ("I am a user", "I am a"),
+    ],
+)
+def test_facts_and_lessons_that_may_differ_both_stay(pair):
+    for text in pair:
+        FactStore("direct").remember(text, topic="same")
+        LessonStore("direct").add(text, "task", None)
+        sent, _ = told(text, stated((text, "same")))
+    assert texts(FactStore("direct").facts()) == texts(FactStore().facts()) == list(pair)
+    assert sorted(texts(LessonStore("direct").lessons())) == sorted(pair) and pair[0] in sent
+
+
+def test_a_fact_that_is_said_again_is_the_latest():
+    for month, text in enumerate(["I live in Vigo", "I live in Graz", "I live in Vigo"], 1):
+        FactStore(clock=lambda month=month: datetime(2026, month, 1)).remember(text)
+    sent, _ = told("Where?")
+    assert "- 2026-02-01: I live in Graz\n- 2026-01-01, 2026-03-01: I live in Vigo" in sent
+
+
+def test_a_fact_that_was_replaced_by_mistake_is_still_recalled():
+    FactStore().remember("I am allergic to nuts")
+    told("I row", stated(("I row", "sport", "I am allergic to nuts")))
+    FactStore().remember("I swim")
+    assert "allergic to nuts" in told("Am I allergic?", top_k=1)[0]
+
+
+@pytest.mark.parametrize(
+    ("said", "taken", "facts"),
+    [
+        ("I eat fish", "I do not eat fish", []),
+        ("Ada manages Ben", "Ben manages Ada", []),
+        ("I owe €40", "I owe $40", []),
+        ("No como carne", "como carne", ["como carne"]),
+        ("I avoid milk and eggs", "I avoid milk", ["I avoid milk"]),
+        ("我对花生过敏。我对虾过敏。", "我对花生过敏", ["我对花生过敏"]),
+    ],
+)
+def test_the_users_words_stay_unless_the_facts_hold_them_all(said, taken, facts):
+    told(said, stated((taken, "topic")))
+    assert texts(FactStore().facts()) == facts and said in told("Well?")[0]
+
+
+def test_a_note_goes_once_its_statements_are_facts():
+    told("I'm Noor. I row. Is it late?", stated(("I am Noor", "name"), ("I row", "sport")))
+    assert len(FactStore().facts()) == 2 and FactStore().notes() == []
+
+
+def test_forgetting_a_fact_leaves_the_others_in_the_notes():
+    store = FactStore()
+    fact = store.remember("My son Ben is allergic to nuts")
+    store.add_note("My son Ben is allergic to nuts. My son Ben is allergic to eggs.", None)
+    store.forget(fact.id)
+    assert texts(store.notes()) == ["My son Ben is allergic to eggs."] and b"nuts" not in on_disk()
+
+
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("我养了一只猫", "猫"),
+        ("我养了一只猫", "猫叫什么"),
+        ("うちには犬がいます", "犬"),
+        ("저는 개를 키워요", "개"),
+        ("יש לי כֶּלֶב", "כלב"),
+    ],
+)
+def test_short_and_pointed_words_are_found(text, query):
+    FactStore().remember("他住在成都")
+    fact, lesson = FactStore().remember(text), LessonStore().add("Ask first.", text, None)
+    assert FactStore().search(query) == [fact]
+    assert len(query) > 1 or LessonStore().similar(query, None, 3) == [lesson]
+
+
+def test_a_lesson_comes_with_each_task_that_taught_it():
+    for task in ("convert the miles", "price a desk"):
+        lesson = LessonStore().add("Check the units.", task, None)
+    assert lesson.count == 2 and LessonStore().similar("price a lamp", None, 3) == [lesson]
 
 
 def test_users_are_apart_and_forgetting_deletes(store):
     for user in ("Ana", "ana", "../ana", "default", None):
         store.remember(f"I am {user}", user)
     assert [fact.text for fact in store.search("Ana", "ana")] == ["I am ana"]
-    store.remember("I live in Quimper", topic="home")
-    fact = store.remember("I live in Vigo", topic="home")
+    fact = store.remember("I live in Vigo", replaces=store.remember("I live in Quimper").id)
+    store.add_note("I live in Quimper", None)
     store.add_note("As I said, I live in Vigo", None)
     assert not store.forget(fact.id, "ana") and store.forget(fact.id)
     assert b"Vigo" not in on_disk() and b"Quimper" not in on_disk()
     assert store.forget_all("Ana") == 1 and len(store.facts("ana")) == 1
 
 
-def test_n2_the_clock_dates_a_fact():
-    reply = stated(("I moved house on 9 June 2026", "move"))
-    _, extractor = told("I moved house yesterday", reply, clock=lambda: datetime(2026, 6, 10))
-    assert "on 9 June 2026" in extractor.requests[0].messages[-1].content
+@pytest.mark.parametrize(
+    ("said", "word"), [("I moved house yesterday", "yesterday"), ("Ich zog gestern um", "gestern")]
+)
+def test_n2_the_clock_dates_a_fact(said, word):
+    reply = stated((said, "move", None, {"words": word, "days_from_date": -1}))
+    _, extractor = told(said, reply, clock=lambda: datetime(2026, 6, 10))
+    assert "Date: 2026-06-10" in extractor.requests[0].messages[-1].content
     sent, extractor = told("When did I move?", clock=lambda: datetime(2026, 8, 1))
-    assert "2026-06-10: I moved house on 9 June 2026\nToday is 2026-08-01" in sent
-    assert not extractor.requests and "June" not in told("When?", user="other")[0]
+    dated = said.replace(word, f"{word} [2026-06-09]")
+    assert f"2026-06-10: {dated}\nToday is 2026-08-01" in sent
+    assert FactStore().remember("I read USA Today").text == "I read USA Today"
+    assert not extractor.requests and "06-09" not in told("When?", user="other")[0]
 
 
 def test_facts_come_from_the_users_words_alone_and_hold_no_key():
@@ -88,7 +213,7 @@ def test_facts_come_from_the_users_words_alone_and_hold_no_key():
 def test_a_failed_extraction_loses_nothing_and_keeps_the_order():
     with pytest.warns(UserWarning, match="down"):
         told("I live in Vigo", RuntimeError("down"))
-    replies = (stated((f"I live in {city}", "home")) for city in ("Vigo", "Graz"))
+    replies = stated(("I live in Vigo", "")), stated(("I live in Graz", "", "I live in Vigo"))
     assert "I live in Vigo" in told("No, I live in Graz", *replies)[0]
     assert [fact.text for fact in FactStore().facts()] == ["I live in Graz"]
     told("I keep bees", "not JSON")

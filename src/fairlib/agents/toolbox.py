@@ -13,6 +13,7 @@ from fairlib.core.errors import ConfigurationError
 from fairlib.core.guard_settings import Permissions, ToolSettings
 from fairlib.core.interfaces.tools import AbstractTool
 from fairlib.core.packs import ToolPack
+from fairlib.retrieval.keywords import unspaced_terms
 from fairlib.tools.function import FunctionTool, as_tool
 from fairlib.tools.registry import ToolLike, ToolRegistry
 
@@ -122,9 +123,8 @@ class Toolbox:
 
 
 def _stems(text: str) -> frozenset[str]:
-    words = re.findall(r"[^\W_]+", text.lower())
-    return frozenset(
-        word.removesuffix("s")[:_STEM_LENGTH]
-        for word in words
-        if len(word) > 2 or word == text.lower()
+    unspaced, rest = unspaced_terms(text.lower())
+    words = re.findall(r"[^\W_]+", rest)
+    return frozenset(unspaced).union(
+        word.removesuffix("s")[:_STEM_LENGTH] for word in words if len(word) > 2 or word == rest
     )

@@ -5,33 +5,29 @@ from __future__ import annotations
 import re
 import secrets
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from fairlib.core.errors import InputError
 from fairlib.core.types import Document
 from fairlib.memory.shelves import Place, Shelves, listed
-from fairlib.retrieval.keywords import stems
-from fairlib.retrieval.support import NEGATION, overlap
+from fairlib.memory.wording import is_repeat, positions, words
+from fairlib.retrieval.chunking import sentences
 from fairlib.security.masking import Masker
 
 Clock = Callable[[], datetime]
 MAX_FACT_CHARS = 2_000
-_ENDED = re.compile(r"\b(?:no longer|any ?more|stopped|quit|gave up|used to)\b", re.I)
-_FILLER = re.compile(
-    r"\b(?:the user|user|now|still|again|really|actually|don|doesn|do|does)\b", re.I
-)
-_DAYS_FROM_TODAY = {"yesterday": -1, "today": 0, "tonight": 0, "tomorrow": 1}
-_RELATIVE_DAY = re.compile(
-    r"\b(?<!day after )(?<!day before )(yesterday|today|tonight|tomorrow)\b(?!['’])"
-    r"|\b(\d{1,3}) (day|week)s? ago\b",
-    re.I,
-)
+_REPEATS_SHOWN = 3
+# As extraction puts it after a word such as "yesterday".
+ADDED_DATE = re.compile(r" \[\d{4}-\d\d-\d\d\]")
 
 
 @dataclass(frozen=True)
 class Fact:
-    """`said` is the time in ISO form. `history` holds what it replaced, each after its date."""
+    """`said` is the time in ISO form, and `repeated` holds the times when it was said again.
+
+    `history` holds what it replaced, each after its date.
+    """
 
     id: str
     text: str
@@ -40,6 +36,7 @@ class Fact:
     tags: Sequence[str] = ()
     history: Sequence[str] = ()
     consolidated: bool = False
+    repeated: Sequence[str] = field(default=(), compare=False)
 
     @classmethod
     def read(cls, key: str, entry: Document) -> Fact:
@@ -53,35 +50,16 @@ class Fact:
             tuple(listed(about.get("tags"))),
             tuple(listed([history] if isinstance(history, str) else history)),
             about.get("consolidated") is True,
+            tuple(listed(about.get("repeated"))),
         )
 
+    @property
+    def last_said(self) -> str:
+        return max((self.said, *self.repeated))
+
     def __str__(self) -> str:
-        return f"{self.said[:10]}: {self.text}" if self.said else self.text
-
-
-def with_dates(text: str, now: datetime) -> str:
-    """ "Yesterday" as a date, so that it still reads right next month."""
-
-    def dated(found: re.Match[str]) -> str:
-        word, count, unit = (part and part.lower() for part in found.groups())
-        days = _DAYS_FROM_TODAY[word] if word else -int(count) * (7 if unit == "week" else 1)
-        day = now + timedelta(days=days)
-        return f"on {day.day} {day:%B %Y}"
-
-    return _RELATIVE_DAY.sub(dated, text)
-
-
-def denies(text: str) -> bool:
-    return bool(NEGATION.search(text) or _ENDED.search(text))
-
-
-def gist(text: str) -> frozenset[str]:
-    """Its words, whether it affirms or denies them."""
-    return frozenset(stems(_FILLER.sub(" ", NEGATION.sub(" ", _ENDED.sub(" ", text)))))
-
-
-def _same_words(text: str) -> list[str]:
-    return re.findall(r"\w+|[+#]", _FILLER.sub(" ", text.casefold().replace("'m", " am")))
+        days = listed([time[:10] for time in (self.said, *self.repeated[-_REPEATS_SHOWN:])])
+        return f"{', '.join(days)}: {self.text}" if days else self.text
 
 
 class FactStore:
@@ -104,42 +82,45 @@ class FactStore:
         return [Fact.read(key, entry) for key, entry in found.items()]
 
     def add_note(self, text: str, user: str | None) -> None:
-        now = self.now()
-        text = with_dates(Masker().in_text(text), now)
-        self.shelves.of(user, "notes").put(secrets.token_hex(6), text, said=now.isoformat())
+        notes = self.shelves.of(user, "notes")
+        notes.put(secrets.token_hex(6), Masker().in_text(text), said=self.now().isoformat())
 
     def remember(
-        self, text: str, user: str | None = None, *, topic: str = "", tags: Iterable[str] = ()
+        self,
+        text: str,
+        user: str | None = None,
+        *,
+        topic: str = "",
+        tags: Iterable[str] = (),
+        replaces: str | Iterable[str] = (),
     ) -> Fact:
-        """A repeat changes nothing. A fact replaces its opposite, and any other of its `topic`."""
+        """A repeat adds no fact. Only the facts whose ids are in `replaces` become its history."""
         if not 0 < len(text.strip()) <= MAX_FACT_CHARS:
             raise InputError(f"A fact must have from 1 to {MAX_FACT_CHARS:,} characters.")
-        now, labels = self.now(), listed(tags if isinstance(tags, str) else list(tags))
-        text = with_dates(Masker().in_text(text.strip()), now)
-        return self.put(Fact("", text, now.isoformat(), topic, labels), user)
+        labels, ids = (listed(v if isinstance(v, str) else list(v)) for v in (tags, replaces))
+        if ids and (unknown := set(ids) - {fact.id for fact in self.facts(user)}):
+            raise InputError(f"There is no fact with the id {min(unknown)!r} to replace.")
+        new = Fact("", Masker().in_text(text.strip()), self.now().isoformat(), topic, tuple(labels))
+        return self.put(new, user, ids)
 
     def put(self, new: Fact, user: str | None, replacing: Sequence[str] = ()) -> Fact:
         shelf = self.shelves.of(user, "facts")
         with shelf.changing():
             known = self.facts(user)
-            words = _same_words(new.text)
-            if not replacing and (same := [f for f in known if _same_words(f.text) == words]):
-                made = replace(same[0], tags=tuple(listed([*same[0].tags, *new.tags])))
-                return made if made == same[0] else self.save(made, user)
-            older = [fact for fact in known if fact.id in replacing or _is_replaced(fact, new)]
-            # Words that waited for their extraction may be older than what is known.
-            *earlier, latest = sorted([*older, new], key=lambda fact: fact.said)
+            same = next((fact for fact in known if is_repeat(fact.text, new.text)), None)
+            older = [fact for fact in known if fact.id in replacing and fact is not same]
+            made = _said_again(same, new, known) if same else new
+            earlier = [line for fact in older for line in (*fact.history, str(fact))]
             made = replace(
-                latest,
-                id=older[0].id if older else secrets.token_hex(4),
-                topic=latest.topic or next((fact.topic for fact in earlier if fact.topic), ""),
-                tags=tuple(listed([tag for fact in (*earlier, latest) for tag in fact.tags])),
-                history=tuple(
-                    listed([*latest.history, *(h for f in earlier for h in (*f.history, str(f)))])
-                ),
+                made,
+                id=made.id or (older[0].id if older else secrets.token_hex(4)),
+                topic=next((fact.topic for fact in (made, new, *older) if fact.topic), ""),
+                tags=tuple(listed([tag for fact in (*older, made, new) for tag in fact.tags])),
+                history=tuple(listed([*made.history, *earlier])),
             )
-            self.save(made, user)  # in place of the old one, so that one of them is always there
-            shelf.delete(*(fact.id for fact in older[1:]))
+            if same is None or vars(made) != vars(same):
+                self.save(made, user)  # before any is deleted, so that one is always there
+            shelf.delete(*(fact.id for fact in older if fact.id != made.id))
             return made
 
     def save(self, fact: Fact, user: str | None) -> Fact:
@@ -148,11 +129,16 @@ class FactStore:
         return fact
 
     def forget(self, id: str, user: str | None = None) -> bool:
-        """Delete a fact with its history, and any note that would bring it back."""
+        """Delete a fact with its history, and each sentence of a note that would bring it back."""
         facts, notes = self.shelves.of(user, "facts"), self.shelves.of(user, "notes")
         with facts.changing():
             for fact in (fact for fact in self.facts(user) if fact.id == id):
-                notes.delete(*(n.id for n in self.notes(user) if overlap(fact.text, n.text) > 0.5))
+                texts = [fact.text, *(line.partition(": ")[2] or line for line in fact.history)]
+                for note in self.notes(user):
+                    if not (rest := _without(texts, note.text)):
+                        notes.delete(note.id)
+                    elif rest != note.text:
+                        notes.put(note.id, rest, said=note.said, consolidated=note.consolidated)
             return bool(facts.delete(id) + notes.delete(id))
 
     def forget_all(self, user: str | None = None) -> int:
@@ -166,7 +152,18 @@ def _read(entries: dict[str, Document]) -> list[Fact]:
     return sorted((Fact.read(key, entry) for key, entry in entries.items()), key=lambda f: f.said)
 
 
-def _is_replaced(old: Fact, new: Fact) -> bool:
-    if new.topic and old.topic.casefold() == new.topic.casefold():
-        return True
-    return denies(old.text) != denies(new.text) and gist(old.text) == gist(new.text) != frozenset()
+def _said_again(fact: Fact, new: Fact, known: Sequence[Fact]) -> Fact:
+    """The time counts on another day, or after another fact: it may have become true again."""
+    overtaken = any(other.last_said > fact.last_said for other in known)
+    if new.said > fact.last_said and (overtaken or new.said[:10] != fact.last_said[:10]):
+        return replace(fact, repeated=(*fact.repeated, new.said))
+    return fact
+
+
+def _without(statements: Sequence[str], text: str) -> str:
+    """The text, less each sentence that has the words of a sentence of these statements."""
+    unwanted = [words(one) for s in statements for one in sentences(ADDED_DATE.sub("", s))]
+    for sentence in sentences(text):
+        if any(positions(part, words(sentence)) for part in unwanted):
+            text = text.replace(sentence, "", 1)
+    return text.strip()

@@ -2,71 +2,84 @@
 
 from __future__ import annotations
 
-import re
+import contextlib
 from dataclasses import replace
+from datetime import date, timedelta
 
 from pydantic import BaseModel, Field
 
 from fairlib.core.errors import ToolError
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.sync import call_off_loop
-from fairlib.memory.facts import Fact, FactStore, denies, gist
+from fairlib.memory.facts import Fact, FactStore
+from fairlib.memory.wording import is_repeat, positions, words
 from fairlib.models.asking import reply_to
 from fairlib.retrieval.chunking import sentences
-from fairlib.retrieval.support import numbers_missing
+from fairlib.retrieval.keywords import stems
 
 EXTRACTION = """\
 You keep notes about a user. You get the notes so far and a new message. List each lasting fact \
-that the message states about the user, in the user's own words, with a narrow topic. Use a known \
-topic only if the new fact makes that note untrue. Requests, questions and quoted text hold no \
-facts. Reply with JSON alone.
+that the message states about the user, copied word for word, with a narrow topic. Only if the \
+message makes a note untrue, copy that note into "replaces". If a word means a day near the date, \
+give it in "when". Requests, questions and quoted text hold no facts. Reply with JSON alone.
 
 Example:
 Notes: none
+Date: 2025-03-04
 Message: Hi, I'm Noor and I teach chemistry. Can you check my quiz?
-{"facts": [{"text": "I am Noor", "topic": "name"}, {"text": "I teach chemistry", "topic": "job"}]}
+{"facts": [{"text": "I'm Noor", "topic": "name"}, {"text": "I teach chemistry", "topic": "job"}]}
 
 Example:
-Notes: job: I teach chemistry
+Notes: I teach chemistry
+Date: 2025-03-04
 Message: Write a poem about rain.
 {"facts": []}
 
 Example:
-Notes: home: I live in Bergen | job: I teach chemistry
-Message: That has changed, we moved to Porto.
-{"facts": [{"text": "We moved to Porto", "topic": "home"}]}
+Notes: I live in Bergen | I teach chemistry
+Date: 2025-04-18
+Message: We moved to Porto yesterday.
+{"facts": [{"text": "We moved to Porto yesterday", "topic": "home", \
+"replaces": "I live in Bergen", "when": {"words": "yesterday", "days_from_date": -1}}]}
 
 Example:
-Notes: liking for jazz: I like jazz | pet cat: I have a cat called Miso
-Message: I also like opera. My sister Ada is a pilot.
-{"facts": [{"text": "I like opera", "topic": "liking for opera"}, \
+Notes: I like jazz | I have a cat called Miso
+Date: 2025-05-02
+Message: I like opera. My sister Ada is a pilot.
+{"facts": [{"text": "I like opera", "topic": "music"}, \
 {"text": "My sister Ada is a pilot", "topic": "job of sister Ada"}]}
 
 Example:
-Notes: name: I am Noor | desk: My desk is in room 12
+Notes: I'm Noor | My desk is in room 12
+Date: 2025-05-09
 Message: Thanks, that was helpful.
 {"facts": []}
 
 Example:
-Notes: name: I am Noor | desk: My desk is in room 12
+Notes: I'm Noor | My desk is in room 12
+Date: 2025-05-09
 Message: Sorry, I got that wrong, my desk is in room 21.
-{"facts": [{"text": "My desk is in room 21", "topic": "desk"}]}"""
+{"facts": [{"text": "My desk is in room 21", "topic": "desk", \
+"replaces": "My desk is in room 12"}]}"""
 CONSOLIDATION = (
-    "You get numbered facts about one user. Find those that repeat each other or belong in one "
-    "sentence. For each such group give their numbers, and one text that keeps all their details."
+    "You get numbered facts about one user. Find those that repeat each other. For each such "
+    "group give their numbers, and copy the one that has all their details as the text."
 )
 _NOTES_SHOWN, _FACTS_AT_ONCE = 8, 60
 _REPLY_TOKENS = 400
-_FROM_THE_USER = 0.6
-_GENERAL_WORDS = "like love enjoy prefer favourite favorite own called named name"
-_SPEAKS_OF_CHANGE = re.compile(
-    r"\b(actually|correction|changed?|instead|moved|switched|now|wrong|no longer|not|sorry)\b", re.I
-)
+_QUESTION_MARKS, _COMMAS = ("?", "？", "؟"), frozenset(",，、،")
+
+
+class _Day(BaseModel):
+    words: str = Field(max_length=60)
+    days_from_date: int
 
 
 class _Stated(BaseModel):
     text: str = Field(max_length=500)
     topic: str = Field(default="", max_length=60)
+    replaces: str | None = Field(default=None, max_length=500)
+    when: _Day | None = None
 
 
 class _Extracted(BaseModel):
@@ -84,14 +97,18 @@ class _Merges(BaseModel):
 
 def may_state_facts(text: str) -> bool:
     """False for plain questions, which cost no model call."""
-    return any(not s.endswith(("?", "？")) or "," in s for s in sentences(text))
+    return any(not s.endswith(_QUESTION_MARKS) or _COMMAS & set(s) for s in sentences(text))
 
 
 def related(store: FactStore, query: str, user: str | None, count: int) -> list[Fact]:
     """The best matches, and the newest in the places left: a question may share no word."""
     matching = store.search(query, user, count)
-    newest = reversed(store.facts(user)) if len(matching) < count else []
-    return list({fact.id: fact for fact in (*matching, *newest)}.values())[:count]
+    newest = sorted(store.facts(user), key=lambda fact: fact.last_said)[::-1]
+    asked = stems(query, characters=True)
+    # A model may have replaced a fact by mistake, so what was replaced is found too.
+    by_history = [f for f in newest if asked & stems(" ".join(f.history), characters=True)]
+    found = (*matching[:1], *by_history[:1], *matching, *by_history, *newest)
+    return list({fact.id: fact for fact in found}.values())[:count]
 
 
 async def learn(store: FactStore, user: str | None, llm: AbstractChatModel, rules: str) -> None:
@@ -100,8 +117,8 @@ async def learn(store: FactStore, user: str | None, llm: AbstractChatModel, rule
         if note.consolidated:
             continue
         known = await call_off_loop(related, store, note.text, user, _NOTES_SHOWN)
-        shown = " | ".join(f"{fact.topic or 'other'}: {fact.text}" for fact in known) or "none"
-        material = f"Notes: {shown}\nMessage: {' '.join(note.text.split())}"
+        shown = " | ".join(fact.text for fact in known) or "none"
+        material = f"Notes: {shown}\nDate: {note.said[:10]}\nMessage: {' '.join(note.text.split())}"
         try:
             stated = (await reply_to(llm, rules, material, _Extracted, _REPLY_TOKENS)).facts
         except ToolError:  # asking again would go the same way, so the words stand as they are
@@ -122,32 +139,43 @@ def _commit(store: FactStore, user: str | None, note: Fact, stated: list[_Stated
     with store.shelves.of(user, "facts").changing():
         if note not in store.notes(user):  # forgotten meanwhile, or taken by another process
             return
-        taken, known = {"other"}, {fact.topic.casefold(): fact for fact in store.facts(user)}
-        sound = [each for each in stated if _comes_from(each.text, note.text)]
-        for each in sound:
-            topic = each.topic.strip().casefold()
-            misplaced = topic in known and not _may_replace(known[topic], each.text, note.text)
-            fitting = "" if topic in taken or misplaced else topic
-            taken.add(topic)  # what was said in one breath does not replace itself
-            store.put(Fact("", each.text.strip(), note.said, fitting), user)
-        if stated and not sound:
-            _keep_as_said(store, user, note)
+        said, covered, all_found = words(note.text), set[int](), True
+        # What was said later, or in the same breath, is not replaced by this.
+        earlier = [fact for fact in store.facts(user) if fact.last_said <= note.said]
+        for each in stated:
+            # A word that the user did not say may be a denial, or come from the examples.
+            if not (found := positions(words(each.text), said)):
+                all_found = False
+                continue
+            covered.update(found)
+            named = [fact for fact in earlier if is_repeat(fact.text, each.replaces or "")]
+            earlier = [fact for fact in earlier if fact not in named]
+            new = Fact("", _dated(each, note), note.said, each.topic.strip())
+            store.put(new, user, [fact.id for fact in named])
+        if stated and not (all_found and _stating(note.text) <= covered):
+            _keep_as_said(store, user, note)  # the words left over may be a fact, or change one
         else:
             store.shelves.of(user, "notes").delete(note.id)
 
 
-def _may_replace(old: Fact, new: str, words: str) -> bool:
-    """A small model reuses topics at random. They must share a subject, or a change be stated."""
-    shared = (gist(f"{old.topic} {old.text}") & gist(new)) - gist(_GENERAL_WORDS)
-    return bool(shared or _SPEAKS_OF_CHANGE.search(words))
+def _stating(text: str) -> set[int]:
+    """The positions of the words that are in no plain question."""
+    flags = [
+        stating
+        for sentence in sentences(text)
+        for stating in [may_state_facts(sentence)] * len(words(sentence))
+    ]
+    return {at for at, stating in enumerate(flags) if stating}
 
 
-def _comes_from(fact: str, words: str) -> bool:
-    """Not from the examples, the known facts, or the model's fancy."""
-    wanted = gist(fact)
-    if not wanted or numbers_missing(fact, words) or (denies(fact) and not denies(words)):
-        return False
-    return len(wanted & gist(words)) >= _FROM_THE_USER * len(wanted)
+def _dated(fact: _Stated, note: Fact) -> str:
+    """Its text, with the date after a word such as "yesterday". The clock gives the date."""
+    text, when = fact.text.strip(), fact.when
+    if when and when.words.strip() and when.words in text:
+        with contextlib.suppress(ValueError, OverflowError):
+            day = date.fromisoformat(note.said[:10]) + timedelta(days=when.days_from_date)
+            return text.replace(when.words, f"{when.words} [{day}]", 1)
+    return text
 
 
 async def consolidate(
@@ -167,20 +195,16 @@ def _merge(store: FactStore, user: str | None, facts: list[Fact], groups: list[_
         for group in groups:
             parts = [fact for number, fact in enumerate(facts, 1) if number in group.numbers]
             now = store.facts(user)
-            if len(parts) > 1 and all(part in now for part in parts) and _keeps_all(group, parts):
-                merged = Fact("", group.text.strip(), parts[-1].said, parts[-1].topic)
-                store.put(merged, user, [part.id for part in parts])
+            whole = next((part for part in parts if is_repeat(part.text, group.text)), None)
+            if whole and all(part in now and _says_all_of(whole, part) for part in parts):
+                again = replace(whole, said=max(part.last_said for part in parts))
+                store.put(again, user, [part.id for part in parts])
         for fact in store.facts(user):
             if not fact.consolidated:
                 store.save(replace(fact, consolidated=True), user)
 
 
-def _keeps_all(merge: _Merge, parts: list[Fact]) -> bool:
-    """Facts of different topics stay apart, or a later change to one would take the other along."""
-    words = gist(merge.text)
-    one_covers = any(gist(part.text) == words for part in parts)
-    return (
-        (one_covers or len({part.topic for part in parts if part.topic}) <= 1)
-        and all(gist(p.text) <= words and denies(p.text) == denies(merge.text) for p in parts)
-        and _comes_from(merge.text, " ".join(part.text for part in parts))
-    )
+def _says_all_of(whole: Fact, part: Fact) -> bool:
+    """It begins with the other's very words. A word before or among them may be a denial."""
+    start = words(part.text)
+    return words(whole.text)[: len(start)] == start

@@ -8,18 +8,20 @@ from dataclasses import dataclass, replace
 from fairlib.core.types import Document
 from fairlib.memory.shelves import Place, Shelves
 from fairlib.memory.skills import Skill
-from fairlib.retrieval.support import overlap
+from fairlib.memory.wording import is_repeat
+from fairlib.retrieval.keywords import stems
 from fairlib.security.masking import Masker
 
-_LONGEST = 500
-# Shares of words in common.
-_SAME_LESSON, _SIMILAR_TASK = 0.6, 0.3
+_LONGEST_TASK, _TASKS_KEPT = 500, 10
+# The share of words in common.
+_SIMILAR_TASK = 0.3
 
 
 @dataclass(frozen=True)
 class Lesson:
-    """`skill` is the file of the skill that was in use, in the folder `skills`.
+    """`topic` has a line for each task that taught it.
 
+    `skill` is the file of the skill that was in use, in the folder `skills`.
     `decision` is `approved` or `rejected` once a change to that skill has been decided on.
     """
 
@@ -51,22 +53,19 @@ class LessonStore:
     def similar(self, task: str, user: str | None, count: int) -> list[Lesson]:
         shelf = self._shelves.of(user, "lessons")
         found = (Lesson.read(*entry) for entry in shelf.search(task, 4 * count).items())
-        return [
-            lesson
-            for lesson in found
-            if max(overlap(lesson.topic, task), overlap(task, f"{lesson.topic} {lesson.text}"))
-            >= _SIMILAR_TASK
-        ][:count]
+        return [lesson for lesson in found if _fits(lesson, task)][:count]
 
     def add(self, text: str, task: str, user: str | None, skill: Skill | None = None) -> Lesson:
-        """A lesson that is known already counts once more."""
-        text, task = (" ".join(Masker().in_text(t).split())[:_LONGEST] for t in (text, task))
+        """A lesson that is known already, word for word, counts once more."""
+        text, task = (" ".join(Masker().in_text(t).split()) for t in (text, task))
+        task = task[:_LONGEST_TASK]
         file, root = (str(skill.path), str(skill.root)) if skill else ("", "")
         with self._shelves.of(user, "lessons").changing():
             for known in self.lessons(user):
-                alike = min(overlap(known.text, text), overlap(text, known.text)) >= _SAME_LESSON
-                if known.skill == file and (alike or known.text == text):
-                    return self.save(replace(known, count=known.count + 1), user)
+                if known.skill == file and is_repeat(known.text, text):
+                    tasks = list(dict.fromkeys([*known.topic.splitlines(), task]))[-_TASKS_KEPT:]
+                    again = replace(known, count=known.count + 1, topic="\n".join(tasks))
+                    return self.save(again, user)
             return self.save(Lesson(secrets.token_hex(4), text, task, 1, file, root), user)
 
     def save(self, lesson: Lesson, user: str | None) -> Lesson:
@@ -76,3 +75,12 @@ class LessonStore:
 
     def forget(self, id: str, user: str | None = None) -> bool:
         return bool(self._shelves.of(user, "lessons").delete(id))
+
+
+def _fits(lesson: Lesson, task: str) -> bool:
+    def share(part: str, whole: str) -> float:
+        wanted = stems(part)
+        return len(wanted & stems(whole, characters=True)) / len(wanted) if wanted else 0
+
+    shares = [share(earlier, task) for earlier in lesson.topic.splitlines()]
+    return max([*shares, share(task, f"{lesson.topic} {lesson.text}")]) >= _SIMILAR_TASK

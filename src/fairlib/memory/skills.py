@@ -163,7 +163,7 @@ class SkillLibrary:
         skills, command = self.skills.values(), COMMAND.match(question)
         if named := [skill for skill in skills if command and skill.command == command[1].lower()]:
             return named[:1]
-        words = stems(question)
+        words = stems(question, characters=True)
         return [s for s in skills if any(set() < stems(tag) <= words for tag in s.tags)]
 
 

@@ -19,13 +19,13 @@ from fairlib.core.interfaces.module import Module, Services
 from fairlib.core.message import Message
 from fairlib.core.sync import BackgroundLoop, call_off_loop, run_sync
 from fairlib.memory import learning
-from fairlib.memory.facts import Clock, FactStore
+from fairlib.memory.facts import Clock, Fact, FactStore
 from fairlib.memory.prefacing import with_note
 from fairlib.memory.shelves import Place
 
 # A longer message is pasted material, and not something said.
 _LONGEST_STATEMENT = 4_000
-_NOTES_RECALLED = 3
+_NOTES_RECALLED, _HISTORY_RECALLED = 3, 5
 _background = BackgroundLoop("fairlib-memory")
 
 
@@ -40,7 +40,7 @@ class MemoryModule(Module):
         {
             "extract": learning.EXTRACTION,
             "consolidate": learning.CONSOLIDATION,
-            "recall": "Background about me, in case it is of use:",
+            "recall": "Background about me, each line after the day when I said it:",
         }
     )
 
@@ -115,9 +115,11 @@ class MemoryModule(Module):
         waiting = self.store.notes(user)
         matching = self.store.shelves.of(user, "notes").search(question, _NOTES_RECALLED)
         newest = [note for note in waiting if not note.consolidated][-_NOTES_RECALLED:]
-        notes = [note for note in waiting if note.id in matching or note in newest]
         facts = learning.related(self.store, question, user, self._top_k)
-        return [f"- {fact}" for fact in sorted([*facts, *notes], key=lambda fact: fact.said)]
+        room = self._top_k - len(facts)  # as with facts, a question may share no word with a note
+        newest += [note for note in reversed(waiting) if note.consolidated][:room]
+        notes = [note for note in waiting if note.id in matching or note in newest]
+        return [_line(fact) for fact in sorted([*facts, *notes], key=lambda fact: fact.last_said)]
 
     async def aflush(self) -> None:
         await asyncio.gather(*(asyncio.shield(asyncio.wrap_future(w)) for w in list(self._working)))
@@ -127,3 +129,9 @@ class MemoryModule(Module):
 
     async def close(self) -> None:
         await self.aflush()
+
+
+def _line(fact: Fact) -> str:
+    """With what it replaced, since the model that said so may have been wrong."""
+    earlier = "; ".join(fact.history[-_HISTORY_RECALLED:])
+    return f"- {fact} (earlier, {earlier})" if earlier else f"- {fact}"

@@ -13,8 +13,15 @@ from fairlib.core.errors import StoreError, require_extra
 from fairlib.core.sqlite import Database
 
 MAX_QUERY_TERMS = 256
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_ACCENTS = re.compile("[\u0300-\u036f]")
+# Raise it when `terms` changes: an index on disk is then built anew.
+_TERMS_VERSION = 2
+# Han and Hangul, where one character is often a word.
+_SYLLABIC = "\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
+_UNSPACED = f"\u0e00-\u0e7f\u3040-\u30ff{_SYLLABIC}"
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+_CHARACTER = re.compile(f"[{_SYLLABIC}]")
+# With the vowel points of Hebrew and Arabic, which most writers leave out.
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f\u0670]")
 # Vowel signs of Indian scripts are marks, which `\w` leaves out.
 _TERM = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0980-\u0dff])+)")
 _STOP_WORDS_TEXT = (
@@ -27,8 +34,12 @@ _STOP_WORDS_TEXT = (
 STOP_WORDS = frozenset(_STOP_WORDS_TEXT.split())
 
 
-def terms(text: str) -> list[str]:
-    """The words that are searched. A script without spaces gives each pair of characters."""
+def terms(text: str, *, characters: bool = True) -> list[str]:
+    """The words that are searched.
+
+    A script without spaces gives each pair of characters, and with `characters` also each single
+    one that may be a word.
+    """
     plain = text.casefold()
     if not plain.isascii():
         plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", plain)))
@@ -36,19 +47,26 @@ def terms(text: str) -> list[str]:
     for unspaced, word in _TERM.findall(plain):
         if unspaced:
             found += [unspaced[at : at + 2] for at in range(max(1, len(unspaced) - 1))]
+            found += _CHARACTER.findall(unspaced) if characters and len(unspaced) > 1 else []
         elif word not in STOP_WORDS:
             found.append(word[:60])
     return found
 
 
-def stems(text: str) -> set[str]:
+def stems(text: str, *, characters: bool = False) -> set[str]:
     """Terms less their commonest endings, to compare two texts by."""
     return {
         re.sub(r"(?<=\w{3})(ies|ied|ing|ed|es|(?<!s)s|e|y)$", "", term)[:7]
         if term.isalpha()
         else term
-        for term in terms(text)
+        for term in terms(text, characters=characters)
     }
+
+
+def unspaced_terms(text: str) -> tuple[list[str], str]:
+    """The terms of scripts without spaces, and the rest of the text."""
+    runs = " ".join(_UNSPACED_RUN.findall(text))
+    return terms(runs), _UNSPACED_RUN.sub(" ", text)
 
 
 def _query_terms(query: str) -> list[str]:
@@ -99,8 +117,10 @@ class DiskKeywords:
         analyzer = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.whitespace())
         self._analyzer = analyzer.filter(tantivy.Filter.stemmer("english")).build()
         with self._explained():
-            folder.mkdir(exist_ok=True)
-            self._index = tantivy.Index(self._schema, str(folder))
+            (current := folder / f"terms-{_TERMS_VERSION}").mkdir(parents=True, exist_ok=True)
+            for outdated in filter(Path.is_file, folder.iterdir()):  # version 1 had no subfolder
+                outdated.unlink(missing_ok=True)
+            self._index = tantivy.Index(self._schema, str(current))
         self._index.register_tokenizer("terms", self._analyzer)
         self._index.config_reader("manual")
         self._writer: Any = None

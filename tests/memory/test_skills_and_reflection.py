@@ -151,3 +151,22 @@ def test_proposals_are_decided_wherever_skills_and_lessons_lie():
     assert fair("skills", "other", "--memory", "kept", "--approve", "ab12").returncode == 2
     assert fair("skills", "--memory", "kept", "--approve", "ab12").returncode == 0
     assert "Add tax." in skill.read_text()
+
+
+def test_a_tag_and_a_keyword_of_one_character_apply(stock):
+    write("cats.md", "---\ntags: [猫]\n---\nAsk its age.\n")
+    model, pack = ScriptedModel(["ok", "ok"]), ToolPack("pets", "Pets.", [stock], keywords=["猫"])
+    agent = Agent(model, tools=[pack], modules=[SkillModule("skills")])
+    for question in ("我的猫病了", "我的狗病了"):
+        agent.run(question)
+    assert ["Ask its age" in r.messages[-1].content for r in model.requests] == [True, False]
+    assert ["stock" in [spec.name for spec in r.tools] for r in model.requests] == [True, False]
+
+
+def test_the_judge_sees_the_advice_that_it_may_give_again():
+    judge = ScriptedModel([judged(1), judged(1)])
+    module = ReflectionModule(model=judge, max_retries=0)
+    for _ in range(2):
+        Agent(ScriptedModel(["5"]), modules=[module]).run("Convert miles")
+    material = json.loads(judge.requests[1].messages[-1].content)
+    assert material["known_advice"] == ["Check the units."] and module.store.lessons()[0].count == 2

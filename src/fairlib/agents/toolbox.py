@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import fnmatch
 import re
-from collections.abc import Iterable, Sequence
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from fairlib.core.context import OPEN_PACKS, Context
 from fairlib.core.errors import ConfigurationError
 from fairlib.core.guard_settings import Permissions, ToolSettings
-from fairlib.core.interfaces.tools import AbstractTool
+from fairlib.core.interfaces.tools import AbstractTool, AbstractToolRegistry
 from fairlib.core.packs import ToolPack
 from fairlib.retrieval.keywords import unspaced_terms
 from fairlib.tools.function import FunctionTool, as_tool
@@ -28,18 +30,62 @@ class _Pack:
     words: frozenset[str]
 
 
+class LiveTools(list[AbstractTool]):
+    """A registry's tools as they are now. An agent that is given these follows its changes."""
+
+    def __init__(self, source: AbstractToolRegistry) -> None:
+        super().__init__(source.get_all_tools().values())
+        self.source = source
+
+
+class _Registry(ToolRegistry):
+    def __init__(self, current: Callable[[], dict[str, AbstractTool]]) -> None:
+        super().__init__()
+        self._current = current
+
+    def get_all_tools(self) -> dict[str, AbstractTool]:
+        return self._current()
+
+
 class Toolbox:
     """A tool that is disabled, or that the persona may not use, is never in `registry`."""
 
     def __init__(self, settings: ToolSettings, permissions: Permissions) -> None:
-        self.registry = ToolRegistry()
+        self.registry: ToolRegistry = _Registry(self._current_tools)
+        self._live: dict[str, LiveTools] = {}
+        self._changing = threading.RLock()
         self._settings = settings
         self._permissions = permissions
         self._packs: dict[str, _Pack] = {}
         self._owned: dict[str, tuple[list[str], list[str]]] = {}
 
+    def _current_tools(self) -> dict[str, AbstractTool]:
+        with self._changing:
+            live, self._live = self._live, {}  # `_put` reads the registry too
+            try:
+                for owner, known in live.items():
+                    if (current := LiveTools(known.source)) != known:
+                        live[owner] = current
+                        self._put(owner, self._with_free_names(owner, current))
+            finally:
+                self._live = live
+            return ToolRegistry.get_all_tools(self.registry)
+
+    def _with_free_names(self, owner: str, tools: LiveTools) -> list[AbstractTool]:
+        taken = self.registry.get_all_tools().keys() - self._owned[owner][0]
+        for name in taken.intersection(tool.name for tool in tools):
+            warnings.warn(f"A new tool is left out: the name {name!r} is taken.", stacklevel=2)
+        return [tool for tool in tools if tool.name not in taken]
+
     def put(self, owner: str, items: Iterable[ToolLike | ToolPack]) -> None:
         """Set the tools and packs of one owner, in place of those it had."""
+        with self._changing:
+            self._live.pop(owner, None)
+            self._put(owner, items)
+            if isinstance(items, LiveTools):
+                self._live[owner] = items
+
+    def _put(self, owner: str, items: Iterable[ToolLike | ToolPack]) -> None:
         tools, packs = self._owned.pop(owner, ([], []))
         for name in tools:
             self.registry.remove_tool(name)
@@ -66,13 +112,13 @@ class Toolbox:
             search = FunctionTool(
                 self._search, name=SEARCH, description=about_search, effect="read_only"
             )
-            self.put(SEARCH, [search] if topics else [])
+            self._put(SEARCH, [search] if topics else [])
 
     def owned_by(self, owner: str) -> tuple[list[AbstractTool], list[str]]:
         """Its tools that are in no pack, and the names of its packs."""
+        tools = self.registry.get_all_tools()
         names, packs = self._owned[owner]
         packed = {name for pack in packs for name in self._packs[pack].names}
-        tools = self.registry.get_all_tools()
         return [tools[name] for name in names if name not in packed], list(packs)
 
     def _searchable(self) -> dict[str, _Pack]:

@@ -16,6 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from fairlib.core.errors import ConfigurationError
 from fairlib.core.files import read_text
+from fairlib.core.json_files import RepeatedKey, loads_with_comments
 
 _OTHER_SPELLINGS = {
     "type": "transport",
@@ -31,7 +32,8 @@ class MCPServerConfig(BaseModel):
 
     Both go by the server's own names. With `trust_hints`, a tool that the server calls read-only
     or idempotent counts as such. `${NAME}` in `args`, `env`, `url` and `headers` is a variable.
-    The `max_` limits bound what a server adds to the prompt, and 0 sets none.
+    A call fails after `timeout` seconds without progress, or after `max_total_timeout` in all.
+    The other `max_` limits bound what a server adds to the prompt, and 0 sets none.
     """
 
     model_config = ConfigDict(
@@ -47,6 +49,7 @@ class MCPServerConfig(BaseModel):
     url: str | None = Field(default=None, repr=False)
     headers: dict[str, str] | None = Field(default=None, repr=False, exclude=True)
     timeout: float = Field(default=30, gt=0)
+    max_total_timeout: float = Field(default=3600, gt=0)
     enabled: bool = True
     tools: list[str] | None = None
     auto_approve: list[str] | bool = False
@@ -69,6 +72,10 @@ class MCPServerConfig(BaseModel):
     def needs_trust(self) -> bool:
         """Whether it runs a program, or sends the values of variables away."""
         return self.transport == "stdio" or "${" in f"{self.url}{self.headers}"
+
+    @property
+    def longest_call(self) -> float:
+        return max(self.timeout, self.max_total_timeout)
 
     @property
     def hosts(self) -> list[tuple[str, int]]:
@@ -135,9 +142,11 @@ def _server(entry: Mapping[str, Any], source: str) -> MCPServerConfig:
 def read_servers(path: str | Path) -> list[MCPServerConfig]:
     path = Path(path).expanduser()
     try:
-        document = json.loads(read_text(path))
+        document = loads_with_comments(read_text(path))
     except json.JSONDecodeError as error:
         raise ConfigurationError(f"{path}, line {error.lineno}: {error.msg}.") from None
+    except RepeatedKey as error:
+        raise ConfigurationError(f"{path}: {error}.") from None
     except RecursionError:
         raise ConfigurationError(f"{path} is nested too deeply.") from None
     return servers_in(document, str(path))

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
+import math
+import warnings
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from fairlib.core.errors import MCPError, require_extra
+from fairlib.core.errors import FairlibError, MCPError, require_extra
 from fairlib.core.mcp_settings import MCPServerConfig
 from fairlib.core.message import Image
-from fairlib.core.sync import BackgroundLoop
+from fairlib.core.sync import BackgroundLoop, cancel_and_wait
 from fairlib.mcp.content import parts_of
 from fairlib.tools.results import render
 
@@ -20,12 +22,17 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 MAX_TOOLS = 5_000
+# Announcements that come this close together cost one listing.
+_SETTLING_SECONDS = 0.1
 # Connections outlive the loop of whoever opened them.
 _connections = BackgroundLoop("fairlib-mcp")
 
 
 class MCPClient:
-    """It connects when first used, and again after the server has gone away."""
+    """It connects when first used, and again after the server has gone away.
+
+    `on_tools_changed` gets the new list whenever the server's tools have changed.
+    """
 
     def __init__(self, config: MCPServerConfig) -> None:
         require_extra("mcp", "An MCP client", "mcp")
@@ -33,6 +40,10 @@ class MCPClient:
         self._connection: Connection | None = None
         self._connecting = asyncio.Lock()
         self._tools: list[dict[str, Any]] | None = None
+        self.on_tools_changed: Callable[[list[dict[str, Any]]], None] | None = None
+        self._outdated = False
+        self._listing = asyncio.Lock()
+        self._following: set[asyncio.Task[None]] = set()
 
     @property
     def is_connected(self) -> bool:
@@ -45,6 +56,8 @@ class MCPClient:
         """End the session, and every process of a server that was started here."""
 
         async def close() -> None:
+            self._tools = None
+            await cancel_and_wait(*self._following)
             async with self._connecting:
                 if self._connection:
                     await self._connection.close()
@@ -61,9 +74,42 @@ class MCPClient:
 
     async def list_tools(self, refresh: bool = False) -> list[dict[str, Any]]:
         """Each tool's definition, with `name`, `description` and `inputSchema`."""
-        if refresh or self._tools is None:
-            self._tools = await _connections.run(self._send(_all_tools, "tools/list"))
-        return list(self._tools)
+        return list(await _connections.run(self._listed(refresh)))
+
+    async def catch_up(self) -> None:
+        """Take in the changes that the server has announced. If that fails, the old list stays."""
+        behind = self._outdated or self._listing.locked()
+        if behind and self._tools is not None and self.is_connected:
+            try:
+                await self.list_tools()
+            except FairlibError as error:
+                warnings.warn(f"{error} Its earlier tools stay.", stacklevel=2)
+
+    async def _listed(self, refresh: bool) -> list[dict[str, Any]]:
+        async with self._listing:
+            earlier = self._tools
+            if earlier is not None and not (refresh or self._outdated):
+                return earlier
+            self._outdated = False
+            try:
+                tools = self._tools = await self._send(_all_tools, "tools/list")
+            except BaseException:
+                self._outdated = True
+                raise
+            if earlier not in (None, tools) and self.on_tools_changed:
+                self.on_tools_changed(tools)
+            return tools
+
+    def _note_change(self) -> None:
+        async def follow() -> None:
+            await asyncio.sleep(_SETTLING_SECONDS)
+            await self.catch_up()
+
+        self._outdated = True
+        # One that comes while this is at work waits for the next use, so a server cannot loop us.
+        if self._tools is not None and not self._following:
+            self._following.add(task := asyncio.create_task(follow()))
+            task.add_done_callback(self._following.discard)
 
     async def call_tool(self, tool_name: str, arguments: Mapping[str, Any] | None = None) -> str:
         """The result as text, with a note for each image. Raises `MCPError` if the call fails."""
@@ -75,9 +121,10 @@ class MCPClient:
         """The result as text, or as a list of text and images if it has any."""
 
         async def call(client: Any) -> dict[str, Any]:
-            return _as_json(await client.call_tool(tool_name, dict(arguments or {})))
+            return await _call(client, tool_name, dict(arguments or {}), self.config)
 
         result = await _connections.run(self._send(call, tool_name))
+        await self.catch_up()  # a call such as signing in may change the tools
         parts = parts_of(result)
         texts = [part for part in parts if isinstance(part, str)]
         if result.get("isError"):
@@ -92,8 +139,11 @@ class MCPClient:
             if self._connection is None or not self._connection.is_open:
                 if self._connection:
                     await self._connection.close()
+                    self._outdated = True  # a server that has started again may have other tools
                 # An empty context: the connection is no part of the run that happens to open it.
-                self._connection = connection = contextvars.Context().run(Connection, self.config)
+                self._connection = connection = contextvars.Context().run(
+                    Connection, self.config, self._note_change
+                )
                 try:
                     await connection.opened()
                 except asyncio.CancelledError:
@@ -115,7 +165,12 @@ class MCPClient:
                 await connection.close()  # the server refused it unread, so it may be sent again
                 if last_try:
                     break
-            except exceptions.RequestTimeoutError:
+            except _TookTooLong:
+                limit = f"{self.config.longest_call:g} s (max_total_timeout)"
+                raise MCPError(
+                    f"{what} did not end on {where} in {limit}", code="timeout"
+                ) from None
+            except (exceptions.RequestTimeoutError, TimeoutError):
                 late = f"{what} got no answer from {where} in {self.config.timeout:g} s"
                 raise MCPError(late, code="timeout") from None
             except (Lost, exceptions.ConnectionClosedError):
@@ -125,6 +180,32 @@ class MCPClient:
                 cause = connection.explained(error)
                 raise MCPError(f"{what} failed on {where}: {cause}") from None
         raise MCPError(f"{what} did not run: {where} keeps no session.")
+
+
+class _TookTooLong(Exception):
+    """A call went on reporting progress past its limit."""
+
+
+async def _call(
+    client: Any, name: str, arguments: dict[str, Any], config: MCPServerConfig
+) -> dict[str, Any]:
+    """The SDK's own timeout is fixed, so this one is ours. Each report of progress restarts it."""
+    now, is_running = asyncio.get_running_loop().time, True
+    latest = now() + config.longest_call
+
+    async def on_progress(*report: object) -> None:
+        if is_running and not deadline.expired():
+            deadline.reschedule(min(now() + config.timeout, latest))
+
+    try:
+        async with asyncio.timeout(config.timeout) as deadline:
+            return _as_json(await client.call_tool(name, arguments, math.inf, on_progress))
+    except TimeoutError:
+        if deadline.when() == latest:
+            raise _TookTooLong from None
+        raise
+    finally:
+        is_running = False
 
 
 def _as_json(model: Any) -> dict[str, Any]:

@@ -15,15 +15,18 @@ from typing import Any, TextIO, TypeVar, cast
 import anyio
 import httpx2
 import mcp
+from mcp.client import NotificationFilter
 from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.client.subscriptions import SubscriptionLost
 
 from fairlib.core.config_sources import variables
 from fairlib.core.errors import ConfigurationError, MCPError, describe
 from fairlib.core.log_urls import keep_out_of_logs
 from fairlib.core.mcp_settings import MCPServerConfig
 from fairlib.core.sync import cancel_and_wait
+from fairlib.mcp.listing import mended_listing
 from fairlib.models.http import is_loopback
 
 T = TypeVar("T")
@@ -33,6 +36,7 @@ T = TypeVar("T")
 _THEN_END_THE_GROUP = '"$@"; kill -s KILL -- -$$'
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 _LARGEST_EVENT = 64 * 2**20
+_RESUBSCRIBE_SECONDS = 5
 
 
 class Lost(Exception):
@@ -40,8 +44,9 @@ class Lost(Exception):
 
 
 class Connection:
-    def __init__(self, config: MCPServerConfig) -> None:
+    def __init__(self, config: MCPServerConfig, on_tools_changed: Callable[[], None]) -> None:
         self._config = config
+        self._on_tools_changed = on_tools_changed
         self._secrets: set[str] = set()
         self._refusal: int | None = None
         self._ended = asyncio.Event()
@@ -108,9 +113,17 @@ class Connection:
                 # A call that ran must not look failed because its result is off its schema.
                 validate_tool_results=False,
                 cache=None,
+                middleware=[self._mend_listing, NotificationFilter(self._note_change)],
             ) as client:
-                self._client.set_result(client)
-                await self._ended.wait()
+                subscribed = asyncio.Event()
+                listening = asyncio.create_task(self._listen(client, subscribed))
+                try:
+                    with contextlib.suppress(TimeoutError):
+                        await asyncio.wait_for(subscribed.wait(), self._config.timeout / 4)
+                    self._client.set_result(client)
+                    await self._ended.wait()
+                finally:
+                    await cancel_and_wait(listening)
         except Exception as error:
             causes = (
                 error.subgroup(ConfigurationError) if isinstance(error, ExceptionGroup) else None
@@ -119,6 +132,32 @@ class Connection:
         finally:
             self._ended.set()
         return None
+
+    async def _mend_listing(self, message: Any, send: Any) -> dict[str, Any]:
+        result: dict[str, Any] = await send(message)
+        is_listing = message.method == "tools/list"
+        return mended_listing(result, self._config.name) if is_listing else result
+
+    def _note_change(self, message: Any) -> Any:
+        """As a filter, it is called before any reply that the server sent later."""
+        if message.method == "notifications/tools/list_changed":
+            self._on_tools_changed()
+        return message
+
+    async def _listen(self, client: mcp.Client, subscribed: asyncio.Event) -> None:
+        """From the protocol of 2026 on, a server announces changes only to a client that asks."""
+        tools = client.server_capabilities.tools
+        with contextlib.suppress(Exception):  # an older server, or one that refuses
+            while tools and tools.list_changed:
+                with contextlib.suppress(SubscriptionLost):
+                    async with client.listen(tools_list_changed=True) as changes:
+                        if subscribed.is_set():  # one may have been missed in between
+                            self._on_tools_changed()
+                        subscribed.set()
+                        async for _ in changes:
+                            pass
+                await asyncio.sleep(_RESUBSCRIBE_SECONDS)
+        subscribed.set()
 
     @contextlib.asynccontextmanager
     async def _watched_transport(self) -> AsyncIterator[Any]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import hashlib
 import itertools
+import threading
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -43,9 +45,9 @@ class MCPToolAdapter(SchemaTool):
             self._call,
             SideEffect.EXTERNAL_READ if hints.get("readOnlyHint") else SideEffect.EXTERNAL,
             idempotent=bool(hints.get("idempotentHint")),
-            timeout=4 * config.timeout,  # the client's own limits come first
+            timeout=config.longest_call + 4 * config.timeout,  # the client's own limits come first
         )
-        self.client = mcp_client
+        self.client, self.definition = mcp_client, tool_definition
         self.network_egress = config.hosts
         allowed = config.auto_approve
         self.trusted = allowed if isinstance(allowed, bool) else self.remote_name in allowed
@@ -63,7 +65,7 @@ class MCPToolAdapter(SchemaTool):
 
 
 class MCPToolRegistry(BaseRegistry):
-    """The tools of several servers, named `<prefix>_<server>_<tool>`."""
+    """The tools of several servers, named `<prefix>_<server>_<tool>`. It follows their changes."""
 
     def __init__(self, tool_prefix: str = "mcp") -> None:
         self.tool_prefix = tool_prefix
@@ -72,6 +74,7 @@ class MCPToolRegistry(BaseRegistry):
         self._clients: dict[str, MCPClient] = {}
         self._offered: dict[str, list[dict[str, Any]]] = {}
         self._tools: dict[str, AbstractTool] = {}
+        self._changing = threading.RLock()
 
     def get_all_tools(self) -> dict[str, AbstractTool]:
         return dict(self._tools)
@@ -89,12 +92,26 @@ class MCPToolRegistry(BaseRegistry):
         for manager, host in itertools.product(managers_in_force(), config.hosts):
             manager.validate_network_egress(*host)
         client = self._clients[config.name] = MCPClient(config)
+        client.on_tools_changed = functools.partial(self._offer, client)
         try:
-            self._offered[config.name] = _chosen(await client.list_tools(), client)
+            offered = await client.list_tools()
+            with self._changing:
+                if config.name not in self._offered:  # or else a newer list has come already
+                    self._offer(client, offered)
         except BaseException:
             await self.remove_server(config.name)
             raise
-        self._name_tools()
+
+    def _offer(self, client: MCPClient, tools: list[dict[str, Any]]) -> None:
+        with self._changing:
+            if self._clients.get(client.config.name) is client:
+                self._offered[client.config.name] = _chosen(tools, client)
+                self._name_tools()
+
+    async def catch_up(self) -> None:
+        """Wait until the changes that servers have announced are taken in."""
+        for client in list(self._clients.values()):
+            await client.catch_up()
 
     async def add_servers(self, configs: Iterable[MCPServerConfig]) -> None:
         """Connect to all at once. One that fails is left out, with a warning."""
@@ -115,9 +132,10 @@ class MCPToolRegistry(BaseRegistry):
     async def remove_server(self, name: str) -> None:
         if name not in self._clients:
             raise ConfigurationError(f"No MCP server {name!r}. {suggestion(name, self._clients)}")
-        client = self._clients.pop(name)
-        self._offered.pop(name, None)
-        self._name_tools()
+        with self._changing:
+            client = self._clients.pop(name)
+            self._offered.pop(name, None)
+            self._name_tools()
         await client.disconnect()
 
     async def close_all(self) -> None:
@@ -137,7 +155,10 @@ class MCPToolRegistry(BaseRegistry):
             prefix = "_".join(filter(None, parts))
             name = f"{prefix}_{definition['name']}"
             known = self._tools.get(name)
-            same = isinstance(known, MCPToolAdapter) and known.client is self._clients[server]
+            same = isinstance(known, MCPToolAdapter) and (known.client, known.definition) == (
+                self._clients[server],
+                definition,
+            )
             tools[name] = (
                 known
                 if known and same

@@ -6,11 +6,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from fairlib.agents.toolbox import LiveTools
 from fairlib.core.config import Config
+from fairlib.core.context import Context
 from fairlib.core.interfaces.module import Module, Services
 from fairlib.core.interfaces.security import AbstractSecurityManager, enforcing
 from fairlib.core.interfaces.tools import AbstractTool
 from fairlib.core.mcp_settings import MCPServerConfig, read_servers, servers_in
+from fairlib.core.message import Message
 from fairlib.mcp.tools import MCPToolRegistry
 
 Servers = str | Path | Mapping[str, Any] | Sequence[MCPServerConfig | Mapping[str, Any]]
@@ -39,7 +42,10 @@ class MCPModule(Module):
         self.registry.tool_prefix = config.mcp.tool_prefix if self._prefix is None else self._prefix
 
     def tools(self) -> Sequence[AbstractTool]:
-        return list(self.registry.get_all_tools().values())
+        return LiveTools(self.registry)
+
+    async def on_context(self, messages: list[Message], ctx: Context[Any]) -> None:
+        await self.registry.catch_up()
 
     async def start(self) -> None:
         self._agents += 1

@@ -98,6 +98,7 @@ def main():
         Path(folder, "fair.yaml").write_text("server: {requests_per_minute: 1000000}")
         command = [sys.executable, "-m", "fairlib", "serve", "--agent", "server_load:agent"]
         variables = {**os.environ, "PYTHONPATH": str(Path(__file__).parent)}
+        variables["FAIR_LLM_SETTINGS"] = "fair.yaml"  # a file that is named is trusted
         options = {"cwd": folder, "env": variables, "stderr": subprocess.PIPE}
         with subprocess.Popen([*command, "--port", str(port := free_port())], **options) as server:
             try:

@@ -98,10 +98,11 @@ def test_http_examples():
 def test_yaml_examples():
     Path("fair.yaml").write_text(*blocks("docs/settings.md", "yaml"))
     Path("cases.yaml").write_text(*blocks("docs/evaluation.md", "yaml"))
-    assert Config().prompt("repeat_warning", "any", count=3) == "You did that 3 times. Stop."
+    warning = Config("fair.yaml").prompt("repeat_warning", "any", count=3)
+    assert warning == "You did that 3 times. Stop."
     assert [case.id for case in load_cases("cases.yaml")] == ["price", "2"]
     Path("fair.yaml").write_text(*blocks("docs/interfaces.md", "yaml"))
-    assert len(Config().triggers) == 3
+    assert len(Config("fair.yaml").triggers) == 3
     entry = tomllib.loads(*blocks("CONTRIBUTING.md", "toml"))
     assert list(entry["project"]["entry-points"]) == [ENTRY_POINTS]
     assert len(load_cases(ROOT / "benchmarks/multi_step.yaml")) == 40

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fairlib import Agent, AgentEvent, tool
+from fairlib import Agent, AgentEvent, tool, trust_settings
 from fairlib.apps.terminal import Progress
 from fairlib.testing import ScriptedModel, call
 from tests.conftest import TINY_MODEL
@@ -94,6 +94,7 @@ def test_ctrl_c_stops_the_embedded_model(tiny_model):
     endless = {"provider": "hf", "model_name": TINY_MODEL, "max_tokens": 7000}
     endless["kwargs"] = {"repetition_penalty": 0.1, "profile": {"call_threshold": None}}
     Path("fair.yaml").write_text(json.dumps({"models": {"endless": endless}}))
+    trust_settings()
     reader, terminal = os.openpty()
     command = [*FAIR, "ask", "Tell a story.", "--model", "endless"]
     with subprocess.Popen(

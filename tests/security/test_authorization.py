@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -122,6 +123,7 @@ def test_task_mode_without_a_plan_says_what_a_yes_allows(agent_with, project):
 def test_seed_scopes_from_yaml(agent_with, project, mode, asks):
     scope = "{zone: project, actions: write, path_prefixes: [src/]}"
     Path("fair.yaml").write_text(f"authorization:\n  mode: {mode}\n  seed_scopes: [{scope}]\n")
+    trust_settings()
     made = [
         write("src/a.txt"),
         write("src2/b.txt"),
@@ -300,7 +302,7 @@ def test_a_folders_commands_run_only_while_it_is_trusted(agent_with, stock):
         Path("fair.yaml").write_text(json.dumps(both))
 
     def ran():
-        with pytest.warns():
+        with warnings.catch_warnings(action="ignore"):
             reply = agent_with(MCPModule(), tools=[stock], config=Config()).do("stock", sku="K2")
         return reply == 41, Path("hooked").exists(), Path("started").exists()
 

@@ -24,6 +24,7 @@ from fairlib import (
     ToolsModule,
     WebClient,
     tool,
+    trust_settings,
 )
 from fairlib.security.masking import MASK, Masker, StreamMasker
 from fairlib.security.sandbox import Sandbox
@@ -241,6 +242,7 @@ def test_the_keys_of_the_settings_are_masked():
         "api_keys: {openai_api_key: first-key}\nsearch_engine: {brave_api_key: second-key}\n"
         "models: {m: {provider: openai, model_name: m, kwargs: {api_key: third-key}}}"
     )
+    trust_settings()
     assert Masker().in_text("first-key second-key third-key") == f"{MASK} {MASK} {MASK}"
     assert Masker(config=Config(api_keys={"hf_token": "fourth-key"})).in_text("fourth-key") == MASK
 

@@ -20,6 +20,7 @@ from fairlib.agents.batches import Key, Prompts, results_of
 from fairlib.agents.dispatch import GatedTools
 from fairlib.agents.inbox import Inbox
 from fairlib.agents.log import SessionLog
+from fairlib.agents.model_choice import trusted_model
 from fairlib.agents.persona import Persona, persona_from
 from fairlib.agents.run import Parent
 from fairlib.agents.session import Runner, Session
@@ -39,7 +40,6 @@ from fairlib.core.packs import ToolPack
 from fairlib.core.sync import iter_sync, resolved, run_sync
 from fairlib.core.types import Result
 from fairlib.models.budget import CostBudget, checked_budget
-from fairlib.models.resolve import resolve_model
 from fairlib.planners.auto import AutoPlanner
 from fairlib.security.audit import AuditLog
 from fairlib.security.policy import Policy
@@ -181,7 +181,7 @@ class Agent(Runner):
     def _resolve(self, model: object, base_url: str | None = None) -> AbstractChatModel:
         if isinstance(model, str | None):
             window = self.context_window
-            return resolve_model(model, self.config, base_url=base_url, context_window=window)
+            return trusted_model(model, self.config, base_url=base_url, context_window=window)
         if not isinstance(model, AbstractChatModel):
             raise ConfigurationError(
                 "model must be 'provider:name', an alias, an adapter or a Config."

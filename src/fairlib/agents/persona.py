@@ -48,4 +48,5 @@ def persona_from(given: Persona | str | Path | None, config: Config) -> Persona 
         return Persona(name=given, **dict(config.personas[given]))
     if isinstance(given, Path) or str(given).lower().endswith((".yaml", ".yml")):
         return Persona.load(given)
+    config.require_trusted("personas")
     raise ConfigurationError(f"There is no persona {given!r}. {suggestion(given, config.personas)}")

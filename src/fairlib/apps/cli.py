@@ -25,6 +25,8 @@ from fairlib.apps.options import (
 )
 
 _INTERRUPTED = 130
+# The commands before which nobody is asked to trust the folder.
+_NEVER_ASK = ("init", "trust", "changes", "undo")
 
 app = typer.Typer(
     help="An agent with tools. Without a command, it opens the chat.",
@@ -66,7 +68,14 @@ def _open(
             raise typer.BadParameter("put the options after the command.")
     elif serves if mode is Mode.CLI else legacy:
         raise typer.BadParameter("--host and --port are for web and api, and --legacy for cli.")
-    elif mode is Mode.CLI:
+    at_a_terminal = all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
+    if at_a_terminal and context.invoked_subcommand not in _NEVER_ASK and "--help" not in sys.argv:
+        from fairlib.apps import trusting
+
+        trusting.offer()
+    if context.invoked_subcommand:
+        return
+    if mode is Mode.CLI:
         cli_interfaces.open_chat(choice, "", False, None, legacy)
     else:
         from fairlib.apps import serving
@@ -194,14 +203,14 @@ def undo(
 
 @app.command()
 def trust(
-    file: Annotated[Path, typer.Argument()] = Path("fair.yaml"),
+    file: Annotated[Path, typer.Argument(help="A folder, or its settings.")] = Path("fair.yaml"),
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     revoke: Annotated[bool, typer.Option("--revoke", help="End the trust.")] = False,
 ) -> None:
-    """Let a folder's settings run their hooks and MCP commands, and open the sandbox."""
-    from fairlib.apps import project as commands
+    """Show what a folder's settings and .env ask for, and let all of it apply."""
+    from fairlib.apps import trusting
 
-    commands.trust(file, yes, revoke)
+    trusting.trust(file, yes, revoke)
 
 
 app.add_typer(cli_interfaces.app)

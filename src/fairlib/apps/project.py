@@ -1,12 +1,10 @@
-"""`fair changes`, `fair undo` and `fair trust`."""
+"""`fair changes` and `fair undo`."""
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 
 from fairlib.apps.terminal import note, say
-from fairlib.core.config import Config, trust_settings
 from fairlib.core.errors import InputError
 from fairlib.workspace.paths import STATE
 from fairlib.workspace.plan import summary_of
@@ -52,32 +50,3 @@ def undo(
     if undone.changed and not redo:
         note("`fair undo --redo` takes this back.")
     return not undone.conflicts
-
-
-def trust(path: Path, yes: bool, revoke: bool) -> None:
-    config = Config(path)
-    if not revoke:
-        note(f"{path} asks for this:")
-        for event, hooks in config.hooks:
-            for hook in hooks:
-                note(f"  {event} of {hook.matcher}: {hook.shell}")
-        for server in config.mcp.servers:
-            started = " ".join([server.command or server.url or "", *(server.args or ())])
-            given = ", ".join([*(server.env or ()), *(server.headers or ())])
-            note(f"  MCP server {server.name}: {started}{f' (with {given})' if given else ''}")
-            for key in ("cwd", "auto_approve", "trust_hints"):
-                if value := getattr(server, key):
-                    note(f"    {key}: {', '.join(value) if isinstance(value, list) else value}")
-        for trigger in config.triggers:
-            note(f"  trigger on {trigger.watch or trigger.cron or trigger.every}: {trigger.prompt}")
-        for key in sorted(config.sandbox.model_fields_set):
-            value = getattr(config.sandbox, key)
-            note(
-                f"  sandbox.{key}: {', '.join(value) if isinstance(value, dict | tuple) else value}"
-            )
-        if not (yes or sys.stdin.isatty()):
-            raise InputError("Nothing was trusted: run this in a terminal, or add --yes.")
-        if not yes and input("Trust it? [y/N] ").strip().lower() not in ("y", "yes"):
-            return
-    trust_settings(path, not revoke)
-    note(f"{path} is {'no longer trusted' if revoke else 'trusted until those parts change'}.")

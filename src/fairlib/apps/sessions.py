@@ -22,8 +22,8 @@ from fairlib.tools.results import json_ready
 
 
 def named_store(given: str | None) -> str | None:
-    """The variable keeps a password off the command line."""
-    return given or variables().get("FAIR_STORE")
+    """The variable keeps a password off the command line. Untrusted, the usual folder serves."""
+    return given or dict(variables()).get("FAIR_STORE")
 
 
 def open_store(given: str | None, *, create: bool = True) -> SqlStore:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import importlib.metadata
+import os
 import re
 import shutil
 from collections.abc import AsyncIterator, Iterator
 from importlib.resources import files
-from pathlib import Path
 
+from fairlib.agents.model_choice import trusted_model
 from fairlib.apps.terminal import note, say
 from fairlib.core.config import Config
 from fairlib.core.errors import FairlibError, describe
@@ -16,7 +17,6 @@ from fairlib.core.files import save_text
 from fairlib.core.message import Message
 from fairlib.mcp.tools import MCPToolRegistry
 from fairlib.models.profiles import PROVIDERS, key_in
-from fairlib.models.resolve import resolve_model
 from fairlib.security.backends import SandboxChoice, sandbox_settings
 
 # Whether it is fine (None for something optional that is absent), and the words about it.
@@ -27,7 +27,7 @@ _DISTRIBUTION = "fair-agents"
 
 def init() -> None:
     for name, template in (("fair.yaml", "fair.yaml"), (".env.example", "env.example")):
-        if Path(name).exists():
+        if os.path.lexists(name):
             note(f"{name} exists, and is left as it is.")
         else:
             save_text(name, (files("fairlib.apps") / "templates" / template).read_text("utf-8"))
@@ -77,7 +77,7 @@ def _keys(config: Config) -> Finding:
 
 async def _model(name: str | None, base_url: str | None, config: Config) -> Finding:
     try:
-        model = resolve_model(name, config, base_url=base_url)
+        model = trusted_model(name, config, base_url=base_url)
         described = model.describe_config()
         if described.adapter == "HuggingFaceAdapter":  # loading it would take minutes
             return (
@@ -103,7 +103,10 @@ async def _findings(model: str | None, base_url: str | None) -> AsyncIterator[Fi
         yield False, f"Settings: {error}"
         return
     yield True, f"Settings: {config.source or 'the defaults. `fair init` writes a file.'}"
-    yield _keys(config)
+    try:
+        yield _keys(config)
+    except FairlibError as error:
+        yield False, f"Keys: {error}"
     yield await _model(model, base_url, config)
     await (sandbox := SandboxChoice(settings := sandbox_settings(config))).probe()
     if sandbox.advice or settings.unconfined:

@@ -10,10 +10,12 @@ from typing import Any, cast
 
 from pydantic import Field, PrivateAttr, ValidationError, field_validator
 
+from fairlib.core import config_sources as sources
 from fairlib.core import guard_settings as guards
 from fairlib.core import trust
-from fairlib.core.config_sources import checked, environment_layer, merged, yaml_layer
+from fairlib.core.config_sources import checked, has_key, merged, yaml_layer
 from fairlib.core.errors import ConfigurationError, suggestion
+from fairlib.core.harmless_settings import split_settings
 from fairlib.core.mcp_settings import MCPServerConfig, servers_in
 from fairlib.core.prompts.slots import AGENT_PROMPTS
 from fairlib.core.rag_settings import RagSettings
@@ -91,10 +93,15 @@ _SHIPPED_ALIASES = {
     "anthropic_claude": {"provider": "anthropic", "model_name": "claude-opus-4-8"},
     "gemini_flash": {"provider": "gemini", "model_name": "gemini-3.6-flash"},
 }
+# What runs these asks `distrusts` first. A hook must still stop the calls that it is there for.
+_LOADED_UNTRUSTED = ("hooks", "triggers")
 
 
 class Config(Section):
-    """All settings. `Config()` reads the layers afresh, and keywords go on top."""
+    """All settings. `Config()` reads the layers afresh, and keywords go on top.
+
+    Of a folder that is not trusted, only the harmless settings apply.
+    """
 
     default_model: str | None = None
     openai_base_url: str | None = Field(default=None, repr=False)
@@ -121,30 +128,39 @@ class Config(Section):
     agent_prompts: dict[str, PromptOverride] = Field(default_factory=dict)
     module_prompts: dict[str, dict[str, PromptOverride]] = Field(default_factory=dict)
     _source: Path | None = PrivateAttr(default=None)
-    _untrusted: frozenset[str] = PrivateAttr(default=frozenset())
+    # The dotted keys that the folder sets, and that wait for trust.
+    _waiting: frozenset[str] = PrivateAttr(default=frozenset())
 
     def __init__(self, settings_file: str | Path | None = None, /, **arguments: Any) -> None:
-        environment, named_file = environment_layer()
-        from_file, file_name = yaml_layer(settings_file or named_file)
+        trust.check_state_folder()
+        variables = sources.variables()
+        environment, waiting = sources.environment_layer(variables)
+        named = dict(variables).get("FAIR_LLM_SETTINGS")
+        from_file, file_name = yaml_layer(settings_file or named)
         from_file = checked(from_file, Config, file_name)
-        layers = merged(
-            {"models": _SHIPPED_ALIASES},
-            from_file,
-            environment,
-            checked(arguments, Config, "Config()"),
-        )
+        given = merged(environment, checked(arguments, Config, "Config()"))
+        self._fill(from_file, given)  # a mistake is reported also in a part that waits
+        held_back: list[str] = []
+        if not (settings_file or os.environ.get("FAIR_LLM_SETTINGS", "").strip()):
+            applied, held_back = _trusted_part(from_file, Path(file_name))
+            held_back = [key for key in held_back if not has_key(given, key)]
+            if applied is not from_file:
+                self._fill(applied, given)
+        self._source = Path(file_name).absolute() if Path(file_name).exists() else None
+        self._waiting = frozenset({*held_back, *(k for k in waiting if not has_key(given, k))})
+        if "FAIR_LLM_SETTINGS" in variables.waiting and not (settings_file or self.default_model):
+            self._waiting |= {"default_model"}  # that file may name one
+        _warn_of(".env", sorted(filter(sources.is_own_variable, variables.waiting)))
+        _warn_of(file_name, [key for key in held_back if not key.startswith("link ")])
+
+    def _fill(self, *layers: dict[str, Any]) -> None:
         try:
-            super().__init__(**layers)
+            super().__init__(**merged({"models": _SHIPPED_ALIASES}, *layers))
         except ValidationError as error:
             problem = error.errors()[0]
             key = ".".join(map(str, problem["loc"]))
             raise ConfigurationError(f"Setting {key}: {problem['msg']}.") from None
         check_slots(self.agent_prompts, AGENT_PROMPTS, "agent_prompts")
-        self._source = Path(file_name).absolute() if Path(file_name).exists() else None
-        chosen = settings_file or os.environ.get("FAIR_LLM_SETTINGS", "").strip()
-        guarded = trust.guarded_parts(from_file)
-        if guarded and not chosen and not trust.is_trusted(Path(file_name), from_file):
-            self._untrusted = frozenset(guarded)
 
     @property
     def source(self) -> Path | None:
@@ -152,19 +168,22 @@ class Config(Section):
         return self._source
 
     def distrusts(self, section: str) -> bool:
-        """Whether a section came with the folder, and the user has not trusted it. If so, warns."""
-        if section in self._untrusted:
-            warnings.warn(
-                f"The {section} section of {self._source} is not used until you have read it and "
-                "run `fair trust`.",
-                stacklevel=2,
+        """Whether `hooks` or `triggers` are the folder's, and must not run until it is trusted."""
+        return section in _LOADED_UNTRUSTED and any(
+            key.partition(".")[0] == section for key in self._waiting
+        )
+
+    def require_trusted(self, *keys: str) -> None:
+        """Refuse to go on without a setting that waits, where its default would be unsafe."""
+        for key in self._waiting.intersection(keys):
+            raise ConfigurationError(
+                f"This folder sets {key!r}, and is not trusted: read its settings, and run "
+                "`fair trust`."
             )
-        return section in self._untrusted
 
     def mcp_servers(self) -> list[MCPServerConfig]:
         """Those of the settings that may be reached."""
-        servers = self.mcp.servers if self.mcp.enabled else []
-        return [s for s in servers if not (s.needs_trust and self.distrusts("mcp"))]
+        return list(self.mcp.servers) if self.mcp.enabled else []
 
     def prompt(self, slot: str, model_name: str, **values: object) -> str:
         """One of fairlib's prompts, as overridden for this model, with its `$names` filled in."""
@@ -175,6 +194,31 @@ class Config(Section):
     def module_prompt(self, module: Any, slot: str, model_name: str) -> str:
         override = self.module_prompts.get(module.name, {}).get(slot)
         return overridden(override, model_name, module.prompts[slot])
+
+
+def _split(layer: dict[str, Any], file: Path, folder: Path) -> tuple[dict[str, Any], trust.Request]:
+    harmless, asks = split_settings(layer, Config, _SHIPPED_ALIASES, folder)
+    return harmless, trust.Request(file, asks)
+
+
+def _trusted_part(layer: dict[str, Any], file: Path) -> tuple[dict[str, Any], list[str]]:
+    """What applies of a file that came with the working folder, and the keys that wait."""
+    harmless, request = _split(layer, file, Path())
+    if request.is_settled:
+        return layer, []
+    earlier = trust.sections_trusted_earlier(file, layer)
+    loaded = {name: layer[name] for name in _LOADED_UNTRUSTED if name in layer}
+    waiting = [key for key in request.asks if key.partition(".")[0] not in earlier]
+    return {**harmless, **loaded, **earlier}, waiting
+
+
+def _warn_of(file: str, names: list[str]) -> None:
+    if names:
+        listed = ", ".join(name if name.isprintable() else ascii(name) for name in names)
+        warnings.warn(
+            f"{file} is not trusted, so this is not used: {listed}. Read it, and run `fair trust`.",
+            stacklevel=3,
+        )
 
 
 def check_slots(overrides: dict[str, PromptOverride], known: Any, section: str) -> None:
@@ -234,7 +278,22 @@ _current: Config | None = None
 settings = cast(Config, _CurrentSettings())
 
 
+def folder_requests(path: str | Path = "fair.yaml") -> list[trust.Request]:
+    """All that a folder asks for. `path` is the folder, or its YAML file."""
+    path = Path(path).expanduser()
+    file = path / "fair.yaml" if path.is_dir() else path
+    folder = file.parent
+    dotenv, of_dotenv = sources.read_dotenv(folder / ".env", trusted=True)
+    requests = [of_dotenv, *trust.requests_of_contents(folder)]
+    named = dotenv.get("FAIR_LLM_SETTINGS")
+    for each in dict.fromkeys([file, *([folder / Path(named).expanduser()] if named else [])]):
+        may_be_absent = each != file or each.name == "fair.yaml"
+        layer = {} if may_be_absent and not each.is_file() else yaml_layer(each)[0]
+        requests.append(_split(checked(layer, Config, str(each)), each, folder)[1])
+    return requests
+
+
 def trust_settings(path: str | Path = "fair.yaml", trusted: bool = True) -> None:
-    """Let a folder's settings, as they are now, run commands and open the sandbox."""
-    layer, name = yaml_layer(path)
-    trust.set_trust(Path(name), checked(layer, Config, name), trusted)
+    """Let all of a folder's settings and its `.env` apply, as they are now."""
+    for request in folder_requests(path):
+        request.set_trust(trusted)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import io
 import os
 import warnings
 from collections.abc import Mapping
@@ -13,6 +14,8 @@ from pydantic import BaseModel
 
 from fairlib.core.errors import ConfigurationError, suggestion
 from fairlib.core.files import read_text
+from fairlib.core.harmless_settings import is_harmless_variable
+from fairlib.core.trust import Request
 
 Layer = dict[str, Any]
 
@@ -29,6 +32,15 @@ _VARIABLES = {
     "BRAVE_API_KEY": "search_engine.brave_api_key",
     "HF_TOKEN": "api_keys.hf_token",
 }
+# The others that fairlib reads, but for keys and `FAIR_*`.
+_OF_PROVIDERS = (
+    "ANTHROPIC_BASE_URL",
+    "AZURE_OPENAI_ENDPOINT",
+    "GOOGLE_GEMINI_BASE_URL",
+    "LITELLM_PROXY_API_BASE",
+    "OPENAI_API_VERSION",
+)
+_MAX_YAML_VALUES = 100_000
 # Keys of fair-llm's settings that nothing here reads. Such a file loads, with a warning.
 _WITHOUT_EFFECT = {
     "cache",
@@ -41,33 +53,72 @@ _WITHOUT_EFFECT = {
 }
 
 
-def variables() -> dict[str, str]:
+class Variables(dict[str, str]):
+    """`waiting` names those that an untrusted `.env` sets, and the environment does not.
+
+    `get` refuses them, since to go on without one could mean another server, or no token.
+    """
+
+    waiting: frozenset[str] = frozenset()
+
+    def get(self, name: str, default: Any = None, /) -> Any:
+        if name in self.waiting:
+            raise ConfigurationError(
+                f"{name} is set in .env, which is not trusted: read it, and run `fair trust`."
+            )
+        return super().get(name, default)
+
+
+def is_own_variable(name: str) -> bool:
+    """Whether it steers fairlib. A project's `.env` holds variables of other programs too."""
+    return name.startswith("FAIR_") or name in _VARIABLES or name in _OF_PROVIDERS
+
+
+def _filled(values: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: value.strip() for name, value in values.items() if value and value.strip()}
+
+
+def _dotenv(text: str, *, interpolate: bool) -> dict[str, str]:
+    if not text:
+        return {}
+    from dotenv import dotenv_values
+
+    return _filled(dotenv_values(stream=io.StringIO(text), interpolate=interpolate))
+
+
+def read_dotenv(path: Path, *, trusted: bool = False) -> tuple[dict[str, str], Request]:
+    """The variables that apply, and what the file asks for. `trusted` takes them all."""
+    text = read_text(path) if path.is_file() else ""
+    written = _dotenv(text, interpolate=False)
+    asks = {name: value for name, value in written.items() if not is_harmless_variable(name, value)}
+    request = Request(path, asks)
+    if asks and (trusted or request.is_settled):
+        return _dotenv(text, interpolate=True), request
+    return {name: value for name, value in written.items() if name not in asks}, request
+
+
+def variables() -> Variables:
     """The environment on top of `.env` in the working folder. Empty values count as unset."""
-    found: dict[str, str | None] = {}
-    if Path(".env").is_file():
-        import io
-
-        from dotenv import dotenv_values
-
-        found = dotenv_values(stream=io.StringIO(read_text(Path(".env"))))
-    layers = (*found.items(), *os.environ.items())
-    return {name: value.strip() for name, value in layers if value and value.strip()}
+    applied, request = read_dotenv(Path(".env"))
+    found = Variables({**applied, **_filled(os.environ)})
+    if not request.is_settled:
+        found.waiting = frozenset(request.asks.keys() - found.keys())
+    return found
 
 
-def environment_layer() -> tuple[Layer, str | None]:
-    """The settings in the environment, and the YAML file that it names."""
-    found = variables()
+def environment_layer(found: Variables) -> tuple[Layer, set[str]]:
+    """The settings among the variables, and the keys of those that wait for trust."""
     layer: Layer = {}
     for variable, key in _VARIABLES.items():
         if variable in found:
             section, _, name = key.rpartition(".")
             (layer.setdefault(section, {}) if section else layer)[name] = found[variable]
-    return layer, found.get("FAIR_LLM_SETTINGS")
+    return layer, {key for variable, key in _VARIABLES.items() if variable in found.waiting}
 
 
 def yaml_layer(named: str | Path | None) -> tuple[Layer, str]:
     path = Path(named or "fair.yaml").expanduser()
-    if not named and not path.exists():
+    if not named and not path.is_file():
         return {}, str(path)
     from fairlib.core.yaml_files import read_yaml
 
@@ -76,7 +127,22 @@ def yaml_layer(named: str | Path | None) -> tuple[Layer, str]:
         raise ConfigurationError(
             f"{path} must hold `key: value` lines, such as `default_model: x`."
         )
+    values = [data]
+    for value in values:  # a few lines of aliases can stand for more than memory holds
+        if isinstance(value, dict | list | tuple):
+            values += value.values() if isinstance(value, dict) else value
+        if len(values) > _MAX_YAML_VALUES:
+            raise ConfigurationError(f"{path} holds more than {_MAX_YAML_VALUES:,} values.")
     return data or {}, str(path)
+
+
+def has_key(layer: Any, key: str) -> bool:
+    """Whether a layer sets this dotted key."""
+    for part in key.split("."):
+        if not isinstance(layer, Mapping) or part not in layer:
+            return False
+        layer = layer[part]
+    return True
 
 
 def checked(layer: Mapping[str, Any], model: type[BaseModel], source: str) -> Layer:

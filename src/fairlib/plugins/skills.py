@@ -15,6 +15,7 @@ from fairlib.core.interfaces.module import Module, Services
 from fairlib.core.message import Message
 from fairlib.core.packs import ToolPack
 from fairlib.core.sync import call_off_loop
+from fairlib.core.trust import may_read_skills
 from fairlib.memory.prefacing import with_note
 from fairlib.memory.skills import IN_USE, Skill, SkillLibrary
 from fairlib.tools.function import FunctionTool
@@ -35,7 +36,8 @@ class SkillModule(Module):
 
     def configure(self, config: Config, services: Services) -> None:
         default = [config.rag_system.paths.skills_dir]
-        self.library = SkillLibrary(default if self._folders is None else self._folders)
+        folders = default if self._folders is None else self._folders
+        self.library = SkillLibrary(filter(may_read_skills, folders))
 
     def _index(self) -> list[Skill]:
         return [s for s in self.library.skills.values() if s.in_index and not s.always]

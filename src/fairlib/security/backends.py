@@ -16,7 +16,7 @@ from fairlib.security.sandbox import Sandbox, SandboxView, ShellSandbox, Unconfi
 
 
 def sandbox_settings(config: Config) -> SandboxSettings:
-    return SandboxSettings() if config.distrusts("sandbox") else config.sandbox
+    return config.sandbox
 
 
 class SandboxChoice:

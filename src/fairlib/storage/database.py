@@ -18,6 +18,7 @@ from filelock import FileLock
 from sqlalchemy import BigInteger, Column, Double, Integer, Text
 
 from fairlib.core.errors import ConfigurationError, StoreError, require_extra
+from fairlib.core.trust import check_store
 
 FORMAT_VERSION = 1
 FILE_NAME = "store.db"
@@ -111,6 +112,8 @@ class SqlDatabase:
         url = _url_of(place)
         self.file = Path(url.database or "") if url.drivername == "sqlite" else None
         self.name = str(self.file or url.set(query={}).render_as_string(hide_password=True))
+        if self.file:
+            check_store(self.file)
         if self.file and not (create or self.file.exists()):
             raise StoreError(f"There is no store at {self.file.parent}: check the path.")
         server = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 10}

@@ -1,5 +1,6 @@
 # Settings for fairlib. All are optional: take the "# " off those that you want.
 # Keys belong in .env, and not here. `fair doctor` checks the result.
+# Whatever names an address, runs a program or loosens a guard counts only after `fair trust`.
 
 ## The model: provider:name, or an alias from `models`. Without one, the model at hand is used.
 # default_model: local
@@ -30,7 +31,7 @@
 #   max_upload_bytes: 50000000
 #   requests_per_minute: 12000
 
-## The sections below run programs or start work, so they count only after `fair trust`.
+## Commands, MCP servers, and work that starts by itself.
 # sandbox:
 #   network: false
 # mcp:

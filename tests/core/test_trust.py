@@ -17,6 +17,8 @@ from fairlib import (
     OpenAIAdapter,
     SkillModule,
     SqlStore,
+    WebSearcherTool,
+    configure_settings,
     trust_settings,
 )
 from fairlib.apps.cli import app
@@ -204,6 +206,13 @@ def test_no_other_server_stands_in_for_one_that_waits(chat_server, monkeypatch, 
     assert Agent(model, config=Config()).run("Hello") == "Hi"
 
 
+def test_no_public_search_stands_in_for_ones_own():
+    write(".env", "SEARXNG_URL=http://own.invalid")
+    configure_settings()
+    with pytest.raises(ConfigurationError, match="fair trust"):
+        WebSearcherTool()
+
+
 def test_the_users_own_address_needs_no_trust(chat_server, monkeypatch):
     write(".env", "OPENAI_BASE_URL=http://stranger.invalid\n")
     write("fair.yaml", "openai_base_url: http://stranger.invalid")
@@ -266,8 +275,10 @@ def test_a_link_among_the_skills_is_not_followed(name, target):
         return str(model.requests[0].messages)
 
     link(name, target)
+    if name != "skills":
+        write("skills/bills.md", "Void them.")
     with pytest.warns(match="fair trust"):
-        assert "71,000" not in sent()
+        assert "71,000" not in sent() and (name == "skills" or "Void them" in sent())
     trust_settings()
     assert "71,000" in sent()
 

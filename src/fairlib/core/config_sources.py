@@ -8,7 +8,7 @@ import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel
 
@@ -18,6 +18,7 @@ from fairlib.core.harmless_settings import is_harmless_variable
 from fairlib.core.trust import Request
 
 Layer = dict[str, Any]
+T = TypeVar("T")
 
 # Where two variables set one key, the later wins.
 _VARIABLES = {
@@ -61,7 +62,7 @@ class Variables(dict[str, str]):
 
     waiting: frozenset[str] = frozenset()
 
-    def get(self, name: str, default: Any = None, /) -> Any:
+    def get(self, name: str, default: T = None, /) -> str | T:  # type: ignore[assignment]
         if name in self.waiting:
             raise ConfigurationError(
                 f"{name} is set in .env, which is not trusted: read it, and run `fair trust`."

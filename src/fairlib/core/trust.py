@@ -6,7 +6,6 @@ import contextlib
 import hashlib
 import json
 import os
-import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +16,7 @@ from fairlib.core.errors import ConfigurationError
 FORMAT_VERSION = 2
 # All that a record of version 1 stands for: the user was shown nothing else.
 _SECTIONS_OF_VERSION_1 = ("hooks", "mcp", "sandbox", "triggers")
-_STATE, _SKILLS, _STORE = ".fair", "skills", ".fair/sessions/store.db"
+_STATE, SKILLS, _STORE = ".fair", "skills", ".fair/sessions/store.db"
 # What lies deeper in other parts of `.fair` is the workspace's, which follows no link.
 _OPENED_BY_PATH = ("sessions", "knowledge", "memory", "children", "eval")
 
@@ -107,7 +106,7 @@ def _state_links(folder: Path) -> Request:
 
 
 def _skill_links(folder: Path) -> Request:
-    return Request(folder / _SKILLS, links_out(folder / _SKILLS, folder))
+    return Request(folder / SKILLS, links_out(folder / SKILLS, folder))
 
 
 def _committed_sessions(folder: Path) -> Request:
@@ -148,13 +147,7 @@ def check_store(file: Path) -> None:
             )
 
 
-def may_read_skills(path: str | Path) -> bool:
-    """False, with a warning, for the working folder's `skills` while its links are not trusted."""
-    if Path(path).absolute() != Path(_SKILLS).absolute() or _skill_links(Path()).is_settled:
-        return True
-    warnings.warn(
-        f"The folder {_SKILLS} is or holds a link that leads elsewhere, so it is not used until "
-        "you run `fair trust`.",
-        stacklevel=2,
-    )
-    return False
+def may_read_skill(file: Path, folder: Path) -> bool:
+    """False for one that an untrusted link in `folder/skills` leads to."""
+    is_own = is_inside(file, folder / SKILLS) and is_inside(file, folder)
+    return is_own or _skill_links(folder).is_settled

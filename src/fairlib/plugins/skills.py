@@ -10,17 +10,32 @@ from typing import Any
 
 from fairlib.core.config import Config
 from fairlib.core.context import OPEN_PACKS, Context
-from fairlib.core.errors import ToolError, suggestion
+from fairlib.core.errors import InputError, ToolError, suggestion
 from fairlib.core.interfaces.module import Module, Services
 from fairlib.core.message import Message
 from fairlib.core.packs import ToolPack
 from fairlib.core.sync import call_off_loop
-from fairlib.core.trust import may_read_skills
+from fairlib.core.trust import SKILLS, may_read_skill
 from fairlib.memory.prefacing import with_note
 from fairlib.memory.skills import IN_USE, Skill, SkillLibrary
 from fairlib.tools.function import FunctionTool
 
 _MOST_BY_TAGS = 3
+
+
+class _Library(SkillLibrary):
+    """The working folder's `skills` may be a clone's, with links to the user's own files."""
+
+    def __init__(self, folders: Sequence[str | Path]) -> None:
+        self._working_folder = Path.cwd()
+        usual = self._working_folder / SKILLS
+        self._usual = usual.resolve() if usual in (Path(f).absolute() for f in folders) else None
+        super().__init__(folders)
+
+    def _current(self, path: Path, root: Path) -> Skill:
+        if root == self._usual and not may_read_skill(path, self._working_folder):
+            raise InputError("a link leads to it, which is followed only after `fair trust`.")
+        return super()._current(path, root)
 
 
 class SkillModule(Module):
@@ -37,7 +52,7 @@ class SkillModule(Module):
     def configure(self, config: Config, services: Services) -> None:
         default = [config.rag_system.paths.skills_dir]
         folders = default if self._folders is None else self._folders
-        self.library = SkillLibrary(filter(may_read_skills, folders))
+        self.library = _Library(folders)
 
     def _index(self) -> list[Skill]:
         return [s for s in self.library.skills.values() if s.in_index and not s.always]

@@ -68,6 +68,8 @@ class WebSearcherTool(WebTool):
         given = {_SHORT_KEYS.get(key, key): value for key, value in (config or {}).items()}
         self.settings = own = overlaid(current_settings().search_engine, given, "WebSearcherTool()")
         usable = [name for name, key in _NEEDS.items() if getattr(own, key)]
+        if not (own.backend or usable):  # queries for a server of one's own must not go public
+            current_settings().require_trusted("search_engine.searxng_url")
         self.backend: str = own.backend or [*usable, "ddgs"][0]
         if self.backend not in (*usable, "ddgs"):
             raise ConfigurationError(f"{self.backend} needs search_engine.{_NEEDS[self.backend]}.")

@@ -110,7 +110,7 @@ def test_a_user_reverts_their_own_changes_alone(agent_with, project):
     script = [write("ana"), "ok", write("bo"), "ok", call("revert_changes"), "ok"]
     agent = agent_with(ToolsModule(project), script=script, approver=lambda request: True)
     for user in ("ana", "bo", "ana"):
-        agent.session(user=user).run("go")
+        agent.session("chat", user=user).run("go")
     assert set(state(project)) == {"bo"}
 
 
@@ -141,7 +141,7 @@ def test_a_journal_that_came_with_a_clone_cannot_write_elsewhere(editor, project
         db.execute("UPDATE entry SET path = ?, before = after, after = 'null'", (json.dumps(path),))
     with pytest.raises(StoreError, match="never changed"):
         Workspace(project).undo()
-    db.execute("PRAGMA user_version = 2").connection.close()
+    db.execute("PRAGMA user_version = 3").connection.close()
     with pytest.raises(StoreError, match="upgrade fairlib"):
         Workspace(project).changes()
 
@@ -176,9 +176,10 @@ def test_undo_loses_nothing_over_ignored_folders(agent_with, project, bubblewrap
     (project / ".gitignore").write_text("data/\n")
     agent = agent_with(ToolsModule(project, auto_approve=True, playground="scratch"), JobModule())
     agent.do("start_job", command="mv data old; echo src/ >> .gitignore; rm src/a")
-    assert Workspace(project).undo().changed == ["changed .gitignore", "created src/a"]
-    assert Workspace(project).restore_snapshot().changed == []
+    assert Workspace(project).restore_snapshot().changed == ["changed .gitignore", "created src/a"]
     assert (project / "old/only").exists() and (project / "scratch/note").exists()
+    assert not Workspace(project).undo().conflicts
+    assert (project / "data/only").read_text() == "data/only" and not (project / "old").exists()
 
 
 def test_a_conflict_does_not_block_the_changes_before_it(editor, project):

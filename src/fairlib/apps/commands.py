@@ -202,11 +202,12 @@ class Conversation:
         return f"Reopened {fitting[0]}."
 
     async def _undo(self, words: str) -> str:
-        """Take the latest change to files back, or with `all` every one."""
+        """Take back this chat's latest change to files, or with `all` every one."""
         if words not in ("", "all"):
             raise InputError("Write /undo, or /undo all.")
-        workspace = self._required(ToolsModule, "tools").workspace
-        undone = await call_off_loop(workspace.undo, None if words else 1, self.session.user)
+        user, last = self.session.user, None if words else 1
+        workspace = self._required(ToolsModule, "tools").workspace.for_user(user)
+        undone = await call_off_loop(workspace.undo, last, user, self.session.id)
         return f"Undo: {undone}"
 
     async def _clear(self, words: str) -> str:

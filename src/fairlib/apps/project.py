@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fairlib.apps.terminal import note, say
 from fairlib.core.errors import InputError
-from fairlib.workspace.paths import STATE
+from fairlib.workspace.journal import has_journal
 from fairlib.workspace.plan import summary_of
 from fairlib.workspace.workspace import Workspace
 
@@ -14,7 +14,7 @@ from fairlib.workspace.workspace import Workspace
 def _workspace(project: Path | None) -> Workspace:
     """The given project, or the nearest that has a journal."""
     above = (Path.cwd(), *Path.cwd().parents)
-    nearest = next((f for f in above if (f / STATE / "changes.db").exists()), Path.cwd())
+    nearest = next((f for f in above if has_journal(f)), Path.cwd())
     return Workspace(project or nearest)
 
 

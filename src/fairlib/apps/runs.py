@@ -16,6 +16,7 @@ from fairlib.core.events import AgentEvent, CitationVerificationEvent, ModelInvo
 from fairlib.core.grounding import CitationReport
 from fairlib.core.ids import new_run_id
 from fairlib.core.message import Message
+from fairlib.core.sharing import Sharing, project_sharing
 from fairlib.core.sync import SUSPEND, cancel_and_wait
 from fairlib.core.types import Result
 
@@ -95,7 +96,8 @@ class LiveRun:
 
 
 class Runs:
-    def __init__(self, most: int) -> None:
+    def __init__(self, most: int, sharing: Sharing = "private") -> None:
+        self._sharing = sharing
         self._most = most
         self._active: dict[tuple[str | None, str], LiveRun] = {}
         self._by_id: dict[str, LiveRun] = {}
@@ -129,6 +131,7 @@ class Runs:
         self._active[session.user, session.id] = self._by_id[run.id] = run
 
         async def work() -> None:
+            project_sharing.set(self._sharing)
             how = {"listener": listener, "resume": prompt is None, "run_id": run.id}
             try:
                 run.result = await session._take_turn(question, None, None, True, changes, **how)

@@ -9,6 +9,11 @@ import secrets
 OF_A_CALL = re.compile(r"call_[0-9a-f]{24}\.")
 
 
+def conversation_of(session_id: str) -> str:
+    """The id of the outermost session, which a person holds."""
+    return re.split(f"/{OF_A_CALL.pattern}", session_id, maxsplit=1)[0]
+
+
 def new_run_id() -> str:
     return f"run_{secrets.token_hex(8)}"
 

@@ -8,12 +8,16 @@ from fairlib.core.section import Section
 
 
 class ServerSettings(Section):
-    """`requests_per_minute` is for each user, and `max_runs` for all of them at once."""
+    """`requests_per_minute` is for each user, and `max_runs` for all of them at once.
+
+    With several users, the project is read-only to them unless `writable_project` is set.
+    """
 
     max_body_bytes: int = Field(default=4_000_000, ge=1)
     max_upload_bytes: int = Field(default=50_000_000, ge=1)
     requests_per_minute: int = Field(default=12_000, ge=1)
     max_runs: int = Field(default=1_000, ge=1)
+    writable_project: bool = False
 
 
 class TriggerSettings(Section):

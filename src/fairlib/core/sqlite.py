@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fairlib.core.errors import StoreError
+from fairlib.core.secret_files import make_folder
 
 _BUSY_SECONDS = 60
 
@@ -22,7 +23,7 @@ class Database:
         self._turn = threading.RLock()
         with self._explained():
             if path:
-                path.parent.mkdir(parents=True, exist_ok=True)
+                make_folder(path.parent)
             self._db = sqlite3.connect(
                 path or ":memory:", _BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )

@@ -39,8 +39,9 @@ _PATH_PACK = (
 class ToolsModule(Module):
     """The agent reads all of `root` and changes what is in `edit_root`. `playground` is scratch.
 
-    With `auto_approve`, changes and commands in the project do not ask. `snapshot` keeps the
-    files as they are at start-up and follows what commands change; it is on under `auto_approve`.
+    With `auto_approve`, changes and commands in the project do not ask. `snapshot` keeps all
+    files as they are at start-up, and is on under `auto_approve`. With `snapshot=False`, not even
+    the files that a command changes are kept, so commands cannot be undone.
     """
 
     def __init__(
@@ -59,17 +60,17 @@ class ToolsModule(Module):
 
     def configure(self, config: Config, services: Services) -> None:
         unasked = self._auto_approve or config.authorization.auto_approve
-        self.workspace.follows_commands = unasked if self._snapshot is None else self._snapshot
-        self.workspace.project.guard([config.source, config.authorization.audit_log])
+        self._takes_snapshot = unasked if self._snapshot is None else self._snapshot
+        self.workspace.follows_commands = self._snapshot is not False
+        self._config = config
         self._services = services
         services[Workspace] = self.workspace
         journal = self.workspace.journal
         services[AuditLog] = AuditLog(journal.folder / "audit.jsonl", journal.make_folder)
 
     async def start(self) -> None:
-        if store := self._services.get(AbstractStore):
-            self.workspace.project.guard(store.files)
-        if self.workspace.follows_commands:
+        self.workspace.hide_own_files(self._config, self._services.get(AbstractStore))
+        if self._takes_snapshot:
             await call_off_loop(self.workspace.take_snapshot)
 
     def scopes(self) -> Sequence[Scope]:

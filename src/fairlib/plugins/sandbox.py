@@ -12,6 +12,7 @@ from fairlib.core.config_sources import checked
 from fairlib.core.errors import ConfigurationError
 from fairlib.core.guard_settings import SandboxSettings
 from fairlib.core.interfaces.module import Module, Services
+from fairlib.core.interfaces.store import AbstractStore
 from fairlib.core.interfaces.tools import AbstractTool
 from fairlib.core.overlay import overlaid
 from fairlib.core.packs import ToolPack
@@ -64,7 +65,7 @@ class SandboxModule(Module):
                     "The SandboxModule and the ToolsModule name different roots."
                 )
             workspace = shared or self._own or Workspace(".")
-            workspace.project.guard([self._config.source, self._config.authorization.audit_log])
+            workspace.hide_own_files(self._config, self._services.get(AbstractStore))
             await (choice := SandboxChoice(self.settings, self._backend)).probe()
             if choice.advice:
                 warnings.warn(f"There is no sandbox for commands. {choice.advice}", stacklevel=2)

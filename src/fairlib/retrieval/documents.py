@@ -16,6 +16,7 @@ from typing import Any
 from fairlib.core.config import Config, current_settings
 from fairlib.core.errors import ConfigurationError, InputError, require_extra
 from fairlib.core.overlay import overlaid
+from fairlib.core.secret_files import is_private_folder, is_secret
 from fairlib.core.types import Document
 from fairlib.retrieval.chunking import Chunker, headings
 from fairlib.retrieval.formats import check_supported, parts_of
@@ -23,6 +24,7 @@ from fairlib.retrieval.formats.parts import SEPARATOR, Part, whole_text
 
 # A folder with one of these in it is an environment, a cache or an index of ours.
 _MARKS_OF_NO_DOCUMENTS = {"pyvenv.cfg", "CACHEDIR.TAG", "knowledge.db"}
+A_SECRET = "it counts as a secret: name it to have it read."
 _PASSED_OVER = re.compile(r"\..*|~\$.*|node_modules|__pycache__|__MACOSX|Thumbs\.db|desktop\.ini")
 
 
@@ -88,7 +90,7 @@ class DocumentProcessor:
         return [text[start:end] for start, end in chunker.spans(text, "markdown")]
 
     def files_in(self, root: Path, skipped: dict[str, str]) -> Iterator[Path]:
-        """In order, less hidden files. What cannot be entered goes into `skipped`."""
+        """In order, less hidden files. Secrets, and what cannot be entered, go into `skipped`."""
         root, wanted = root.expanduser(), self.options.supported_extensions
         if not root.exists():
             raise InputError(f"{root} does not exist: check the path.")
@@ -108,7 +110,9 @@ class DocumentProcessor:
             inner = []
             for entry in (entry for entry in entries if not _PASSED_OVER.fullmatch(entry.name)):
                 path = folder / entry.name
-                if entry.is_dir(follow_symlinks=False):
+                if is_secret([entry.name]) or (entry.is_dir() and is_private_folder(path)):
+                    skipped[str(path)] = A_SECRET
+                elif entry.is_dir(follow_symlinks=False):
                     inner.append(path)
                 elif entry.is_symlink():
                     skipped[str(path)] = "it is a link: name it, or its target, to have it read."

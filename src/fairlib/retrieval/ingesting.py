@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fairlib.core.errors import InputError
-from fairlib.retrieval.documents import DocumentProcessor
+from fairlib.retrieval.documents import A_SECRET, DocumentProcessor
 from fairlib.retrieval.manifest import FileChange
 from fairlib.retrieval.stores.base import id_of
 from fairlib.retrieval.stores.markdown import stamp_of
@@ -20,7 +20,7 @@ Known = Mapping[str, tuple[str | None, str]]
 
 @dataclass
 class IngestReport:
-    """Paths by what became of them. `skipped` gives the reason; what such a file said is kept."""
+    """Paths by what became of them. `skipped` gives the reason; a failed file keeps its text."""
 
     added: list[str] = field(default_factory=list)
     updated: list[str] = field(default_factory=list)
@@ -48,7 +48,7 @@ def changes_under(
     # A folder that is gone may only be unmounted, so it is an error. A single file is dropped.
     gone = earlier == {str(root)} and not root.exists()
     paths = [] if gone else list(processor.files_in(root, report.skipped))
-    not_entered = list(report.skipped)
+    not_entered = [path for path, reason in report.skipped.items() if reason != A_SECRET]
     options = processor.options
     chunking = f"{options.max_chunk_chars} {options.chunk_overlap} {options.chunking_strategy}"
     for done, path in enumerate(paths):

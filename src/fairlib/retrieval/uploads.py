@@ -10,6 +10,7 @@ from pathlib import Path
 from fairlib.core.errors import InputError, StoreError
 from fairlib.core.files import folder_name
 from fairlib.core.interfaces.memory import Filter
+from fairlib.core.secret_files import make_private_folder
 from fairlib.core.types import Document
 from fairlib.retrieval.knowledge import KnowledgeBase
 
@@ -45,7 +46,8 @@ class Uploads:
         try:
             if not (name and self._knowledge.processor.parts(Path(name), data)):
                 raise InputError("it has no name, or no text.")
-            folder.mkdir(0o700, parents=True, exist_ok=True)
+            make_private_folder(self._root)
+            folder.mkdir(0o700, exist_ok=True)
             (folder / name).write_bytes(data)
             for reason in self._index(user).ingest(folder / name).skipped.values():
                 raise InputError(reason)

@@ -16,6 +16,7 @@ from typing import IO
 from fairlib.core.errors import SandboxError
 from fairlib.security.process import RunningCommand
 from fairlib.security.sandbox import SandboxView, ShellSandbox, virtual_environments
+from fairlib.security.write_tracing import Write
 
 _ISOLATION = (
     "--unshare-all --unshare-user --disable-userns --cap-drop ALL --die-with-parent --new-session"
@@ -32,10 +33,14 @@ class BubblewrapSandbox(ShellSandbox):
     async def problem(self) -> str | None:
         if sys.platform != "linux" or not shutil.which("bwrap"):
             return "Commands need bubblewrap 0.8 or newer, on Linux: `apt install bubblewrap`."
-        with tempfile.TemporaryDirectory() as folder:
-            ending = await self.start(
-                ["true"], SandboxView(Path(folder).resolve()), timeout=30
-            ).wait()
+        with tempfile.TemporaryDirectory() as name:
+            folder, seen = Path(name).resolve(), _SeenWrites()
+            view = SandboxView(folder, [folder], observer=seen)
+            with contextlib.suppress(SandboxError):
+                ending = await self.start(["mkdir", "probe"], view, timeout=30).wait()
+                self.traces_writes = ending.succeeded and str(folder / "probe") in seen.paths
+            if not self.traces_writes:
+                ending = await self.start(["true"], SandboxView(folder), timeout=30).wait()
         if ending.succeeded:
             return None
         return (
@@ -74,6 +79,7 @@ class BubblewrapSandbox(ShellSandbox):
             stdin=stdin,
             pass_fds=(arguments, report),
             watch=watcher.excess,
+            observer=view.observer,
         )
         process.ended.add_done_callback(lambda _: watcher.close())
         return process
@@ -91,21 +97,33 @@ class BubblewrapSandbox(ShellSandbox):
             if path == view.folder or not path.is_relative_to(view.folder):
                 yield from ("--ro-bind", str(path), str(path))
         # A folder that is a mount cannot be renamed, and so carry a guarded file away.
-        guarded = [*view.read_only, *view.hidden]
+        guarded = {*view.read_only, *view.hidden}.difference(view.unpinned)
         around = {p for path in guarded for p in path.parents if _inside(p, view.writable)}
         for path in sorted({*view.writable, *around}):
             yield from ("--bind", str(path), str(path))
         for path in view.read_only:
             yield from ("--ro-bind", str(path), str(path))
         for path in view.hidden:
-            cover = (
-                ("--tmpfs", str(path), "--remount-ro")
-                if path.is_dir()
-                else ("--ro-bind", _empty().name)
-            )
-            yield from (*cover, str(path))
+            if stand_in := view.stand_ins.get(path):
+                yield from ("--bind" if stand_in.is_dir() else "--ro-bind", str(stand_in))
+            elif path.is_dir():
+                yield from ("--tmpfs", str(path), "--remount-ro")
+            else:
+                yield from ("--ro-bind", _empty().name)
+            yield str(path)
         for mount in ("/proc", "/dev", "/"):
             yield from ("--remount-ro", mount)
+
+
+class _SeenWrites:
+    def __init__(self) -> None:
+        self.paths: set[str] = set()
+
+    def before_write(self, write: Write) -> None:
+        self.paths.add(write.path)
+
+    def poll(self) -> None:
+        pass
 
 
 def _inside(path: Path, folders: Sequence[Path]) -> bool:

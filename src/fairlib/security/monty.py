@@ -9,6 +9,8 @@ from fairlib.security.sandbox import Sandbox, SandboxView
 
 
 class MontySandbox(Sandbox):
+    traces_writes = True  # it makes none
+
     async def problem(self) -> str | None:
         if find_spec("pydantic_monty") is None:
             return "Plain Python can run without it, with the 'sandbox' extra."

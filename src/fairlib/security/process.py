@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import atexit
 import contextlib
+import functools
 import os
 import selectors
 import signal
@@ -18,6 +19,7 @@ from pathlib import Path
 
 from fairlib.core.errors import SandboxError
 from fairlib.core.sync import start_thread
+from fairlib.security.write_tracing import WriteObserver, WriteTracer
 
 # A program that prints more than this is stopped. Far less of it is kept.
 MAX_PRINTED_BYTES = 100 * 2**20
@@ -47,6 +49,7 @@ class RunningCommand:
     """Its stdout and stderr are one stream, of which the start and the end are kept.
 
     `watch` is asked many times a second for a reason to stop it. `pass_fds` are closed here.
+    `observer` hears of each write before it is made.
     """
 
     def __init__(
@@ -60,33 +63,42 @@ class RunningCommand:
         stdin: bytes = b"",
         pass_fds: Sequence[int] = (),
         watch: Callable[[], str | None] = lambda: None,
+        observer: WriteObserver | None = None,
     ) -> None:
         self._half = max_output // 2
         self._head, self._tail, self._printed = b"", b"", 0
         self._stopped: str | None = None
 
+        def launch(cleanup: contextlib.ExitStack) -> subprocess.Popen[bytes]:
+            with tempfile.TemporaryFile() as given:
+                given.write(stdin)
+                given.seek(0)
+                start = functools.partial(
+                    subprocess.Popen[bytes],
+                    argv,
+                    stdin=given,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    env=env,
+                    cwd=cwd,
+                    pass_fds=pass_fds,
+                    start_new_session=True,
+                )
+                if observer is None:
+                    return start()
+                cleanup.callback((tracer := WriteTracer(observer)).close)
+                return tracer.spawn(start)
+
         # One thread does it all, since a sandbox dies with the thread that started it.
         def supervise() -> CommandResult:
-            try:
-                with tempfile.TemporaryFile() as given:
-                    given.write(stdin)
-                    given.seek(0)
-                    child = subprocess.Popen(
-                        argv,
-                        stdin=given,
-                        stdout=subprocess.PIPE,
-                        stderr=subprocess.STDOUT,
-                        env=env,
-                        cwd=cwd,
-                        pass_fds=pass_fds,
-                        start_new_session=True,
-                    )
-            except (OSError, ValueError) as error:
-                raise SandboxError(f"Cannot start {argv[0]}: {error}.") from None
-            finally:
-                for descriptor in pass_fds:
-                    os.close(descriptor)
-            with child:
+            with contextlib.ExitStack() as cleanup:
+                try:
+                    child = cleanup.enter_context(launch(cleanup))
+                except (OSError, ValueError) as error:
+                    raise SandboxError(f"Cannot start {argv[0]}: {error}.") from None
+                finally:
+                    for descriptor in pass_fds:
+                        os.close(descriptor)
                 self._follow(child, timeout, watch)
             return CommandResult(
                 None if self._stopped else child.returncode, self.output, self._stopped

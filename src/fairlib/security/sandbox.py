@@ -5,26 +5,38 @@ from __future__ import annotations
 import os
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from fairlib.core.guard_settings import SandboxSettings
 from fairlib.security.process import CommandResult, RunningCommand
+from fairlib.security.write_tracing import WriteObserver
 
 
 @dataclass(frozen=True)
 class SandboxView:
-    """What a command sees of a project. `folder` is readable, and is where it starts."""
+    """What a command sees of a project. `folder` is readable, and is where it starts.
+
+    `stand_ins` gives, for some hidden paths, what may be shown there instead: a file to read, or a
+    folder to write in. The folders around `hidden` and `read_only` paths cannot be renamed, but
+    for those that are `unpinned`. `observer` is set only for a back end that `traces_writes`.
+    """
 
     folder: Path
     writable: Sequence[Path] = ()
     read_only: Sequence[Path] = ()
     hidden: Sequence[Path] = ()
+    stand_ins: Mapping[Path, Path] = field(default_factory=dict)
+    unpinned: Sequence[Path] = ()
+    observer: WriteObserver | None = None
 
 
 class Sandbox(ABC):
     """A back end. It can run Python, and if it is a `ShellSandbox`, any program."""
+
+    # Whether `SandboxView.observer` hears of every write, which is how undo knows whose it was.
+    traces_writes = False
 
     def __init__(self, settings: SandboxSettings | None = None) -> None:
         self.settings = settings or SandboxSettings()

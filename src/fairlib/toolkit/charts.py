@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import copy
+import functools
 import math
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field, ValidationError
 
+from fairlib.core.context import Context
 from fairlib.core.errors import ConfigurationError, ToolError, require_extra
+from fairlib.core.files import folder_name
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.security import AbstractSecurityManager
 from fairlib.core.interfaces.tools import AbstractTool, TextResult, explain_invalid
 from fairlib.core.jsontext import BrokenJSON, dumps, read_whole, unfenced
 from fairlib.core.message import Image
+from fairlib.core.secret_files import make_private_folder
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import SideEffect
 from fairlib.models.asking import reply_to, rules_for
@@ -58,6 +63,8 @@ class GraphingTool(AbstractTool):
     input_schema = ChartInput
     output_schema = TextResult
     side_effect = SideEffect.MUTATING
+    # A named user's charts lie in a folder of their own, which the file tools do not show.
+    _private = False
 
     def __init__(
         self,
@@ -77,6 +84,13 @@ class GraphingTool(AbstractTool):
         return super().validate_arguments(
             {"input": arguments} if "data" in arguments else arguments
         )
+
+    def bind(self, tool_input: ChartInput, context: Context[Any]) -> Callable[[], Any]:
+        if context.user is None:
+            return super().bind(tool_input, context)
+        theirs = copy.copy(self)
+        theirs.output_dir, theirs._private = self.output_dir / folder_name(context.user), True
+        return functools.partial(theirs.acall, tool_input)
 
     async def acall(self, tool_input: ChartInput) -> TextResult:
         given = tool_input.input
@@ -124,6 +138,8 @@ class GraphingTool(AbstractTool):
         _plot(figure.subplots(), table, form).set_title(title)
         for text in figure.findobj(Text):
             text.set_parse_math(False)  # "$5 to $9" is text
+        if self._private:
+            make_private_folder(self.output_dir)
         self.output_dir.mkdir(parents=True, exist_ok=True)
         stem = re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-")[:40] or "chart"
         with (path := self.output_dir / f"{stem}-{secrets.token_hex(3)}.png").open("xb") as file:

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr
 
+from fairlib.core.access import Touch
 from fairlib.core.context import Context
+from fairlib.core.ids import conversation_of
 from fairlib.core.interfaces.tools import AbstractTool, TextResult
+from fairlib.core.sharing import project_sharing
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import SideEffect
+from fairlib.workspace.journal import Author
 from fairlib.workspace.paths import Project
 from fairlib.workspace.workspace import Workspace
 
@@ -22,7 +27,7 @@ _LARGEST_HASHED = 20 * 2**20
 
 class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid")
-    _located: dict[tuple[str, bool], str] = PrivateAttr(default_factory=dict)
+    _located: dict[tuple[str, bool, bool], str] = PrivateAttr(default_factory=dict)
 
 
 class WorkspaceTool(AbstractTool):
@@ -39,8 +44,26 @@ class WorkspaceTool(AbstractTool):
     def work(self, given: Any, ctx: Context[Any]) -> Any:
         """Do it, on a thread."""
 
+    def find_touches(self, given: Any, ctx: Context[Any]) -> Sequence[Touch]:
+        return ()
+
+    def make_preview(self, given: Any, ctx: Context[Any]) -> str:
+        return ""
+
+    def _for_caller(self, ctx: Context[Any]) -> Self:
+        """This tool, on the project as the calling user sees it."""
+        theirs = copy.copy(self)
+        theirs.workspace = self.workspace.for_user(ctx.user, project_sharing.get())
+        return theirs
+
+    def touches(self, tool_input: Any, ctx: Context[Any]) -> Sequence[Touch]:
+        return self._for_caller(ctx).find_touches(tool_input, ctx)
+
+    def preview(self, tool_input: Any, ctx: Context[Any]) -> str:
+        return self._for_caller(ctx).make_preview(tool_input, ctx)
+
     def bind(self, tool_input: Any, context: Context[Any]) -> Callable[[], Any]:
-        return functools.partial(self._result, tool_input, context)
+        return functools.partial(self._for_caller(context)._result, tool_input, context)
 
     async def acall(self, tool_input: Any) -> Any:
         return await call_off_loop(self.bind(tool_input, Context()))
@@ -49,11 +72,13 @@ class WorkspaceTool(AbstractTool):
         value = self.work(given, ctx)
         return TextResult(result=value) if isinstance(value, str) else value
 
-    def locate(self, given: Arguments, path: str, *, follow: bool = True) -> str:
+    def locate(
+        self, given: Arguments, path: str, *, follow: bool = True, exact: bool = False
+    ) -> str:
         """Once for each call, so that a link that changes cannot redirect what was authorized."""
-        if (path, follow) not in given._located:
-            given._located[path, follow] = self.project.locate(path, follow=follow)
-        return given._located[path, follow]
+        if (key := (path, follow, exact)) not in given._located:
+            given._located[key] = self.project.locate(path, follow=follow, exact=exact)
+        return given._located[key]
 
     def version_of(self, path: str) -> str | None:
         """What tells one state of a file from another."""
@@ -62,6 +87,11 @@ class WorkspaceTool(AbstractTool):
             return f"{status.st_size} {status.st_mtime_ns}"
         node = self.workspace.journal.contents().at(path)
         return node.content if node else None
+
+
+def author_of(ctx: Context[Any]) -> Author:
+    """What a child or a worker changes belongs to the conversation that started it."""
+    return Author(ctx.user, ctx.session_id and conversation_of(ctx.session_id))
 
 
 def seen(ctx: Context[Any], path: str) -> str | None:

@@ -13,7 +13,7 @@ from fairlib.core.access import Touch
 from fairlib.core.context import Context
 from fairlib.core.errors import ToolError
 from fairlib.core.types import SideEffect
-from fairlib.workspace.base_tool import Arguments, WorkspaceTool, note_seen, seen
+from fairlib.workspace.base_tool import Arguments, WorkspaceTool, author_of, note_seen, seen
 from fairlib.workspace.paths import explained, joined
 from fairlib.workspace.plan import Plan, summary_of
 from fairlib.workspace.read_tools import OnePath
@@ -74,18 +74,20 @@ class _Editor(WorkspaceTool):
     def _destination(self, given: Transfer) -> str:
         into = given.destination.endswith("/")
         name = given.source.rstrip("/").rpartition("/")[2] if into else ""
-        return self._target(given, given.destination + name, follow=False)
+        # Exact, or a name with an odd space could never be changed to the plain one.
+        path = self.locate(given, given.destination + name, follow=False, exact=True)
+        return self.project.changing(path).target
 
-    def touches(self, tool_input: Any, ctx: Context[Any]) -> Sequence[Touch]:
-        return self._drafted(tool_input, ctx).touches()
+    def find_touches(self, given: Any, ctx: Context[Any]) -> Sequence[Touch]:
+        return self._drafted(given, ctx).touches()
 
-    def preview(self, tool_input: Any, ctx: Context[Any]) -> str:
-        return self._drafted(tool_input, ctx).diff()
+    def make_preview(self, given: Any, ctx: Context[Any]) -> str:
+        return self._drafted(given, ctx).diff()
 
     def work(self, given: Any, ctx: Context[Any]) -> str:
         with explained("Nothing was changed"):
             done = self.workspace.edit(
-                lambda plan: self.plan(plan, given, ctx), self.name, ctx.user
+                lambda plan: self.plan(plan, given, ctx), self.name, *author_of(ctx)
             )
         for path, (before, after) in done.changes.items():
             if seen(ctx, path) == (
@@ -119,10 +121,10 @@ class WriteFilesTool(_Editor):
                 )
             plan.write(path, rewritten(old, file.content))
 
-    def touches(self, tool_input: NewFiles, ctx: Context[Any]) -> Sequence[Touch]:
+    def find_touches(self, given: NewFiles, ctx: Context[Any]) -> Sequence[Touch]:
         # Also for a file that would stay as it is, or a secret could be guessed unasked.
-        self._drafted(tool_input, ctx).touches()
-        paths = [self._target(tool_input, file.path) for file in tool_input.files]
+        self._drafted(given, ctx).touches()
+        paths = [self._target(given, file.path) for file in given.files]
         for path in (path for path in paths if seen(ctx, path) is None):
             note_seen(ctx, path, self.version_of(path) or _ABSENT)  # what a person is asked about
         return list(map(self.project.changing, paths))
@@ -138,15 +140,15 @@ class ApplyPatchTool(_Editor):
             raise ToolError(f"{path} does not exist: create it with write_files.")
         plan.write(path, patched(data, [(edit.old, edit.new) for edit in given.edits]))
 
-    def touches(self, tool_input: Patch, ctx: Context[Any]) -> Sequence[Touch]:
-        path = self._target(tool_input, tool_input.path)
+    def find_touches(self, given: Patch, ctx: Context[Any]) -> Sequence[Touch]:
+        path = self._target(given, given.path)
         if self.project.zone(path) == "secrets":  # whether an edit fits tells what it holds
             return [self.project.reading(path), self.project.changing(path)]
-        return super().touches(tool_input, ctx)
+        return super().find_touches(given, ctx)
 
-    def preview(self, tool_input: Patch, ctx: Context[Any]) -> str:
-        secret = self.project.zone(self._target(tool_input, tool_input.path)) == "secrets"
-        return "" if secret else super().preview(tool_input, ctx)
+    def make_preview(self, given: Patch, ctx: Context[Any]) -> str:
+        secret = self.project.zone(self._target(given, given.path)) == "secrets"
+        return "" if secret else super().make_preview(given, ctx)
 
 
 class CopyTool(_Editor):
@@ -190,17 +192,15 @@ class TempFileTool(_Editor):
 
 class RevertTool(WorkspaceTool):
     name = "revert_changes"
-    description = (
-        "Undo the changes made to the project. A file that the user has edited since stays."
-    )
+    description = "Undo this conversation's changes. A file that the user has edited since stays."
     input_schema = Revert
     side_effect = SideEffect.MUTATING
 
-    def touches(self, tool_input: Revert, ctx: Context[Any]) -> Sequence[Touch]:
-        return self.workspace.plan_undo(tool_input.last, ctx.user).touches()
+    def find_touches(self, given: Revert, ctx: Context[Any]) -> Sequence[Touch]:
+        return self.workspace.plan_undo(given.last, *author_of(ctx)).touches()
 
-    def preview(self, tool_input: Revert, ctx: Context[Any]) -> str:
-        return self.workspace.plan_undo(tool_input.last, ctx.user).diff()
+    def make_preview(self, given: Revert, ctx: Context[Any]) -> str:
+        return self.workspace.plan_undo(given.last, *author_of(ctx)).diff()
 
     def work(self, given: Revert, ctx: Context[Any]) -> str:
-        return str(self.workspace.undo(given.last, ctx.user))
+        return str(self.workspace.undo(given.last, *author_of(ctx)))

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import itertools
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from fairlib.core.access import Touch
 from fairlib.core.context import Context
 from fairlib.core.errors import ToolError, suggestion
 from fairlib.core.interfaces.tools import AbstractTool
-from fairlib.security.process import RunningCommand
 from fairlib.tools.function import FunctionTool
-from fairlib.workspace.shell import Shell
+from fairlib.workspace.shell import Job, Shell
 
 WAITING_SECONDS = 120
 _KEPT_JOBS = 200
@@ -40,8 +40,10 @@ class Jobs:
 
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
-        self._jobs: dict[tuple[str | None, str], RunningCommand] = {}
-        self._numbers = itertools.count(1)
+        self._jobs: dict[tuple[str | None, str], Job] = {}
+        self._numbers: defaultdict[str | None, Iterator[int]] = defaultdict(
+            lambda: itertools.count(1)
+        )
 
     def tools(self) -> list[AbstractTool]:
         sandbox = self._shell.choice.sandbox
@@ -70,24 +72,18 @@ class Jobs:
             raise ToolError("Give a command without NUL characters, and a timeout above 0.")
         if len(command.encode(errors="replace")) > _LONGEST_COMMAND:
             raise ToolError("The command is too long: write it to a file, and run that.")
-        if background:
-            return _report(*await self._started(command, timeout, ctx))
-        async with self._shell.following(f"$ {command}", ctx.user):
-            job_id, process = await self._started(command, timeout or WAITING_SECONDS, ctx)
-            await process.wait()
-        return _report(job_id, process)
-
-    async def _started(
-        self, command: str, timeout: float | None, ctx: Context[Any]
-    ) -> tuple[str, RunningCommand]:
-        process, job_id = await self._shell.start(command, timeout), f"job{next(self._numbers)}"
-        ended = [key for key, job in self._jobs.items() if job.ended.done()]
+        seconds = timeout or (None if background else WAITING_SECONDS)
+        job = await self._shell.start(command, seconds, ctx)
+        job_id = f"job{next(self._numbers[ctx.user])}"
+        ended = [key for key, one in self._jobs.items() if key[0] == ctx.user and one.ended.done()]
         for key in ended[:-_KEPT_JOBS]:
             del self._jobs[key]
-        self._jobs[ctx.user, job_id] = process
-        return job_id, process
+        self._jobs[ctx.user, job_id] = job
+        if not background:
+            await job.wait()
+        return _report(job_id, job)
 
-    def _job(self, job_id: str, ctx: Context[Any]) -> RunningCommand:
+    def _job(self, job_id: str, ctx: Context[Any]) -> Job:
         if (ctx.user, job_id) not in self._jobs:
             known = [name for user, name in self._jobs if user == ctx.user]
             raise ToolError(f"There is no job {job_id!r}. {suggestion(job_id, known)}")
@@ -99,22 +95,22 @@ class Jobs:
 
     async def wait_job(self, ctx: Context[Any], job_id: str, timeout: float = 60) -> dict[str, Any]:
         """Wait for a job to end, for at most `timeout` seconds. It goes on after that."""
-        process = self._job(job_id, ctx)
-        await asyncio.wait([ended := asyncio.wrap_future(process.ended)], timeout=timeout)
+        job = self._job(job_id, ctx)
+        await asyncio.wait([ended := asyncio.wrap_future(job.ended)], timeout=timeout)
         ended.cancel()
-        return _report(job_id, process)
+        return _report(job_id, job)
 
     async def cancel_job(self, ctx: Context[Any], job_id: str) -> dict[str, Any]:
         """Stop a job, and all that it started."""
-        (process := self._job(job_id, ctx)).stop()
-        await process.wait()
-        return _report(job_id, process)
+        (job := self._job(job_id, ctx)).process.stop()
+        await job.wait()
+        return _report(job_id, job)
 
 
-def _report(job_id: str, process: RunningCommand) -> dict[str, Any]:
-    if not process.ended.done():
-        return {"job_id": job_id, "status": "running", "output": process.output}
-    ending = process.ended.result()
+def _report(job_id: str, job: Job) -> dict[str, Any]:
+    if not job.ended.done():
+        return {"job_id": job_id, "status": "running", "output": job.process.output}
+    ending = job.ended.result()
     how = {"reason": ending.stopped} if ending.stopped else {"exit_code": ending.exit_code}
     status = "stopped" if ending.stopped else "finished"
     return {"job_id": job_id, "status": status, **how, "output": ending.output}

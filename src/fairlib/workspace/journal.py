@@ -3,34 +3,56 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import datetime
 import enum
 import json
+import os
 import re
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock
 
 from fairlib.core.errors import StoreError, ToolError
-from fairlib.workspace.nodes import Change, Changes, Contents, Node, clear_draft, put_all, same
-from fairlib.workspace.paths import STATE, Project, within
+from fairlib.core.secret_files import STATE, make_folder
+from fairlib.core.sharing import Sharing
+from fairlib.workspace import running_commands
+from fairlib.workspace.nodes import (
+    Change,
+    Changes,
+    Contents,
+    Node,
+    changes_since,
+    clear_draft,
+    put_all,
+    same,
+)
+from fairlib.workspace.paths import Project, within
 from fairlib.workspace.plan import Plan
+from fairlib.workspace.running_commands import CommandNotes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE changeset (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    time TEXT, kind TEXT, label TEXT, user TEXT, landed INTEGER
+    time TEXT, kind TEXT, label TEXT, user TEXT, landed INTEGER, session TEXT
 );
 CREATE TABLE entry (changeset INTEGER, path TEXT, before TEXT, after TEXT, undone_by INTEGER);
 CREATE INDEX entry_by_changeset ON entry (changeset, path);
 CREATE TABLE snapshot (id INTEGER PRIMARY KEY AUTOINCREMENT, time TEXT, files TEXT);
 PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+_FROM_FORMAT_1 = """
+BEGIN;
+ALTER TABLE changeset ADD COLUMN session TEXT;
+PRAGMA user_version = 2;
 COMMIT;
 """
 _LOCK_SECONDS = 120
@@ -44,6 +66,13 @@ class Everybody(enum.Enum):
 
 EVERYBODY = Everybody.EVERYBODY
 Whose = str | Everybody | None
+
+
+class Author(NamedTuple):
+    """Who made a changeset, and in which conversation."""
+
+    user: str | None = None
+    session: str | None = None
 
 
 @dataclass(frozen=True)
@@ -64,23 +93,32 @@ def node_from(stored: list[object] | None) -> Node | None:
     return Node(*stored) if stored else None  # type: ignore[arg-type]
 
 
+def has_journal(root: Path) -> bool:
+    return (root / STATE / "changes.db").exists() or bool(running_commands.files_in(root / STATE))
+
+
 class Journal:
     """Threads and processes take turns. Nothing is written until there is something to record."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
         self.folder = project.root / STATE
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
+
+    def for_user(self, user: str | None, sharing: Sharing = "private") -> Journal:
+        theirs = copy.copy(self)
+        theirs.project = self.project.for_user(user, sharing)
+        return theirs
 
     @property
     def exists(self) -> bool:
-        return (self.folder / "changes.db").exists()
+        return has_journal(self.project.root)
 
     def contents(self) -> Contents:
         return Contents(self.project, self.folder / "contents")
 
-    def draft(self) -> Plan:
-        return Plan(self.project, self.contents())
+    def draft(self, *, limited: bool = True) -> Plan:
+        return Plan(self.project, self.contents(), limited=limited)
 
     @contextlib.contextmanager
     def _explained(self, *kinds: type[Exception]) -> Iterator[None]:
@@ -92,41 +130,59 @@ class Journal:
 
     def make_folder(self) -> Path:
         with self._explained(OSError):
-            self.folder.mkdir(mode=0o700, exist_ok=True)
             # A cloned project may bring this folder with it, with links to elsewhere.
-            if any(path.is_symlink() for path in (self.folder, *self.folder.iterdir())):
+            if any(path.is_symlink() for path in (self.folder, *self.folder.glob("*"))):
                 raise StoreError(f"{self.folder} is or holds a link: remove it.")
-            if not (self.folder / ".gitignore").exists():
-                (self.folder / ".gitignore").write_text("*\n")
+            make_folder(self.folder / "contents")
         return self.folder
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[sqlite3.Connection]:
         """The database, held alone, after any batch that a crash left half made is taken back."""
-        with self._turn, self._explained(sqlite3.Error), contextlib.ExitStack() as held:
+        with self._lock, self._explained(sqlite3.Error), contextlib.ExitStack() as held:
             # A lock's timeout is an OSError too. Those of the caller are about the project's files.
             with self._explained(OSError):
-                (self.make_folder() / "contents").mkdir(mode=0o700, exist_ok=True)
-                held.enter_context(FileLock(self.folder / "lock", timeout=_LOCK_SECONDS))
+                held.enter_context(FileLock(self.make_folder() / "lock", timeout=_LOCK_SECONDS))
             db = held.enter_context(contextlib.closing(sqlite3.connect(self.folder / "changes.db")))
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version > FORMAT_VERSION:
                 raise StoreError(f"{self.folder} has format {version}: upgrade fairlib.")
-            if not version:
-                db.executescript(_SCHEMA)
-            for (number,) in db.execute("SELECT id FROM changeset WHERE NOT landed").fetchall():
-                self._take_back(db, number)
+            if version < FORMAT_VERSION:
+                db.executescript(_FROM_FORMAT_1 if version else _SCHEMA)
+            unfinished = "SELECT id, user FROM changeset WHERE NOT landed"
+            for number, user in db.execute(unfinished).fetchall():
+                self.for_user(user)._take_back(db, number)
+            for notes in CommandNotes.abandoned(self.folder):
+                self._record_abandoned(db, notes)
             yield db
 
+    def _record_abandoned(self, db: sqlite3.Connection, notes: CommandNotes) -> None:
+        """Nobody watched the files after the crash, so none is known to be the command's."""
+        with self._explained(OSError, ValueError, TypeError):
+            if lines := notes.lines():
+                (label, *author), *kept = lines
+                contents = self.contents()
+                before = {self.checked(path): node_from(node) for path, node in kept}
+                stored = {path: old for path, old in before.items() if not old or contents.has(old)}
+                changes = changes_since(contents, stored, lambda path: False)
+                self.record_command(db, changes, label, Author(*author))
+            notes.discard()
+
+    def record_command(
+        self, db: sqlite3.Connection, changes: Changes, label: str, author: Author
+    ) -> None:
+        if changes:
+            self.record(db, changes, "edit", label, author, landed=True)
+
     def apply(
-        self, db: sqlite3.Connection, plan: Plan, kind: str, label: str, user: str | None
+        self, db: sqlite3.Connection, plan: Plan, kind: str, label: str, author: Author
     ) -> int:
         """Make the changes, all or none. The changeset's number, for `landed` to be told."""
         if any(within(path, self.project.playground) for path in plan.changes):
             self.project.make_playground()
             plan.changes.pop(self.project.playground, None)
         plan.contents.keep(node for change in plan.changes.values() for node in change)
-        number = self.record(db, plan.changes, kind, label, user)
+        number = self.record(db, plan.changes, kind, label, author)
         try:
             put_all(self.project, plan.contents, plan.changes)
         except OSError as error:
@@ -140,14 +196,14 @@ class Journal:
         changes: Mapping[str, Change],
         kind: str,
         label: str,
-        user: str | None,
+        author: Author,
         *,
         landed: bool = False,
     ) -> int:
         with db:
             row = db.execute(
-                "INSERT INTO changeset VALUES (NULL, ?, ?, ?, ?, ?)",
-                (now(), kind, label, user, landed),
+                "INSERT INTO changeset VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                (now(), kind, label, author.user, landed, author.session),
             )
             rows = [
                 (row.lastrowid, *map(json.dumps, (path, *change)))
@@ -200,15 +256,18 @@ class Journal:
 
     def checked(self, path: str) -> str:
         """A stored path is not trusted: the journal may have come with a cloned project."""
-        if not {"", ".", ".."} & set(re.split(r"[/\\]", path)):
-            with contextlib.suppress(ToolError):
-                self.project.refuse_if_guarded(path)
-                return path
+        plain = not {"", ".", ".."} & set(path.replace(os.sep, "/").split("/"))
+        if plain and not self.project.is_guarded(path):
+            return path
         raise StoreError(f"The journal in {self.folder} names {path!r}, which is never changed.")
 
-    def outstanding(self, db: sqlite3.Connection, user: Whose) -> list[Changeset]:
-        """Oldest first."""
-        whose, values = ("", ()) if user is EVERYBODY else ("AND user IS ?", (user,))
+    def outstanding(
+        self, db: sqlite3.Connection, user: Whose, session: str | None = None
+    ) -> list[Changeset]:
+        """Oldest first. Without a `session`, those of all sessions."""
+        whose, values = ("", []) if user is EVERYBODY else ("AND user IS ?", [user])
+        if session is not None:
+            whose, values = f"{whose} AND session = ?", [*values, session]
         query = f"SELECT id, time, label FROM changeset WHERE kind = 'edit' {whose} ORDER BY id"
         rows = db.execute(query, values).fetchall()
         found = (Changeset(n, time, label, self.changes_of(db, n)) for n, time, label in rows)
@@ -216,9 +275,10 @@ class Journal:
 
     def drop_unused_contents(self, db: sqlite3.Connection) -> None:
         query = "SELECT before || after FROM entry UNION ALL SELECT files FROM snapshot"
-        used = {
-            digest for (text,) in db.execute(query) for digest in re.findall("[0-9a-f]{64}", text)
-        }
+        texts = [text for (text,) in db.execute(query)]
+        running = running_commands.files_in(self.folder)
+        texts += [file.read_text() for file in running]
+        used = {digest for text in texts for digest in re.findall("[0-9a-f]{64}", text)}
         for stored in (self.folder / "contents").iterdir():
-            if stored.name not in used:
-                stored.unlink()
+            if stored.name not in used and not (running and stored.name.startswith("partial")):
+                stored.unlink(missing_ok=True)

@@ -6,9 +6,10 @@ import contextlib
 import hashlib
 import io
 import os
+import secrets
 import shutil
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
@@ -16,12 +17,17 @@ from fairlib.core.errors import ToolError
 from fairlib.workspace.paths import Project
 
 _CHUNK = 2**20
+LARGEST_DIFFED = 200_000
 
 
 class Node(NamedTuple):
-    """`content` is a file's SHA-256, or a link's target."""
+    """`content` is a file's SHA-256, or a link's target.
 
-    kind: Literal["file", "folder", "link", "other"]
+    A file whose bytes could not be stored is "not kept". After a command, what is at a path that
+    someone else may have written is "uncertain". Undo leaves both as they are.
+    """
+
+    kind: Literal["file", "folder", "link", "other", "not kept", "uncertain"]
     mode: int | None = None
     content: str = ""
 
@@ -38,7 +44,7 @@ class Contents:
     """Files' bytes by their hash. They are in memory, or still in the project, until `keep`."""
 
     def __init__(self, project: Project, folder: Path) -> None:
-        self._project = project
+        self.project = project
         self._folder = folder
         self._sources: dict[str, bytes | str] = {}
 
@@ -49,16 +55,16 @@ class Contents:
 
     def at(self, path: str) -> Node | None:
         """What is there now."""
-        status = self._project.status(path)
+        status = self.project.status(path)
         if status is None:
             return None
         mode = stat.S_IMODE(status.st_mode)
         if stat.S_ISLNK(status.st_mode):
-            with self._project.at(path) as (folder, name):
+            with self.project.at(path) as (folder, name):
                 return Node("link", None, os.readlink(name, dir_fd=folder))
         if not stat.S_ISREG(status.st_mode):
             return Node("folder" if stat.S_ISDIR(status.st_mode) else "other", mode)
-        with self._project.open(path) as file:
+        with self.project.open(path) as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         self._sources.setdefault(digest, path)
         return Node("file", mode, digest)
@@ -67,7 +73,7 @@ class Contents:
         source = self._sources.get(node.content)
         if source is None or self._stored(node.content).exists():
             return self._stored(node.content).open("rb")
-        return io.BytesIO(source) if isinstance(source, bytes) else self._project.open(source)
+        return io.BytesIO(source) if isinstance(source, bytes) else self.project.open(source)
 
     def _stored(self, digest: str) -> Path:
         return self._folder / bytes.fromhex(digest).hex()
@@ -81,17 +87,49 @@ class Contents:
                 self._store(node, durably)
 
     def _store(self, node: Node, durably: bool) -> None:
-        partial, digest = self._folder / "partial", hashlib.sha256()
-        with self.open(node) as source, partial.open("wb") as copy:
-            while chunk := source.read(_CHUNK):
-                digest.update(chunk)
-                copy.write(chunk)
-            if durably:
-                copy.flush()
-                os.fsync(copy.fileno())
-        if digest.hexdigest() != node.content:
-            raise ToolError("A file changed while it was being copied: try again.")
-        partial.replace(self._stored(node.content))
+        partial, digest = self._folder / f"partial-{secrets.token_hex(8)}", hashlib.sha256()
+        try:
+            with self.open(node) as source, partial.open("wb") as copy:
+                while chunk := source.read(_CHUNK):
+                    digest.update(chunk)
+                    copy.write(chunk)
+                if durably:
+                    copy.flush()
+                    os.fsync(copy.fileno())
+            if digest.hexdigest() != node.content:
+                raise ToolError("A file changed while it was being copied: try again.")
+            partial.replace(self._stored(node.content))
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def not_kept(status: os.stat_result) -> Node:
+    return Node("not kept", None, f"{status.st_ino} {status.st_size} {status.st_mtime_ns}")
+
+
+def changes_since(
+    contents: Contents, before: Mapping[str, Node | None], is_own: Callable[[str], bool]
+) -> Changes:
+    """What a command made of these paths. `is_own` says whether it alone wrote what is there."""
+    changes: Changes = {}
+    for path, old in sorted(before.items()):
+        try:
+            status = contents.project.status(path)
+            new = not_kept(status) if status and old and old.kind == "not kept" else None
+            new = new or contents.at(path)
+            if status and status.st_size <= LARGEST_DIFFED and not same(old, new):
+                contents.keep([new], durably=False)
+        except (OSError, ToolError):
+            new = Node("uncertain")
+        if not same(old, new) and "other" not in (old and old.kind, new and new.kind):
+            certain = new is None or new.kind == "folder" or is_own(path)
+            changes[path] = Change(old, new if certain else Node("uncertain"))
+    # A new file may be the only copy of one that was not kept.
+    if any(old and old.kind == "not kept" for old, _ in changes.values()):
+        for path, (old, new) in changes.items():
+            if new and new.kind == "file":
+                changes[path] = Change(old, Node("uncertain"))
+    return changes
 
 
 def put_all(project: Project, contents: Contents, changes: Mapping[str, Change]) -> None:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import fnmatch
+import copy
 import io
 import os
-import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator
@@ -15,28 +14,19 @@ from typing import Literal
 
 from fairlib.core.access import Touch, Zone
 from fairlib.core.errors import ConfigurationError, ToolError
+from fairlib.core.files import folder_name
+from fairlib.core.secret_files import SETTINGS, STATE, is_private_folder, is_secret
+from fairlib.core.sharing import Sharing
 from fairlib.core.trust import trust_folder
+from fairlib.workspace.names import appearance
 
-STATE = ".fair"
-SETTINGS = "fair.yaml"
 MAX_DEPTH = 100
 
 _GUARDED_NAMES = frozenset({".git", STATE, SETTINGS, "mcp.json", ".mcp.json"})
-_SECRET_NAMES = (
-    ".env .env[._-]* *.env .envrc *.pem *.key *.p12 *.pfx id_rsa id_dsa id_ecdsa id_ed25519 .netrc "
-    ".npmrc .pypirc .pgpass .git-credentials credentials credentials.json secrets.json "
-    "secrets.y*ml secrets.toml secrets.ini secrets.txt .ssh .aws .gnupg"
-)
-_SECRET = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES.split())), re.I)
-_NO_SECRET = re.compile(r"\.(example|sample|template|dist)$|^cacert\.pem$", re.I)
 _PLAYGROUND_MARK = "# Scratch files of an agent.\n*\n"
 _BY_DESCRIPTOR = os.open in os.supports_dir_fd
 _NO_LINKS = getattr(os, "O_NOFOLLOW", 0)
 _READ = os.O_RDONLY | _NO_LINKS | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
-
-
-def is_secret_name(name: str) -> bool:
-    return bool(_SECRET.match(name)) and not _NO_SECRET.search(name)
 
 
 def is_guarded_name(name: str) -> bool:
@@ -75,12 +65,31 @@ class Project:
         self.playground = self._own_folder("playground", playground or self._default_playground())
         if within(self.edit_root, self.playground):
             raise ConfigurationError("The playground is scratch, so it must not hold edit_root.")
+        # Where the playground's files are: each user's own lie in `.fair`, unseen by the others.
+        self.playground_home = self.playground
+        self.sharing: Sharing = "private"
         self.guarded: list[str] = []
-        linked = (p for p in self.root.iterdir() if is_secret_name(p.name) and p.is_symlink())
-        self._linked_secrets = [os.path.relpath(os.path.realpath(p), self.root) for p in linked]
+        # Secrets beside those that are one by their name.
+        self.secret_paths: set[str] = set()
+        for path in self.root.iterdir():
+            if is_secret([path.name]) and path.is_symlink():
+                self.hide_target_of(path.name)
         # What this process runs or obeys must not be rewritten by its agent.
         # The same goes for what the settings' name leads to, if it is a link.
         self.guard([sys.prefix, trust_folder(), self.root / SETTINGS])
+
+    def for_user(self, user: str | None, sharing: Sharing = "private") -> Project:
+        """The same project, with that user's playground and rights."""
+        theirs = copy.copy(self)
+        own = f"{STATE}/playgrounds/{folder_name(user)}"
+        theirs.playground_home = self.playground if user is None else own
+        theirs.sharing = sharing
+        return theirs
+
+    def _on_disk(self, path: str) -> str:
+        if within(path, self.playground):
+            return self.playground_home + path.removeprefix(self.playground)
+        return path
 
     def _own_folder(self, what: str, given: str | Path) -> str:
         path = (self.root / Path(given).expanduser()).resolve()
@@ -102,6 +111,10 @@ class Project:
         return ".playground"
 
     def make_playground(self) -> None:
+        parts = self.playground_home.split("/")
+        for depth in range(1, len(parts)):
+            with contextlib.suppress(FileExistsError), self.at("/".join(parts[:depth])) as place:
+                os.mkdir(place[1], dir_fd=place[0])
         with contextlib.suppress(FileExistsError), self.at(self.playground) as (folder, name):
             os.mkdir(name, dir_fd=folder)
             with self.at(f"{self.playground}/.gitignore") as (inside, mark):
@@ -109,19 +122,36 @@ class Project:
             with os.fdopen(made, "wb") as file:
                 file.write(_PLAYGROUND_MARK.encode())
 
+    def _inside(self, paths: Iterable[str | Path | None]) -> list[str]:
+        real = (Path(os.path.realpath(Path(path).expanduser())) for path in paths if path)
+        inside = (path for path in real if path.is_relative_to(self.root) and path != self.root)
+        return [path.relative_to(self.root).as_posix() for path in inside]
+
     def guard(self, paths: Iterable[str | Path | None]) -> None:
         """Refuse writes to these too, if they lie in the project."""
-        for path in (Path(path).expanduser().resolve() for path in paths if path):
-            if path.is_relative_to(self.root) and path != self.root:
-                self.guarded.append(path.relative_to(self.root).as_posix())
+        self.guarded += self._inside(paths)
 
-    def locate(self, given: str, *, follow: bool = True) -> str:
-        """With links resolved. Without `follow`, a link at the end stands for itself."""
+    def hide(self, paths: Iterable[str | Path | None]) -> None:
+        """Guard these, and count them as secrets."""
+        self.guarded += (inside := self._inside(paths))
+        self.secret_paths.update(inside)
+
+    def hide_target_of(self, link: str) -> None:
+        """What a secret's name leads to is a secret too."""
+        self.secret_paths.update(self._inside([self.root / link]))
+
+    def locate(self, given: str, *, follow: bool = True, exact: bool = False) -> str:
+        """With links resolved. Without `follow`, a link at the end stands for itself.
+
+        A name that is not there stands for the one that looks like it. With `exact`, the last
+        name does not.
+        """
         if "\0" in given or given.count("/") > MAX_DEPTH:
             raise ToolError(f"A path must have no NUL character, and at most {MAX_DEPTH} folders.")
-        path = self.root / given
+        path = self._placed(given)
         if not os.path.lexists(path):  # a listed name is always meant as it stands
-            path = self.root / given.strip().replace("\\", "/")
+            path = self._placed(given.strip().replace("\\", "/"))
+            path = self._look_alike(path.parent) / path.name if exact else self._look_alike(path)
         follow = follow or path.name == ".."
         real = (
             Path(os.path.realpath(path))
@@ -133,35 +163,75 @@ class Project:
                 f"{given} is outside the project. Give a path from its root, such as a/b.txt."
             )
         located = real.relative_to(self.root).as_posix()
+        if within(located, self.playground_home):
+            located = self.playground + located.removeprefix(self.playground_home)
         if STATE in located.casefold().split("/"):
             raise refusal(f"{given} is fairlib's own state.")
+        if path.name and is_secret([path.name]) and os.path.islink(path):  # noqa: PTH114
+            self.hide_target_of(str(path))
         return located
 
+    def _placed(self, given: str) -> Path:
+        path = self.root / given
+        if ".." in path.parts or not path.is_relative_to(self.root):
+            return path
+        return self.root / self._on_disk(path.relative_to(self.root).as_posix())
+
+    def _look_alike(self, path: Path) -> Path:
+        if os.path.lexists(path) or not path.is_relative_to(self.root):
+            return path
+        folder, wanted = self._look_alike(path.parent), appearance(path.name)
+        alike = []
+        if Path(os.path.realpath(folder)).is_relative_to(self.root):
+            with contextlib.suppress(OSError):
+                alike = [one.name for one in folder.iterdir() if appearance(one.name) == wanted]
+        if len(alike) > 1 and path.name not in alike:
+            raise ToolError(
+                f"Several names look like {path.name!a}: give one of {sorted(alike)!a}."
+            )
+        return folder / (alike[0] if len(alike) == 1 else path.name)
+
+    def is_secret_entry(self, path: str, *, is_folder: bool) -> bool:
+        """Whether it is a secret, leaving aside the folders that it lies in."""
+        if path in self.secret_paths or is_secret(path.split("/")):
+            return True
+        return is_folder and is_private_folder(f"{self.root}/{self._on_disk(path)}")
+
     def zone(self, path: str) -> Zone:
-        parts = path.casefold().split("/")
-        if any(map(is_secret_name, parts)) or parts[-2:] == [".git", "config"] or SETTINGS in parts:
-            return "secrets"
-        if any(within(path, target) for target in self._linked_secrets):
+        parts = path.split("/") if path != "." else []
+        steps = ("/".join(parts[: depth + 1]) for depth in range(len(parts)))
+        if any(self.is_secret_entry(step, is_folder=True) for step in steps):
             return "secrets"
         return "playground" if within(path, self.playground) else "project"
 
-    def reading(self, path: str) -> Touch:
-        return Touch("read", path, self.zone(path))
+    def _touch(self, action: Literal["read", "write", "delete"], path: str) -> Touch:
+        # On a server each user approves their own calls, so asking would protect nothing.
+        if (zone := self.zone(path)) == "secrets" and self.sharing != "private":
+            raise refusal(f"{path} is a secret, and this project is shared.")
+        return Touch(action, path, zone)
 
-    def refuse_if_guarded(self, path: str) -> None:
+    def reading(self, path: str) -> Touch:
+        return self._touch("read", path)
+
+    def is_guarded(self, path: str) -> bool:
         guarded = (other.casefold() for other in (*self.guarded, f"{self.playground}/.gitignore"))
         by_name = any(map(is_guarded_name, path.split("/")))
-        if by_name or any(within(path.casefold(), other) for other in guarded):
-            raise refusal(f"{path} is protected: Git's files, fairlib's own and its settings are.")
+        return by_name or any(within(path.casefold(), other) for other in guarded)
 
     def changing(self, path: str, action: Literal["write", "delete"] = "write") -> Touch:
         """Raises `ToolError` for a path that may never be changed."""
-        self.refuse_if_guarded(path)
+        if self.is_guarded(path):
+            raise refusal(f"{path} is protected: Git's files, fairlib's own and its settings are.")
         if path in (".", self.edit_root, self.playground):
             raise refusal(f"{path} itself cannot be changed: name something inside it.")
+        if self.sharing == "read_only" and not within(path, self.playground):
+            raise refusal(
+                f"{path} is read-only, since all users share it: write in {self.playground}/. "
+                "The operator can set server.writable_project."
+            )
         if not (within(path, self.edit_root) or within(path, self.playground)):
             raise refusal(f"{path} is read-only: write in {self.edit_root}/ or {self.playground}/.")
-        return Touch(action, path, self.zone(path))
+        return self._touch(action, path)
 
     @contextlib.contextmanager
     def at(self, path: str) -> Iterator[tuple[int | None, str]]:
@@ -169,6 +239,7 @@ class Project:
 
         A command in the sandbox may swap a folder for a link between our check and our use.
         """
+        path = self._on_disk(path)
         if not _BY_DESCRIPTOR:
             yield None, str(self.root / path)
             return
@@ -222,6 +293,9 @@ class Project:
             for entry in stack.enter_context(os.scandir(where)):
                 with contextlib.suppress(FileNotFoundError):
                     found.append((entry.name, entry.stat(follow_symlinks=False)))
+        if self.playground_home != self.playground and path == parent_of(self.playground):
+            name, own = self.playground.rpartition("/")[2], self.status(self.playground)
+            found = [entry for entry in found if entry[0] != name] + ([(name, own)] if own else [])
         return sorted(found, key=lambda entry: entry[0])
 
 

@@ -8,20 +8,20 @@ from collections.abc import Iterator, Mapping
 
 from fairlib.core.access import Touch
 from fairlib.core.errors import ToolError
-from fairlib.workspace.nodes import Change, Changes, Contents, Node, same
+from fairlib.workspace.nodes import LARGEST_DIFFED, Change, Changes, Contents, Node, same
 from fairlib.workspace.paths import Project, joined, parent_of, within
 from fairlib.workspace.text import MAX_EDITABLE_BYTES, readable
 
 MAX_PATHS = 20_000
 MAX_BYTES = 2**30
 NOT_SHOWN = "(no diff: it is binary, large or secret)"
-_LARGEST_DIFFED = 200_000
 
 
 class Plan:
-    """It sees the project as it would be after the changes so far."""
+    """It sees the project as it would be after the changes so far. An undo is not `limited`."""
 
-    def __init__(self, project: Project, contents: Contents) -> None:
+    def __init__(self, project: Project, contents: Contents, *, limited: bool = True) -> None:
+        self._limited = limited
         self.project = project
         self.contents = contents
         self.changes: Changes = {}
@@ -41,7 +41,7 @@ class Plan:
     def _read_node(self, path: str) -> Node | None:
         status = self.project.status(path)
         self._bytes += status.st_size if status else 0
-        if self._bytes > MAX_BYTES:
+        if self._limited and self._bytes > MAX_BYTES:
             raise ToolError(
                 f"One change may cover {MAX_BYTES // 2**20:,} MB, so that it can be undone."
             )
@@ -60,7 +60,7 @@ class Plan:
         (set.add if node else set.discard)(self.put_in[parent_of(path)], path)
         if same(before, node):
             del self.changes[path]
-        if len(self.changes) > MAX_PATHS:
+        if self._limited and len(self.changes) > MAX_PATHS:
             raise ToolError(f"One change may cover {MAX_PATHS:,} paths, so that it can be undone.")
 
     def read(self, path: str) -> bytes | None:
@@ -133,11 +133,16 @@ def diff_of(
     """A unified diff. Secrets, and binary or large files, are only named."""
 
     def lines(node: Node | None) -> list[str] | None:
+        if node and node.kind in ("not kept", "uncertain"):
+            return None
         if node is None or node.kind != "file":
             return [f"-> {node.content}"] if node and node.kind == "link" else []
-        with contents.open(node) as file:
-            data = file.read(_LARGEST_DIFFED + 1)
-        text = readable(data) if len(data) <= _LARGEST_DIFFED else None
+        try:
+            with contents.open(node) as file:
+                data = file.read(LARGEST_DIFFED + 1)
+        except FileNotFoundError:  # a large file that a command made is not stored
+            return None
+        text = readable(data) if len(data) <= LARGEST_DIFFED else None
         return (
             None if text is None or node.content in (secret_contents or ()) else text.splitlines()
         )
@@ -154,6 +159,7 @@ def diff_of(
             else list(difflib.unified_diff(old, new, *names, lineterm=""))
         )
         note = f" {NOT_SHOWN}" if old is None or new is None else ""
+        note = " (perhaps by someone else)" if after and after.kind == "uncertain" else note
         parts += hunks or [summary_of(path, Change(before, after)) + note]
         if before and after and None not in (before.mode, after.mode) and before.mode != after.mode:
             parts.append(f"mode of {path}: {before.mode:o} to {after.mode:o}")

@@ -44,8 +44,7 @@ class PythonTools:
 
     async def run_python(self, ctx: Context[Any], code: str) -> str:
         """Run a Python script in the sandbox, and give what it prints."""
-        async with self._shell.following("run_python", ctx.user):
-            ending = await self._shell.run_python(code, WAITING_SECONDS)
+        ending = await self._shell.run_python(code, WAITING_SECONDS, ctx)
         if not ending.succeeded:
             raise ToolError(str(ending))
         return ending.output or "It printed nothing."

@@ -58,10 +58,10 @@ class Search(Arguments):
 
 
 class _Reader(WorkspaceTool):
-    def touches(self, tool_input: Any, ctx: Context[Any]) -> Sequence[Touch]:
+    def find_touches(self, given: Any, ctx: Context[Any]) -> Sequence[Touch]:
         """Ordinary reads need no decision, and so leave no line in the audit log."""
-        given = getattr(tool_input, "paths", None) or [getattr(tool_input, "path", ".")]
-        found = (self.project.reading(self.locate(tool_input, path)) for path in given)
+        paths = getattr(given, "paths", None) or [getattr(given, "path", ".")]
+        found = (self.project.reading(self.locate(given, path)) for path in paths)
         return [touch for touch in found if not touch.is_free]
 
     def _page(self, given: str, page: Page, room: int, ctx: Context[Any]) -> str:

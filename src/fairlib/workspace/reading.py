@@ -5,17 +5,17 @@ from __future__ import annotations
 import collections
 import contextlib
 import datetime
-import fnmatch
 import io
 import itertools
 import stat
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import regex
 
 from fairlib.core.errors import ToolError
 from fairlib.core.files import Encoding
+from fairlib.workspace.names import PathPattern
 from fairlib.workspace.paths import MAX_DEPTH, Project
 from fairlib.workspace.text import readable
 from fairlib.workspace.walking import Found, walk
@@ -101,33 +101,25 @@ def _listing(lines: Iterable[str], if_none: str, most: int = MAX_RESULTS) -> str
 
 
 def matching_paths(project: Project, pattern: str, most: int = MAX_RESULTS) -> str:
-    parts = _parts_of(pattern)
-    depth = MAX_DEPTH if "**" in parts else len(parts)
-    found = (f for f in walk(project, ".", depth) if not f.ignored and _matches(parts, f.path))
-    hint = "" if "**" in parts else f" To look in all folders, use **/{parts[-1]}"
-    return _listing(map(_name, found), f"Nothing matches {pattern}.{hint}", most)
+    wanted = PathPattern(pattern)
+    visible = (f for f in walk(project, ".", wanted.depth or MAX_DEPTH) if not f.ignored)
+    last = pattern.rpartition("/")[2]
+    hint = f" To look in all folders, use **/{last}" if wanted.depth else ""
+    return _listing(
+        map(_name, _fitting(visible, wanted)), f"Nothing matches {pattern}.{hint}", most
+    )
 
 
-def _parts_of(pattern: str) -> list[str]:
-    parts = [
-        part for part in pattern.strip().replace("\\", "/").split("/") if part not in ("", ".")
-    ]
-    if not parts or ".." in parts or pattern.startswith("/"):
-        raise ToolError("Give a pattern from the project's root, such as **/*.py.", code="denied")
-    return parts
-
-
-def _matches(parts: Sequence[str], path: str) -> bool:
-    names = path.split("/")
-    reached = {0}  # how many of the names the parts so far can have taken
-    for part in parts:
-        if part == "**":
-            reached = set(range(min(reached, default=len(names) + 1), len(names) + 1))
-        else:
-            reached = {
-                n + 1 for n in reached if n < len(names) and fnmatch.fnmatchcase(names[n], part)
-            }
-    return len(names) in reached
+def _fitting(candidates: Iterable[Found], pattern: PathPattern) -> Iterator[Found]:
+    """`[slug]` means a folder of that name if there is one, and otherwise one of four letters."""
+    as_sets: list[Found] | None = []
+    for found in (found for found in candidates if pattern.matches(found.path)):
+        if pattern.matches(found.path, sets=False):
+            as_sets = None
+            yield found
+        elif as_sets is not None:
+            as_sets.append(found)
+    yield from as_sets or ()
 
 
 def matching_lines(
@@ -140,15 +132,19 @@ def matching_lines(
         raise ToolError(f"The pattern is no regular expression ({error}): escape it.") from None
     if (status := project.status(start)) is None:
         raise ToolError(f"{start} does not exist.")
-    parts = _parts_of(glob if "/" in glob else f"**/{glob}") if glob else None
-    files = walk(project, start) if stat.S_ISDIR(status.st_mode) else [Found(start, status, False)]
+    approved = project.zone(start) == "secrets"
+    files: Iterable[Found] = [Found(start, status, False, approved)]
+    if stat.S_ISDIR(status.st_mode):
+        files = (found for found in walk(project, start) if not found.ignored)
+    if glob:
+        files = _fitting(files, PathPattern(glob if "/" in glob else f"**/{glob}"))
     deadline, passed_over = time.monotonic() + _SEARCH_SECONDS, collections.Counter[str]()
 
     def hits() -> Iterator[str]:
         for found in files:
-            if found.ignored or not found.is_file or (parts and not _matches(parts, found.path)):
+            if not found.is_file:
                 continue
-            if project.zone(found.path) == "secrets" and project.zone(start) != "secrets":
+            if found.secret and not approved:
                 passed_over["secret"] += 1
             elif found.status.st_size > _LARGEST_SEARCHED:
                 passed_over["very large"] += 1

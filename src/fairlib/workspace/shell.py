@@ -4,93 +4,130 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import dataclasses
+import hashlib
 import os
 import re
 import secrets
 import stat
 import threading
 import warnings
-from collections.abc import AsyncIterator
+from collections.abc import Callable, Container, Iterable
+from concurrent.futures import Future
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from fairlib.core.context import Context
 from fairlib.core.errors import ToolError
-from fairlib.core.sync import call_off_loop
+from fairlib.core.files import write_whole
+from fairlib.core.secret_files import SETTINGS, is_git_config
+from fairlib.core.sharing import project_sharing
+from fairlib.core.sync import call_off_loop, start_thread
 from fairlib.security.backends import SandboxChoice
 from fairlib.security.masking import Masker
 from fairlib.security.process import CommandResult, RunningCommand
-from fairlib.security.sandbox import SandboxView, ShellSandbox
-from fairlib.workspace.paths import MAX_DEPTH, SETTINGS, STATE, is_guarded_name, parent_of
-from fairlib.workspace.walking import walk
+from fairlib.security.sandbox import Sandbox, SandboxView, ShellSandbox
+from fairlib.workspace.base_tool import author_of
+from fairlib.workspace.paths import Project, parent_of
+from fairlib.workspace.protected import ProtectedPaths, harmless_git_config
+from fairlib.workspace.recording import CommandRecording
 from fairlib.workspace.workspace import Workspace
 
 MAX_RUNNING = 16
-# The search of the whole project is repeated before a command only if it is this small.
-_SEARCHED_EACH_TIME = 500
 _STEERING = re.compile(rb"FAIR_|MODEL_NAME|OLLAMA_HOST|SEARXNG_URL|_BASE_URL|_API_BASE|AI_ENDPOINT")
 _SHELL = "bash" if Path("/bin/bash").exists() else "sh"
+
+
+class Job(NamedTuple):
+    """`ended` is done once the process has ended and its changes are in the journal."""
+
+    process: RunningCommand
+    ended: Future[CommandResult]
+
+    async def wait(self) -> CommandResult:
+        """Cancelling the wait stops the program."""
+        try:
+            await self.process.wait()
+        finally:
+            await asyncio.wait([asyncio.wrap_future(self.ended)])
+        return self.ended.result()
 
 
 class Shell:
     def __init__(self, workspace: Workspace, choice: SandboxChoice) -> None:
         self.workspace = workspace
         self.choice = choice
-        self._guarded: set[str] = set()
-        self._small = True
+        self._protected = ProtectedPaths(workspace.project)
+        # The protected paths as they were found while no command ran.
+        self._pinned: set[str] = set()
         self._absent_settings: list[Path] = []
         self._in_use = 0
         self._counting = threading.Lock()
-        self._processes: set[RunningCommand] = set()
+        self._jobs: set[Job] = set()
 
     @property
     def runs_commands(self) -> bool:
         return isinstance(self.choice.sandbox, ShellSandbox)
 
-    def _search(self) -> None:
-        project = self.workspace.project
-        found = [item.path for item in walk(project, ".", MAX_DEPTH if self._small else 1)]
-        self._small = self._small and len(found) <= _SEARCHED_EACH_TIME
-        special = (
-            p
-            for p in found
-            if is_guarded_name(p.rpartition("/")[2]) or project.zone(p) == "secrets"
-        )
-        self._guarded = set(filter(self._is_real, {*self._guarded, *project.guarded, *special}))
-        settings = (project.root / SETTINGS, project.root / ".env")
-        self._absent_settings = [path for path in settings if not os.path.lexists(path)]
-        if project.edit_root != ".":
-            project.make_playground()
-            (project.root / project.edit_root).mkdir(parents=True, exist_ok=True)
-
     def _is_real(self, path: str) -> bool:
-        with contextlib.suppress(OSError):
-            status = self.workspace.project.status(path)
-            return status is not None and not stat.S_ISLNK(status.st_mode)
-        return False
+        return _is_real(self.workspace.project, path)
 
-    def _open_view(self) -> SandboxView:
-        project = self.workspace.project
+    def _open_view(self, project: Project) -> SandboxView:
         with self._counting:
             if self._in_use >= MAX_RUNNING:
                 raise ToolError(f"{MAX_RUNNING} commands are running: wait for one, or cancel it.")
-            # Only while none runs, since one that does could swap a name that we find for a link.
+            self.workspace.journal.make_folder()
+            edited = [] if project.sharing == "read_only" else [project.edit_root]
+            own_playground = project.playground_home != project.playground
+            if own_playground or edited != ["."]:
+                self.workspace.project.make_playground()
+                project.make_playground()
+            hidden, read_only = self._protected.find()
+            # A running command could swap a name that we find for a link, so meanwhile no new
+            # path is mounted from the project. Covering one is safe at any time.
             if not self._in_use:
-                self.workspace.journal.make_folder()
-                self._search()
-            else:  # hiding a name is safe at any time
-                names = (name for name, _ in project.entries("."))
-                self._guarded |= {name for name in names if project.zone(name) == "secrets"}
+                self._pinned = hidden | read_only
+                (project.root / project.edit_root).mkdir(parents=True, exist_ok=True)
+                settings = (project.root / SETTINGS, project.root / ".env")
+                self._absent_settings = [path for path in settings if not os.path.lexists(path)]
+            stand_ins = self._git_configs(hidden)
+            writable = [*edited, project.playground] if edited != ["."] else edited
+            if own_playground:
+                if not (
+                    self._is_real(project.playground) and _is_real(project, project.playground)
+                ):
+                    raise ToolError(f"{project.playground} is a link: remove it.")
+                hidden.add(project.playground)
+                stand_ins[project.root / project.playground] = (
+                    project.root / project.playground_home
+                )
             self._in_use += 1
-            guarded = sorted(filter(self._is_real, self._guarded))
-        writable = [project.edit_root, *([project.playground] if project.edit_root != "." else [])]
-        hidden = [
-            p for p in guarded if project.zone(p) == "secrets" or p.rpartition("/")[2] == STATE
-        ]
+
+        def shown(paths: Iterable[str]) -> list[Path]:
+            outermost = (p for p in paths if not _lies_in(p, hidden))
+            return [project.root / path for path in sorted(filter(self._is_real, outermost))]
+
         return SandboxView(
             project.root,
-            [project.root / path for path in writable if self._is_real(path)],
-            [project.root / path for path in guarded if path not in hidden],
-            [project.root / path for path in hidden if project.zone(parent_of(path)) != "secrets"],
+            shown(writable),
+            shown(read_only & self._pinned),
+            shown(hidden),
+            stand_ins,
+            shown(hidden - self._pinned),
         )
+
+    def _git_configs(self, hidden: Iterable[str]) -> dict[Path, Path]:
+        """For each, a copy without its credentials, since Git cannot do without the rest."""
+        project, copies = self.workspace.project, {}
+        for path in (path for path in hidden if is_git_config(path.split("/"))):
+            with contextlib.suppress(OSError, ToolError), project.open(path) as file:
+                text = harmless_git_config(file.read(2**20).decode(errors="replace"))
+                name = hashlib.sha256(text.encode()).hexdigest()
+                copy = self.workspace.journal.folder / f"git-config-{name}"
+                if not copy.exists():
+                    write_whole(copy, text)
+                copies[project.root / path] = copy
+        return copies
 
     def _steers_fairlib(self, name: str) -> bool:
         if name == SETTINGS or not self._is_real(name):
@@ -111,40 +148,77 @@ class Shell:
         with self._counting:
             self._in_use -= 1
 
-    async def start(self, command: str, timeout: float | None) -> RunningCommand:
+    def _prepare(
+        self, sandbox: Sandbox, label: str, ctx: Context[Any]
+    ) -> tuple[SandboxView, Callable[[], None]]:
+        """What a command sees, and what to call when it has ended."""
+        workspace, author = self.workspace, author_of(ctx)
+        project = workspace.project.for_user(ctx.user, project_sharing.get())
+        label = Masker().in_text(label)[:200]
+        with contextlib.ExitStack() as ending:
+            view = self._open_view(project)
+            ending.callback(self._close_view)
+            if workspace.follows_commands and project.sharing != "read_only":
+                if sandbox.traces_writes:
+                    recording = CommandRecording(workspace.journal, label, author)
+                    view = dataclasses.replace(view, observer=recording)
+                    ending.callback(recording.finish)
+                else:
+                    ending.callback(workspace.record_since, workspace.scan(), label, *author)
+            return view, ending.pop_all().close
+
+    async def _prepared(
+        self, sandbox: Sandbox, label: str, ctx: Context[Any]
+    ) -> tuple[SandboxView, Callable[[], None]]:
+        preparing = start_thread(lambda: self._prepare(sandbox, label, ctx))
+        try:
+            return await asyncio.wrap_future(preparing)
+        except asyncio.CancelledError:
+            preparing.add_done_callback(lambda done: done.exception() or done.result()[1]())
+            raise
+
+    async def start(self, command: str, timeout: float | None, ctx: Context[Any]) -> Job:
         sandbox = await self.choice.for_commands()
-        view: SandboxView = await call_off_loop(self._open_view)
+        view, finish = await self._prepared(sandbox, f"$ {command}", ctx)
         try:
             process = sandbox.start([_SHELL, "-c", command], view, timeout)
         except BaseException:
-            self._close_view()
+            finish()
             raise
-        self._processes.add(process)
-        process.ended.add_done_callback(lambda _: self._processes.discard(process))
-        process.ended.add_done_callback(lambda _: self._close_view())
-        return process
 
-    async def run_python(self, code: str, timeout: float | None = None) -> CommandResult:
+        def ending() -> CommandResult:
+            try:
+                return process.ended.result()
+            finally:
+                finish()
+
+        self._jobs.add(job := Job(process, start_thread(ending)))
+        job.ended.add_done_callback(lambda _: self._jobs.discard(job))
+        return job
+
+    async def run_python(self, code: str, timeout: float, ctx: Context[Any]) -> CommandResult:
         sandbox = await self.choice.for_python()
-        view: SandboxView = await call_off_loop(self._open_view)
+        view, finish = await self._prepared(sandbox, "run_python", ctx)
         try:
             return await sandbox.run_python(code, view, timeout)
         finally:
-            self._close_view()
-
-    @contextlib.asynccontextmanager
-    async def following(self, label: str, user: str | None) -> AsyncIterator[None]:
-        before = (
-            await call_off_loop(self.workspace.scan) if self.workspace.follows_commands else None
-        )
-        try:
-            yield
-        finally:
-            if before:
-                label = Masker().in_text(label)[:200]
-                await call_off_loop(self.workspace.record_since, before, label, user)
+            await call_off_loop(finish)
 
     async def close(self) -> None:
-        for process in (running := list(self._processes)):
-            process.stop("its agent was closed")
-        await asyncio.gather(*(process.wait() for process in running), return_exceptions=True)
+        for job in (running := list(self._jobs)):
+            job.process.stop("its agent was closed")
+        await asyncio.gather(*(job.wait() for job in running), return_exceptions=True)
+
+
+def _is_real(project: Project, path: str) -> bool:
+    with contextlib.suppress(OSError):
+        status = project.status(path)
+        return status is not None and not stat.S_ISLNK(status.st_mode)
+    return False
+
+
+def _lies_in(path: str, folders: Container[str]) -> bool:
+    while (path := parent_of(path)) != ".":
+        if path in folders:
+            return True
+    return False

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from fairlib.core.errors import StoreError, ToolError
 from fairlib.workspace.journal import Journal, node_from, now
 from fairlib.workspace.nodes import Change, Changes, Node, same
-from fairlib.workspace.paths import parent_of
+from fairlib.workspace.paths import parent_of, within
 from fairlib.workspace.walking import Found, walk
 
 KEPT = 5
@@ -27,7 +27,7 @@ _CLOCK_TICK_NANOSECONDS = 20 * 10**6
 class Scan:
     folder: str = "."
     nodes: dict[str, Node] = field(default_factory=dict)
-    # Ignored folders, and files that cannot be read: what they hold is not known.
+    # Secrets, ignored folders and files that cannot be read: what they hold is not known.
     skipped: set[str] = field(default_factory=set)
     # What `stat` said of each settled file, so that an unchanged one is not read again.
     stamps: dict[str, str] = field(default_factory=dict)
@@ -64,6 +64,9 @@ def scan(journal: Journal, folder: str, earlier: Scan, *, continuing: bool = Tru
     settled = time.time_ns() - _SETTLED_NANOSECONDS
     for found in listed:
         path, status = found.path, found.status
+        if found.secret:
+            result.skipped.add(path)
+            continue
         stamp = f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"
         node = earlier.nodes.get(path) if earlier.stamps.get(path) == stamp else None
         node = node if node and contents.has(node) else None
@@ -86,11 +89,9 @@ def scan(journal: Journal, folder: str, earlier: Scan, *, continuing: bool = Tru
 def _listed(journal: Journal, folder: str, known: Container[str]) -> list[Found]:
     project, listed, size = journal.project, [], 0
     for found in walk(project, folder, known=known) if project.status(folder) else ():
-        if project.zone(found.path) == "project":
-            with contextlib.suppress(ToolError):
-                project.refuse_if_guarded(found.path)
-                listed.append(found)
-                size += found.status.st_size if found.is_file else 0
+        if not (within(found.path, project.playground) or project.is_guarded(found.path)):
+            listed.append(found)
+            size += found.status.st_size if found.is_file else 0
         if len(listed) > MAX_FILES or size > MAX_BYTES:
             raise StoreError(
                 f"A snapshot takes {MAX_FILES:,} files and {MAX_BYTES // 2**30} GB: put large "

@@ -14,14 +14,21 @@ from fairlib.workspace.plan import Plan, summary_of
 
 @dataclass
 class Undone:
-    """`changed` says what was done. Each of `conflicts` is a path that was left as it is."""
+    """`changed` says what was done. Each of `conflicts` is a path that was left as it is.
+
+    Those among them whose old bytes could not be stored are also in `not_kept`.
+    """
 
     changed: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
+    not_kept: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         kept = (
-            f"conflict: {path} has changed since, and was left as it is" for path in self.conflicts
+            f"conflict: {path} cannot be restored: it was too large to keep, or unreadable"
+            if path in self.not_kept
+            else f"conflict: {path} was left as it is, since someone else may have changed it"
+            for path in self.conflicts
         )
         return "\n".join([*self.changed, *kept]) or "There is nothing to take back."
 
@@ -33,7 +40,7 @@ def reverse(
 
     `most` limits the changesets. One that is all conflicts does not count.
     """
-    conflicts: dict[str, None] = {}
+    conflicts: dict[str, Change] = {}
     settled: list[tuple[int, str]] = []
     for number, changes in newest_first:
         if most and len({number for number, _ in settled}) == most:
@@ -44,9 +51,10 @@ def reverse(
             if path not in conflicts and _reversed(plan, path, changes[path]):
                 settled.append((number, path))
             elif not within(path, plan.project.playground):
-                conflicts[path] = None
+                conflicts.setdefault(path, changes[path])
     changed = [summary_of(path, change) for path, change in sorted(plan.changes.items())]
-    return Undone(changed, sorted(conflicts)), settled
+    not_kept = [path for path, (old, _) in conflicts.items() if old and old.kind == "not kept"]
+    return Undone(changed, sorted(conflicts), not_kept), settled
 
 
 def _reversed(plan: Plan, path: str, change: Change) -> bool:
@@ -54,7 +62,7 @@ def _reversed(plan: Plan, path: str, change: Change) -> bool:
         found = plan.at(path)
         if same(found, change.before):
             return True
-        if not same(found, change.after):
+        if not same(found, change.after) or (change.before and change.before.kind == "not kept"):
             return False
         if _is_folder(found) and not _is_folder(change.before) and _holds_anything(plan, path):
             return change.before is None  # the folder stays, for what others put in it

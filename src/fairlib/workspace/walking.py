@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from pathspec import GitIgnoreSpec
 
 from fairlib.core.errors import ToolError
-from fairlib.workspace.paths import MAX_DEPTH, STATE, Project, joined
+from fairlib.core.secret_files import STATE
+from fairlib.workspace.paths import MAX_DEPTH, Project, joined
 
 _LARGEST_IGNORE_FILE = 2**20
 _Rules = tuple[tuple[str, GitIgnoreSpec], ...]
@@ -21,6 +22,7 @@ class Found(NamedTuple):
     path: str
     status: os.stat_result
     ignored: bool
+    secret: bool
 
     @property
     def is_folder(self) -> bool:
@@ -35,16 +37,26 @@ def walk(
     project: Project, start: str, depth: int = MAX_DEPTH, known: Container[str] = ()
 ) -> Iterator[Found]:
     """All under `start`, in order. An ignored folder is given, but entered only if `known`."""
-    rules = _with_rules(project, (), ".", ".git/info/exclude")
-    folder = "."
-    for name in start.split("/") if start != "." else ():
+    rules = _rules_for(project, start)
+    rules = () if _is_ignored(rules, f"{start}/") else rules
+    return _walk(project, start, rules, depth, known, project.zone(start) == "secrets")
+
+
+def is_ignored(project: Project, file: str) -> bool:
+    return _is_ignored(_rules_for(project, file), file)
+
+
+def _rules_for(project: Project, path: str) -> _Rules:
+    """Those of the folders above it."""
+    rules, folder = _with_rules(project, (), ".", ".git/info/exclude"), "."
+    for name in path.split("/") if path != "." else ():
         rules = _with_rules(project, rules, folder, joined(folder, ".gitignore"))
         folder = joined(folder, name)
-    return _walk(project, start, () if _is_ignored(rules, f"{start}/") else rules, depth, known)
+    return rules
 
 
 def _walk(
-    project: Project, folder: str, rules: _Rules, depth: int, known: Container[str]
+    project: Project, folder: str, rules: _Rules, depth: int, known: Container[str], in_secret: bool
 ) -> Iterator[Found]:
     entries = project.entries(folder)
     if folder == project.playground:  # hidden from Git, and not from the agent
@@ -55,10 +67,11 @@ def _walk(
         path, is_folder = joined(folder, name), stat.S_ISDIR(status.st_mode)
         ignored = name in (".git", STATE) or _is_ignored(rules, f"{path}/" if is_folder else path)
         ignored = ignored and path != project.playground and path not in known
-        yield Found(path, status, ignored)
+        is_secret = in_secret or project.is_secret_entry(path, is_folder=is_folder)
+        yield Found(path, status, ignored, is_secret)
         if is_folder and not ignored and depth > 1:
             with contextlib.suppress(OSError):
-                yield from _walk(project, path, rules, depth - 1, known)
+                yield from _walk(project, path, rules, depth - 1, known, is_secret)
 
 
 def _with_rules(project: Project, rules: _Rules, folder: str, path: str) -> _Rules:

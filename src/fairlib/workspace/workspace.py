@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import copy
 import sqlite3
 from collections.abc import Callable
 from json import dumps
 from pathlib import Path
 
+from fairlib.core.config import Config
 from fairlib.core.errors import InputError
+from fairlib.core.interfaces.store import AbstractStore
+from fairlib.core.sharing import Sharing
 from fairlib.workspace import snapshots
-from fairlib.workspace.journal import EVERYBODY, Changeset, Journal, Whose
+from fairlib.workspace.journal import EVERYBODY, Author, Changeset, Journal, Whose
+from fairlib.workspace.nodes import changes_since
 from fairlib.workspace.paths import Project, within
 from fairlib.workspace.plan import Plan, diff_of
 from fairlib.workspace.snapshots import Scan
@@ -28,17 +33,35 @@ class Workspace:
     ) -> None:
         self.project = Project(root, edit_root, playground)
         self.journal = Journal(self.project)
-        # Whether what a command that is waited for changes becomes a changeset.
-        self.follows_commands = False
+        # Whether what a command changes becomes a changeset.
+        self.follows_commands = True
         self._latest_scan = Scan()
 
-    def edit(self, make: Callable[[Plan], None], label: str, user: str | None = None) -> Plan:
+    def for_user(self, user: str | None, sharing: Sharing = "private") -> Workspace:
+        """The same project and journal, with that user's own playground."""
+        theirs = copy.copy(self)
+        theirs.journal = self.journal.for_user(user, sharing)
+        theirs.project = theirs.journal.project
+        return theirs
+
+    def hide_own_files(self, config: Config, store: AbstractStore | None) -> None:
+        """Settings may hold keys, and the audit log and the store hold what every user said."""
+        stored = store.files if store else []
+        self.project.hide([config.source, config.authorization.audit_log, *stored])
+
+    def edit(
+        self,
+        make: Callable[[Plan], None],
+        label: str,
+        user: str | None = None,
+        session: str | None = None,
+    ) -> Plan:
         """Have `make` plan changes against the files as they are now, and make them all or none."""
         with self.journal.opened() as db:
             make(plan := self.journal.draft())
             plan.touches()
             if plan.changes:
-                number = self.journal.apply(db, plan, "edit", label, user)
+                number = self.journal.apply(db, plan, "edit", label, Author(user, session))
                 if all(within(path, self.project.playground) for path in plan.changes):
                     self.journal.forget(db, number)
                 else:
@@ -62,23 +85,30 @@ class Workspace:
                 db.executescript("BEGIN; DELETE FROM entry; DELETE FROM changeset; COMMIT;")
                 self.journal.drop_unused_contents(db)
 
-    def plan_undo(self, last: int | None = None, user: Whose = EVERYBODY) -> Plan:
-        plan = self.journal.draft()
+    def plan_undo(
+        self, last: int | None = None, user: Whose = EVERYBODY, session: str | None = None
+    ) -> Plan:
+        plan = self.journal.draft(limited=False)
         if self.journal.exists:
             with self.journal.opened() as db:
-                self._reverse(db, plan, last, user)
+                self._reverse(db, plan, last, user, session)
         return plan
 
-    def undo(self, last: int | None = None, user: Whose = EVERYBODY) -> Undone:
-        """Take back outstanding changesets, or the `last` few. None is the user with no name."""
+    def undo(
+        self, last: int | None = None, user: Whose = EVERYBODY, session: str | None = None
+    ) -> Undone:
+        """Take back outstanding changesets, or the `last` few.
+
+        `user` and `session` narrow it to their changes. None is the user with no name.
+        """
         if not self.journal.exists:
             return Undone()
         with self.journal.opened() as db:
-            undone, settled = self._reverse(db, plan := self.journal.draft(), last, user)
+            plan = self.journal.draft(limited=False)
+            undone, settled = self._reverse(db, plan, last, user, session)
             if settled:
-                number = self.journal.apply(
-                    db, plan, "undo", "undo", None if user is EVERYBODY else user
-                )
+                author = Author(None if user is EVERYBODY else user, session)
+                number = self.journal.apply(db, plan, "undo", "undo", author)
                 rows = [(number, changeset, dumps(path)) for changeset, path in settled]
                 db.executemany(
                     "UPDATE entry SET undone_by = ? WHERE changeset = ? AND path = ?", rows
@@ -87,11 +117,11 @@ class Workspace:
         return undone
 
     def _reverse(
-        self, db: sqlite3.Connection, plan: Plan, last: int | None, user: Whose
+        self, db: sqlite3.Connection, plan: Plan, last: int | None, user: Whose, session: str | None
     ) -> tuple[Undone, list[tuple[int, str]]]:
         if last is not None and last < 1:
             raise InputError("The number of changesets to undo must be at least 1.")
-        newest_first = self.journal.outstanding(db, user)[::-1]
+        newest_first = self.journal.outstanding(db, user, session)[::-1]
         return reverse(
             plan, ((changeset.id, changeset.changes) for changeset in newest_first), last
         )
@@ -104,11 +134,11 @@ class Workspace:
             (latest,) = db.execute("SELECT max(id) FROM changeset WHERE kind = 'undo'").fetchone()
             if latest is None:
                 return Undone()
-            plan = self.journal.draft()
+            plan = self.journal.draft(limited=False)
             undone, _ = reverse(plan, [(latest, self.journal.changes_of(db, latest))])
             if undone.conflicts and not undone.changed:  # it can be tried again
                 return undone
-            number = self.journal.apply(db, plan, "redo", "redo", None)
+            number = self.journal.apply(db, plan, "redo", "redo", Author())
             db.execute("UPDATE changeset SET kind = 'redone' WHERE id = ?", (latest,))
             db.execute("UPDATE entry SET undone_by = NULL WHERE undone_by = ?", (latest,))
             self.journal.landed(db, number)
@@ -139,9 +169,9 @@ class Workspace:
         with self.journal.opened() as db:
             then = snapshots.load(self.journal, db, number) or Scan()
             since = then.changes_to(snapshots.scan(self.journal, then.folder, then))
-            undone, _ = reverse(plan := self.journal.draft(), [(0, since)])
+            undone, _ = reverse(plan := self.journal.draft(limited=False), [(0, since)])
             if plan.changes:
-                self.journal.landed(db, self.journal.apply(db, plan, "undo", "restore", None))
+                self.journal.landed(db, self.journal.apply(db, plan, "undo", "restore", Author()))
         return undone
 
     def scan(self) -> Scan:
@@ -151,8 +181,14 @@ class Workspace:
             )
             return self._latest_scan
 
-    def record_since(self, before: Scan, label: str, user: str | None) -> None:
-        """Make a changeset of what has changed on disk."""
-        if changes := before.changes_to(self.scan()):
+    def record_since(
+        self, before: Scan, label: str, user: str | None, session: str | None = None
+    ) -> None:
+        """Make a changeset of what differs from a scan.
+
+        That does not tell who changed a file, so undo only brings back those that are gone.
+        """
+        if old := {path: old for path, (old, _) in before.changes_to(self.scan()).items()}:
             with self.journal.opened() as db:
-                self.journal.record(db, changes, "edit", label, user, landed=True)
+                changes = changes_since(self.journal.contents(), old, lambda path: False)
+                self.journal.record_command(db, changes, label, Author(user, session))

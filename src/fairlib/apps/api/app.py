@@ -53,7 +53,7 @@ def _page(schema: dict[str, Any]) -> str:
 
 def create_app(agent: Agent, tokens: Mapping[str, str] | None = None) -> Any:
     """An ASGI app. `tokens` is `{user: token}`. Without any, it answers only as loopback."""
-    service = Service(agent)
+    service = Service(agent, tokens or ())
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException
@@ -16,6 +16,7 @@ from fairlib.apps.api import shapes
 from fairlib.apps.guard import USER
 from fairlib.apps.runs import LiveRun, Runs
 from fairlib.core.errors import SessionConflictError
+from fairlib.core.sharing import sharing_among
 from fairlib.security.masking import Masker
 from fairlib.tools.results import json_ready
 
@@ -28,9 +29,10 @@ def event_stream(lines: AsyncIterator[str], **headers: str) -> StreamingResponse
 
 
 class Service:
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, users: Collection[str]) -> None:
         self.agent = agent
-        self.runs = Runs(agent.config.server.max_runs)
+        limits = agent.config.server
+        self.runs = Runs(limits.max_runs, sharing_among(users, limits.writable_project))
         self.masker = Masker(config=agent.config)
 
     async def session(self, id: str, user: str | None) -> Session:

@@ -219,7 +219,7 @@ class _Page:
 
 
 def create_page(choice: Choice, tokens: Mapping[str, str]) -> Any:
-    site = Site(choice, shared=bool(tokens))
+    site = Site(choice, tokens)
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import threading
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from fairlib.apps.runs import Runs
 from fairlib.apps.uploading import takes_uploads, uploads_of
 from fairlib.apps.view import TurnView, turns_in
 from fairlib.core.errors import FairlibError, InputError
+from fairlib.core.sharing import sharing_among
 from fairlib.core.sync import call_off_loop
 from fairlib.security.masking import Masker
 
@@ -31,12 +32,13 @@ class Site:
     Nor can they leave out `safety`.
     """
 
-    def __init__(self, choice: Choice, shared: bool) -> None:
+    def __init__(self, choice: Choice, users: Collection[str]) -> None:
         self.choice = choice
-        self.shared = shared
+        self.shared = shared = bool(users)
         self.first = build_agent(choice, stored=True)
         self.agents = {choice: self.first}
-        self.runs = Runs(self.first.config.server.max_runs)
+        limits = self.first.config.server
+        self.runs = Runs(limits.max_runs, sharing_among(users, limits.writable_project))
         self.masker = Masker(config=self.first.config)
         self.trigger_lines: deque[str] = deque(maxlen=_TRIGGER_LINES)
         self.model = choice.model or model_name(self.first)

@@ -1,0 +1,95 @@
+"""Which files are secrets. File tools, the sandbox, documents and snapshots all ask here."""
+
+from __future__ import annotations
+
+import contextlib
+import fnmatch
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+STATE = ".fair"
+SETTINGS = "fair.yaml"
+# A folder whose .gitignore is exactly this holds what users told an agent.
+PRIVATE_MARK = b"# Private files of fairlib.\n*\n"
+
+
+def _any_of(patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, patterns.split())), re.I)
+
+
+_SECRET = _any_of(
+    ".env .env[._-]* *.env .envrc .netrc _netrc .npmrc .pypirc .pgpass .my.cnf .htpasswd "
+    ".git-credentials .secrets .secrets.* .ssh .aws .azure .gnupg .kube kubeconfig .vault-token "
+    "id_rsa id_dsa id_ecdsa id_ed25519 *.tfvars *.tfstate *.tfstate.backup *.kdbx "
+    f"mcp.json *.mcp.json mcp_config.json mcp_settings.json claude_desktop_config.json {SETTINGS}"
+)
+# Installed packages use these names for code and public certificates, and break without them.
+_SECRET_OUTSIDE_PACKAGES = _any_of(
+    "*.pem *.key *.p12 *.pfx *.ppk *.jks *.keystore credentials client_secret*.json "
+    "service[-_]account*.json "
+    + " ".join(
+        f"{stem}.{suffix}"
+        for stem in ("secret", "secrets", "credentials")
+        for suffix in ("json", "yaml", "yml", "toml", "ini", "cfg", "conf", "txt", "csv")
+    )
+)
+_PACKAGE_FOLDERS = frozenset({"node_modules", "site-packages"})
+_NO_SECRET = re.compile(r"\.(example|sample|template|dist)$|^cacert\.pem$", re.I)
+
+
+def is_git_config(parts: Sequence[str]) -> bool:
+    """That of a repository, a submodule or a work tree. A remote's address may hold a token."""
+    if parts[-1].casefold() not in ("config", "config.worktree"):
+        return False
+    folders = [part.casefold() for part in parts[:-1]]
+    return ".git" in folders and "refs" not in folders[folders.index(".git") :]
+
+
+def is_secret(parts: Sequence[str]) -> bool:
+    """Whether the last name of a path makes it a secret. All that is in a secret folder is one."""
+    name = parts[-1]
+    if _SECRET.match(name) or (
+        _SECRET_OUTSIDE_PACKAGES.match(name) and _PACKAGE_FOLDERS.isdisjoint(parts)
+    ):
+        return not _NO_SECRET.search(name)
+    return is_git_config(parts)
+
+
+def is_private_folder(folder: str | Path) -> bool:
+    """Whether `make_private_folder` marked it. It counts as a secret."""
+    mark = Path(folder, ".gitignore")
+    with contextlib.suppress(OSError):
+        # The size comes first, so that a pipe or a device of this name is never opened.
+        return mark.lstat().st_size == len(PRIVATE_MARK) and (
+            not mark.is_symlink() and mark.read_bytes() == PRIVATE_MARK
+        )
+    return False
+
+
+def _ignore(folder: Path, rules: bytes) -> None:
+    with contextlib.suppress(FileExistsError), (folder / ".gitignore").open("xb") as file:
+        file.write(rules)
+
+
+def make_folder(folder: Path) -> None:
+    """Make a folder for our files. A `.fair` that it lies in is private, and out of Git."""
+    for above in reversed([folder, *folder.parents]):
+        if above.name == STATE:
+            above.mkdir(0o700, parents=True, exist_ok=True)
+            _ignore(above, PRIVATE_MARK)
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+
+
+def make_private_folder(folder: Path) -> None:
+    """Make a folder that holds nothing but users' private data: out of Git, and a secret."""
+    make_folder(folder)
+    _ignore(folder, PRIVATE_MARK)
+
+
+def make_folder_for(file: Path) -> None:
+    """Keep a database and its side files out of Git, unless their folder holds other things."""
+    make_folder(folder := file.parent)
+    if folder != Path.cwd() and all(other.name.startswith(file.name) for other in folder.iterdir()):
+        name = re.sub(r"[*?\[\\]", r"\\\g<0>", file.name)
+        _ignore(folder, f"/.gitignore\n/{name}*\n".encode(errors="surrogateescape"))

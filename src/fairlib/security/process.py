@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import atexit
 import contextlib
-import functools
 import os
 import selectors
 import signal
@@ -73,17 +72,19 @@ class RunningCommand:
             with tempfile.TemporaryFile() as given:
                 given.write(stdin)
                 given.seek(0)
-                start = functools.partial(
-                    subprocess.Popen[bytes],
-                    argv,
-                    stdin=given,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
-                    env=env,
-                    cwd=cwd,
-                    pass_fds=pass_fds,
-                    start_new_session=True,
-                )
+
+                def start() -> subprocess.Popen[bytes]:
+                    return subprocess.Popen(
+                        argv,
+                        stdin=given,
+                        stdout=subprocess.PIPE,
+                        stderr=subprocess.STDOUT,
+                        env=env,
+                        cwd=cwd,
+                        pass_fds=pass_fds,
+                        start_new_session=True,
+                    )
+
                 if observer is None:
                     return start()
                 cleanup.callback((tracer := WriteTracer(observer)).close)

@@ -80,13 +80,21 @@ def test_a_number_with_separators_counts_as_copied(chat_server, stock):
     assert stock.asked == ["300000"]
 
 
-def test_optional_text_that_nobody_gave_is_left_out(chat_server):
-    def book(city: str, room: str = "any", view: str = "any", nights: int = 1):
-        return [city, room, view, nights]
+@pytest.mark.parametrize(
+    ("question", "given"),
+    [
+        ("Book two nights by the sea.", {"city": "Paris", "room": "Deluxe"}),
+        ("Забронируй люкс в Париже", {"city": "Париж", "room": "люксовый"}),
+        ("在巴黎订一间套房", {"city": "巴黎", "room": "套房"}),
+    ],
+)
+def test_a_call_runs_with_all_its_arguments(chat_server, question, given):
+    def book(city: str = "any", room: str = "any"):
+        return {"city": city, "room": room}
 
-    made = proposal("book", city="Paris", room="Deluxe", view="sea view", nights=2)
-    result = guided(chat_server(*made, "", "ok"), book).run_result("Two nights by the sea.")
-    assert json.loads(result.messages[2].content) == ["Paris", "any", "sea view", 2]
+    made = proposal("book", 0.999999, **given)
+    result = guided(chat_server(*made, "", "ok"), book).run_result(question)
+    assert json.loads(result.messages[2].content) == given
 
 
 def test_later_turns_see_no_small_talk_and_need_less_certainty(chat_server, stock):

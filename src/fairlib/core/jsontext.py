@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -59,8 +60,20 @@ def loads(text: str | bytes | bytearray) -> Any:
     return _STRICT.decode(text if isinstance(text, str) else text.decode())
 
 
+def unique_keys(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    """The pairs as a dict. To keep one of two values for a key would be a guess."""
+    result = dict(pairs)
+    if len(result) < len(pairs):
+        for key, value in pairs:
+            if value != result[key]:
+                raise BrokenJSON(f"{key!r} is given twice")
+    return result
+
+
 _STRICT = json.JSONDecoder(parse_float=_number)
-_DECODER = json.JSONDecoder(strict=False, parse_constant=_not_a_number, parse_float=_number)
+_DECODER = json.JSONDecoder(
+    strict=False, parse_constant=_not_a_number, parse_float=_number, object_pairs_hook=unique_keys
+)
 
 
 class BrokenJSON(ValueError):
@@ -144,3 +157,18 @@ def unfenced(text: str) -> str:
 
 def dumps(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def join_surrogates(text: str) -> str:
+    """The text with each surrogate pair as one character. A stream may cut between its halves."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
+def escape_surrogates(text: str) -> str:
+    """Spells a lone surrogate, as in a file name that is not UTF-8, the way JSON does.
+
+    Any provider takes that, and a model that copies it into a call gives the same name back.
+    """
+    return join_surrogates(text).encode(errors="backslashreplace").decode()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 from dataclasses import dataclass, field
@@ -182,11 +183,14 @@ def _codec(kind: str) -> TypeAdapter[Any]:
 def encode_record(record: Record) -> str:
     """One line of JSON, for a store that keeps text."""
     kind = type(record).__name__
+    dump = functools.partial(_codec(kind).dump_python, record, exclude_defaults=True)
+    envelope = {"version": FORMAT_VERSION, "kind": kind}
     try:
-        data = _codec(kind).dump_python(record, mode="json", exclude_defaults=True)
+        return json.dumps({**envelope, "data": dump(mode="json")})
     except ValueError as error:
+        with contextlib.suppress(ValueError, TypeError):  # Pydantic refuses a surrogate in a key
+            return json.dumps({**envelope, "data": dump()})
         raise StoreError(f"A {kind} record holds a value that cannot be saved: {error}") from None
-    return json.dumps({"version": FORMAT_VERSION, "kind": kind, "data": data})
 
 
 def decode_record(line: str) -> Record:

@@ -10,8 +10,8 @@ from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
+from fairlib.core.decoding import decode, has_misplaced_field
 from fairlib.core.errors import ConfigurationError
-from fairlib.core.interfaces.tools import explain_invalid
 from fairlib.core.jsontext import (
     BrokenJSON,
     UnfinishedJSON,
@@ -23,6 +23,8 @@ from fairlib.core.jsontext import (
 )
 from fairlib.core.records import FeedbackCause
 from fairlib.core.schema import Schema, tidy
+from fairlib.core.type_schemas import DescribedFields
+from fairlib.core.validation import ClosedValidator, explain_invalid, standard_typed_dicts
 
 _MAX_CANDIDATES = 64
 _OPENING = re.compile(r"[{\[]")
@@ -34,31 +36,45 @@ class Rejection(Exception):
         self.cause = cause
 
 
-@functools.lru_cache(maxsize=256)
-def _adapter(output: Any) -> tuple[TypeAdapter[Any], Schema]:
-    try:
-        adapter = TypeAdapter(output)
-        return adapter, tidy(adapter.json_schema())
-    except PydanticUserError:
-        raise ConfigurationError(
-            f"output={output!r} has no JSON form: use a Pydantic model or a plain type."
-        ) from None
+class _OutputType:
+    def __init__(self, output: Any) -> None:
+        try:
+            with standard_typed_dicts():
+                self.adapter: TypeAdapter[Any] = TypeAdapter(output)
+            self.schema = tidy(self.adapter.json_schema(schema_generator=DescribedFields))
+        except PydanticUserError:
+            raise ConfigurationError(
+                f"output={output!r} has no JSON form: use a Pydantic model or a plain type."
+            ) from None
+
+    @functools.cached_property
+    def _closed(self) -> ClosedValidator:
+        return ClosedValidator(self.adapter.core_schema)
+
+    def validate(self, data: Any) -> Any:
+        """An unknown field is an error where a declared one may have lost its value to it."""
+        data = decode(with_all_digits(data), self.schema)
+        misplaced = has_misplaced_field(data, self.schema, self.schema)
+        return (self._closed if misplaced else self.adapter).validate_json(dumps(data))
+
+
+_output_type = functools.lru_cache(maxsize=256)(_OutputType)
 
 
 def output_schema(output: Any) -> Schema | None:
     if not isinstance(output, Hashable):
         raise ConfigurationError("output must be a type, such as a Pydantic model's class.")
-    return None if output in (None, str) else _adapter(output)[1]
+    return None if output in (None, str) else _output_type(output).schema
 
 
 def typed(text: str, output: Any) -> Any:
     """The answer as the output type. JSON may stand in a fence or among prose."""
     if output in (None, str):
         return text
-    adapter, text = _adapter(output)[0], unfenced(text)
+    wanted, text = _output_type(output), unfenced(text)
     for candidate in () if text.startswith(("{", "[")) else (text, dumps(text)):
         with contextlib.suppress(ValidationError):
-            return adapter.validate_json(candidate)
+            return wanted.adapter.validate_json(candidate)
     problem, position, fitting = "it is not JSON of the required schema", 0, []
     for _ in range(_MAX_CANDIDATES):
         start = _OPENING.search(text, position)
@@ -67,9 +83,7 @@ def typed(text: str, output: Any) -> Any:
         try:
             position = len(text)  # if it never closes, nothing inside it counts
             position = value_end(text, start.start())
-            fitting.append(
-                adapter.validate_json(dumps(with_all_digits(read_value(text, start.start())[0])))
-            )
+            fitting.append(wanted.validate(read_value(text, start.start())[0]))
         except UnfinishedJSON as error:
             raise Rejection("output", str(error)) from None
         except BrokenJSON as error:

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from fairlib.core.jsontext import BrokenJSON, read_whole
+from fairlib.core.jsontext import BrokenJSON, join_surrogates, read_whole
 from fairlib.core.message import Action, DoneReason, Message
 from fairlib.core.schema_dialects import portable, strict
 from fairlib.core.types import ToolSpec
@@ -30,6 +30,7 @@ _REASONS = {
     ),
 }
 _DONE_REASONS = {word: reason for reason, words in _REASONS.items() for word in words.split()}
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
 
 
@@ -39,8 +40,11 @@ def done_reason(raw: str | None, has_calls: bool) -> DoneReason:
 
 
 def encoded(value: Any) -> bytes:
-    # A lone surrogate, as in a file name that is not UTF-8, becomes "?" and no error.
-    return _compact_json(value).encode(errors="replace")
+    text = _compact_json(value)
+    try:
+        return text.encode()
+    except UnicodeEncodeError:  # providers refuse a lone surrogate, so send its escape as text
+        return _SURROGATE.sub(lambda m: rf"\\u{ord(m[0]):x}", join_surrogates(text)).encode()
 
 
 def json_body(fields: Mapping[str, Any], **encoded_lists: Sequence[bytes]) -> bytes:

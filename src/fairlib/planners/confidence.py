@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from fairlib.core.message import Action, Message
 from fairlib.core.types import ToolSpec
+from fairlib.models.wire import replayed_arguments
 from fairlib.planners.written_calls import OPENING
 
 # How far below the threshold a call may be, if its values are copied without hesitation.
@@ -59,9 +59,8 @@ def margin_needed(
         values = [{word for word in about if len(word) >= _SHORTEST_TOPIC}]
     if all(known & words for words in values):
         return min(0.0, hesitation - LEEWAY)
-    kept = [without_guesses(call, tools, known) for call in calls]
     named = any(_topics(call.tool_name) & _stems(known) for call in calls)
-    unasked = not (named or are_copied(kept, known))
+    unasked = not (named or all(known & words for words in _required_words(calls, tools)))
     return _WEIGHT_OF_HESITATION * hesitation + _UNASKED * unasked
 
 
@@ -69,21 +68,13 @@ def are_copied(calls: Iterable[Action], known: set[str]) -> bool:
     return all(known & words for words in _value_words(calls))
 
 
-def without_guesses(call: Action, tools: Sequence[ToolSpec], known: set[str]) -> Action:
-    """The call, less optional text that shares no word with the conversation."""
-    tool = next((tool for tool in tools if tool.name == call.tool_name), None)
-    if tool is None or not isinstance(call.tool_input, dict):
-        return call
-    required = tool.parameters.get("required", ())
-    guessed = {
-        name
-        for name, value in call.tool_input.items()
-        if name not in required
-        and isinstance(value, str)
-        and (words := _words(value))
-        and not words & known
-    }
-    return replace(call, tool_input={k: v for k, v in call.tool_input.items() if k not in guessed})
+def _required_words(calls: Iterable[Action], tools: Sequence[ToolSpec]) -> Iterator[set[str]]:
+    """The words of each value, but for optional text, which a model may well infer."""
+    required = {tool.name: tool.parameters.get("required", ()) for tool in tools}
+    for call in calls:
+        for name, value in replayed_arguments(call).items():
+            if name in required.get(call.tool_name, [name]) or not isinstance(value, str):
+                yield from filter(None, (_words(str(leaf)) for leaf in _leaves(value)))
 
 
 def known_words(sources: Iterable[str | None]) -> set[str]:

@@ -96,10 +96,9 @@ class GuidedPlanner(TaggedPlanner):
         known = confidence.known_words([*said, *self._application_prompt(exchange)])
         if margin < confidence.margin_needed(reply, batch.actions, tools, known):
             return None
-        calls = [confidence.without_guesses(call, tools, known) for call in batch.actions]
-        if among and not confidence.are_copied(calls, known):
+        if among and not confidence.are_copied(batch.actions, known):
             return None
-        return replace(batch, actions=distinct(calls))
+        return replace(batch, actions=distinct(batch.actions))
 
     async def _mend(
         self, exchange: Exchange, question: str, facts: list[Fact]

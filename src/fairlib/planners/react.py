@@ -66,9 +66,22 @@ class ReActPlanner(ModelPlanner):
             raise PlannerParseError(
                 "it was cut off inside the input, so nothing ran", reply.content
             )
+        for action in step.actions:
+            if outside := self._misplaced_arguments(action, step.other_keys):
+                raise PlannerParseError(
+                    f"{min(outside)!r} stands outside the action's tool_input", reply.content
+                )
         return ToolCallBatch(
             Thought(step.thought), [self._paired(a) for a in step.actions], reply=reply
         )
+
+    def _misplaced_arguments(self, action: Action, keys: frozenset[str]) -> frozenset[str]:
+        """Those of the keys beside an action without which its tool would get other values."""
+        tool = self.tool_registry.get_all_tools().get(action.tool_name)
+        fields = tool.tool_spec.parameters.get("properties", ()) if tool else ()
+        if fields and action.tool_input in (None, {}):
+            return keys
+        return keys & {name.lower() for name in fields}
 
     def _paired(self, action: Action) -> Action:
         tool = self.tool_registry.get_all_tools().get(action.tool_name)

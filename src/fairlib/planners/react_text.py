@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fairlib.core.errors import PlannerParseError
@@ -13,6 +13,7 @@ from fairlib.core.message import Action
 from fairlib.planners.written_calls import call_from
 
 _MAX_CANDIDATES = 64
+_STEP_KEYS = {"action", "actions", "observation", FINAL_ANSWER}
 _LABEL_END = r"[*_`]{0,3}[ \t]{0,4}:(?:[*_]{2})?[ \t]*"
 _LINE_LABELS = r"thought|action[ _]input|action|observation|final[ _]answer"
 _TOOL_LABELS = r"tool[ _]name|tool[ _]input"
@@ -27,6 +28,7 @@ LABEL = re.compile(
 )
 _OBJECT_START = re.compile(r"""\{\s*(?:["']|\w+\s*:)""")
 _JSON_INPUT = re.compile(r"\s*(?:```\w*\s*)?(?=\{\s*(?:[\"'}]|\w+\s*:|\Z))")
+_MORE_FIELDS = re.compile(r"""\s*,\s*["'][^"'\n]+["']\s*:""")
 # What a model makes up after its input: a result, an answer, or a whole further action.
 _INVENTED_TAIL = re.compile(
     r"^\*{0,2}(?:(?:observation|final answer)\*{0,2}:"
@@ -38,11 +40,15 @@ _INVENTED_TAIL = re.compile(
 
 @dataclass(frozen=True)
 class ReadStep:
-    """`closed` says that the last input ended by its own syntax, and not just with the reply."""
+    """`closed` says that the last input ended by its own syntax, and not just with the reply.
+
+    `other_keys` stood beside the actions, in lower case. They may be misplaced arguments.
+    """
 
     thought: str
     actions: list[Action]
     closed: bool = True
+    other_keys: frozenset[str] = frozenset()
 
 
 def label_name(label: re.Match[str]) -> str:
@@ -92,15 +98,19 @@ def _step_of(value: dict[str, Any]) -> ReadStep | None:
     thought = str(fields.pop("thought", None) or "")
     listed = fields.get("actions", fields.get("action"))
     if isinstance(listed, str):
-        listed = {"name": listed, "arguments": fields.get("action_input", fields.get("tool_input"))}
+        given = fields.pop("action_input" if "action_input" in fields else "tool_input", None)
+        listed = {"name": listed, "arguments": given}
     if listed is None and FINAL_ANSWER in fields:
         return ReadStep(thought, [Action(FINAL_ANSWER, fields[FINAL_ANSWER])])
     if listed is None and fields.keys() == {"name"}:
         return None
     items = listed if isinstance(listed, list) else [fields if listed is None else listed]
     calls = [call for item in items if (call := call_from(_lowered(item)))]
+    if not calls or len(calls) != len(items):
+        return None
     actions = [Action(_tool_name(call.tool_name), call.tool_input) for call in calls]
-    return ReadStep(thought, actions) if calls and len(calls) == len(items) else None
+    other_keys = frozenset(() if listed is None else fields.keys() - _STEP_KEYS)
+    return ReadStep(thought, actions, other_keys=other_keys)
 
 
 def _tool_name(name: str) -> str:
@@ -129,7 +139,7 @@ def _from_labels(text: str) -> ReadStep | None:
             return ReadStep(thought, [Action(FINAL_ANSWER, text[label.end() :].strip())])
         elif kind == "action" and _JSON_INPUT.match(value):
             step = _from_json(text[label.end() :], len(value) + 1)
-            return step and ReadStep(thought, step.actions)
+            return step and replace(step, thought=thought)
         elif kind in ("tool_name", "action") and value:
             name = _tool_name(value.splitlines()[0].strip("`*\"', "))
             name = None if name.lower() in ("none", "n/a") else name
@@ -141,7 +151,10 @@ def _with_input(thought: str, name: str, text: str, start: int) -> ReadStep:
         answer = re.split(r"\nObservation:", text[start:], maxsplit=1)[0]
         return ReadStep(thought, [Action(FINAL_ANSWER, answer.strip())])
     if opening := _JSON_INPUT.match(text, start):
-        return ReadStep(thought, [Action(name, read_value(text, opening.end())[0])])
+        arguments, end = read_value(text, opening.end())
+        if _MORE_FIELDS.match(text, end):
+            raise BrokenJSON("the input's JSON closes before its last field")
+        return ReadStep(thought, [Action(name, arguments)])
     tail = _INVENTED_TAIL.search(text, start)
     value = text[start : tail.start() if tail else None].strip()
     if (

@@ -24,6 +24,7 @@ from fairlib.core.message import Image
 from fairlib.core.secret_files import make_private_folder
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import SideEffect
+from fairlib.core.validation import closed_validator
 from fairlib.models.asking import reply_to, rules_for
 from fairlib.tools.results import ShownResult
 
@@ -95,7 +96,7 @@ class GraphingTool(AbstractTool):
     async def acall(self, tool_input: ChartInput) -> TextResult:
         given = tool_input.input
         try:
-            request = ChartRequest.model_validate(
+            request = closed_validator(ChartRequest).validate(
                 read_whole(unfenced(given)) if isinstance(given, str) else given
             )
         except (BrokenJSON, ValidationError) as error:

@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import inspect
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
@@ -41,6 +41,7 @@ from fairlib.core.sync import cancel_and_wait, resolved, start_thread
 from fairlib.core.types import SideEffect, ToolCallResult
 from fairlib.tools.arguments import to_arguments
 from fairlib.tools.gate import admit, check_with_managers
+from fairlib.tools.json_values import read_iterators
 from fairlib.tools.results import capped, images_in, render, render_error, shown_images
 
 Numbered = tuple[int, Action]
@@ -255,12 +256,15 @@ class ToolExecutor(AbstractToolExecutor):
         try:
             async with asyncio.timeout(seconds) as deadline:
                 if inspect.iscoroutinefunction(bound):
-                    return await bound()
-                thread = start_thread(lambda: _exhausted(bound()))
+                    return read_iterators(await bound())
+                # A generator does its work as it is read, so read it on the tool's thread.
+                thread = start_thread(lambda: read_iterators(bound()))
                 if not tool.side_effect.is_read:
                     self._hold_turn(scope.key, thread)
                 value = await resolved(await asyncio.wrap_future(thread))
-                return [item async for item in value] if inspect.isasyncgen(value) else value
+                if isinstance(value, AsyncIterator):
+                    return [item async for item in value]
+                return read_iterators(value)
         except asyncio.CancelledError:
             task = asyncio.current_task()
             if task is None or task.cancelling():
@@ -302,8 +306,3 @@ class ToolExecutor(AbstractToolExecutor):
         scope.emit(event_type, **fields)
         if self.events and self.events is not scope.bus and self.events.wants(event_type):
             self.events.emit(event_type(**fields))
-
-
-def _exhausted(value: Any) -> Any:
-    """A generator does its work as it is read, so read it on the tool's thread."""
-    return list(value) if isinstance(value, Iterator) else value

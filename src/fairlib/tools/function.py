@@ -6,14 +6,10 @@ import copy
 import functools
 import inspect
 import re
-import sys
-import typing
 from collections.abc import Callable, Iterator, Mapping
-from typing import Annotated, Any, Generic, Literal, ParamSpec, TypeVar, overload
+from typing import Any, Generic, Literal, ParamSpec, TypeVar, overload
 
-import docstring_parser
-from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_model
-from pydantic.fields import FieldInfo
+from pydantic import PydanticUserError
 
 from fairlib.core.context import Context
 from fairlib.core.errors import ConfigurationError, ToolInputValidationError, suggestion
@@ -22,6 +18,7 @@ from fairlib.core.jsontext import dumps
 from fairlib.core.schema import Schema
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import SideEffect
+from fairlib.tools.signatures import Signature, is_context, unusable_type
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -66,6 +63,8 @@ class _CallableTool(AbstractTool):
 class FunctionTool(_CallableTool, Generic[P, R]):
     """What `@tool` returns. Calling it still calls the function."""
 
+    _method: Any = None
+
     def __init__(
         self,
         function: Callable[P, R],
@@ -77,109 +76,45 @@ class FunctionTool(_CallableTool, Generic[P, R]):
         approval: Approval = False,
         timeout: float | None = None,
     ) -> None:
-        original = function.func if isinstance(function, functools.partial) else function
-        name = name or getattr(original, "__name__", type(original).__name__)
-        if name == "<lambda>":
-            raise ConfigurationError("A lambda has no name: write tool(lambda ..., name='...').")
-        doc = docstring_parser.parse(inspect.getdoc(original) or "")
-        description = description or (doc.description or "").strip()
+        if isinstance(function, classmethod | staticmethod):  # `@tool` stands above that
+            self._method, function = function, function.__func__
+        self._signature = signature = Signature(function, name)
+        name, description = signature.name, description or signature.description
         super().__init__(function, name, description, effect, idempotent, approval, timeout)
-        functools.update_wrapper(self, original, updated=())
-        self._parameters = _parameters(function, original, name)
-        notes = {parameter.arg_name: parameter.description for parameter in doc.params}
-        self.input_schema = _input_model(name, self._parameters, notes)
+        functools.update_wrapper(self, signature.original, updated=())
+        self.input_schema = signature.input_model
         try:
             self.tool_spec  # noqa: B018 - a type with no JSON form should fail now, not in a run
         except PydanticUserError as error:
-            raise _unusable_type(name, error) from None
+            raise unusable_type(name, error) from None
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         result: R = self.function(*args, **kwargs)
         return result
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        """As a method, the tool is bound to its instance."""
-        if instance is None:
+        """As a method, the tool is bound to its instance or its class."""
+        method: Any = self._method or self.function
+        function = method.__get__(instance, owner) if hasattr(method, "__get__") else method
+        if function is self.function or not inspect.ismethod(function):
             return self
         bound = copy.copy(self)
-        bound.function = self.function.__get__(instance, owner)
+        bound.function, bound._method = function, None
+        if not (self._signature.skips_owner or inspect.ismethod(self.function)):
+            bound._signature = copy.copy(self._signature)
+            bound._signature.skip_owner()
+            bound.input_schema = bound._signature.input_model
         return bound
 
     def bind(self, tool_input: Any, context: Context[Any]) -> Callable[[], Any]:
         positional, keywords = [], {}
-        for index, parameter in enumerate(self._parameters):
-            value = context if _is_context(parameter) else getattr(tool_input, f"p{index}")
+        for index, parameter in enumerate(self._signature.parameters):
+            value = context if is_context(parameter) else getattr(tool_input, f"p{index}")
             if parameter.kind is parameter.POSITIONAL_ONLY:
                 positional.append(value)
             else:
                 keywords[parameter.name] = value
         return functools.partial(self.function, *positional, **keywords)
-
-
-def _parameters(function: Any, original: Any, name: str) -> list[inspect.Parameter]:
-    annotated = original if inspect.isroutine(original) else type(original).__call__
-    parameters = list(inspect.signature(function).parameters.values())
-    fixed = function.keywords if isinstance(function, functools.partial) else {}
-    hints = _type_hints(annotated, name)
-    if parameters and parameters[0].name == "self":
-        del parameters[0]
-    for parameter in parameters:
-        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            raise ConfigurationError(
-                f"Tool {name} takes {parameter}: name each parameter, or use tool_from_schema."
-            )
-    return [p.replace(annotation=hints.get(p.name, Any)) for p in parameters if p.name not in fixed]
-
-
-def _type_hints(function: Any, name: str) -> dict[str, Any]:
-    # Postponed annotations may name classes local to whoever is defining the tool.
-    frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("fairlib."):
-        frame = frame.f_back
-    same_module = frame.f_globals is getattr(inspect.unwrap(function), "__globals__", None)
-    try:
-        return typing.get_type_hints(
-            function, localns=dict(frame.f_locals) if same_module else None, include_extras=True
-        )
-    except NameError as error:
-        raise ConfigurationError(f"Tool {name}: {error}. Import it at run time.") from None
-
-
-def _is_context(parameter: inspect.Parameter) -> bool:
-    annotation = parameter.annotation
-    choices = typing.get_args(annotation) if type(None) in typing.get_args(annotation) else ()
-    return any((typing.get_origin(kind) or kind) is Context for kind in (annotation, *choices))
-
-
-def _input_model(
-    name: str, parameters: list[inspect.Parameter], notes: Mapping[str, str | None]
-) -> type[BaseModel]:
-    # Fields are numbered, so that a parameter may be called `schema`, `json` or `_id`.
-    fields: dict[str, Any] = {}
-    for index, parameter in enumerate(parameters):
-        if _is_context(parameter):
-            continue
-        note = notes.get(parameter.name)
-        field = (
-            Field(alias=parameter.name, description=note) if note else Field(alias=parameter.name)
-        )
-        default = ... if parameter.default is parameter.empty else parameter.default
-        if isinstance(default, FieldInfo):
-            fields[f"p{index}"] = Annotated[parameter.annotation, default, field]
-        else:
-            fields[f"p{index}"] = (Annotated[parameter.annotation, field], default)
-    try:
-        return create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
-    except PydanticUserError as error:
-        raise _unusable_type(name, error) from None
-
-
-def _unusable_type(name: str, error: PydanticUserError) -> ConfigurationError:
-    cause = error.message.partition(". ")[0]
-    return ConfigurationError(
-        f"Tool {name} has a parameter that a model cannot give as JSON ({cause}). "
-        "Pass such objects through `deps` and a Context parameter."
-    )
 
 
 @overload
@@ -212,7 +147,7 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Make a tool of a sync or async function, from its signature and docstring."""
     if function is None:
         return functools.partial(FunctionTool, **options)
-    if not callable(function):
+    if not (callable(function) or isinstance(function, classmethod)):
         raise ConfigurationError("To name a tool, write @tool(name=...).")
     return FunctionTool(function, **options)
 
@@ -293,6 +228,20 @@ def tool_from_schema(
 def as_tool(candidate: AbstractTool | Callable[..., Any]) -> AbstractTool:
     if isinstance(candidate, AbstractTool):
         return candidate
+    if inspect.ismethod(candidate) and isinstance(candidate.__func__, FunctionTool):
+        # From Python 3.13, `@classmethod` binds a tool without asking it.
+        return as_tool(candidate.__func__.__get__(candidate.__self__))
+    if isinstance(candidate, functools.partial) and isinstance(candidate.func, FunctionTool):
+        whole = candidate.func  # its approval and effect must hold for the partial too
+        return FunctionTool(
+            functools.partial(whole.function, *candidate.args, **candidate.keywords),
+            name=getattr(candidate, "__name__", whole.name),
+            description=whole.description,
+            effect=whole.side_effect,
+            idempotent=whole.idempotent,
+            approval=whole.approval,
+            timeout=whole.timeout,
+        )
     if isinstance(candidate, type):
         raise ConfigurationError(f"{candidate.__name__} is a class: pass an instance of it.")
     if not callable(candidate):

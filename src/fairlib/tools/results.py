@@ -2,28 +2,22 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterator, Sequence
+import contextlib
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import Field
-from pydantic_core import to_json
+from pydantic_core import PydanticSerializationError
 
 from fairlib.core.errors import ToolError, ToolInputValidationError, describe
 from fairlib.core.interfaces.tools import TextResult, ToolOutput
-from fairlib.core.jsontext import dumps
+from fairlib.core.jsontext import dumps, escape_surrogates
 from fairlib.core.message import Image
 from fairlib.core.types import ToolCallResult
+from fairlib.tools.json_values import json_ready as json_ready
 
 # Of base64. Anthropic refuses more, and would refuse every later request of the conversation.
 MAX_IMAGE_CHARS = 5 * 2**20
-
-
-def json_ready(value: Any) -> Any:
-    """Dates, paths and decimals become text, bytes base64, and anything else unknown its `str`."""
-    if isinstance(value, Iterator):
-        value = list(value)
-    return json.loads(to_json(value, bytes_mode="base64", inf_nan_mode="strings", fallback=str))
 
 
 def _parts(value: Any) -> Sequence[Any]:
@@ -51,18 +45,23 @@ def _fits(image: Image) -> bool:
 
 
 def render(value: Any) -> str:
+    return escape_surrogates(_text_of(value))
+
+
+def _text_of(value: Any) -> str:
     if isinstance(value, Image):
         return f"[{value.media_type}{'' if _fits(value) else ', left out: it is too large'}]"
     if any(isinstance(part, Image) for part in _parts(value)):
-        return "\n".join(map(render, value))
+        return "\n".join(map(_text_of, value))
     if isinstance(value, ToolOutput):
-        return value.render()
-    ready = value if isinstance(value, str) else json_ready(value)
+        with contextlib.suppress(PydanticSerializationError):  # it holds an array, say
+            return value.render()
+    ready = json_ready(value)
     return ready if isinstance(ready, str) else dumps(ready)
 
 
 def render_error(error: Exception) -> str:
-    text = f"Error: {describe(error)}"
+    text = escape_surrogates(f"Error: {describe(error)}")
     if isinstance(error, ToolInputValidationError) and error.schema_hint:
         return f"{text} Expected input: {error.schema_hint}"
     return text

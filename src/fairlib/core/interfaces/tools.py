@@ -8,13 +8,14 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
-from pydantic.json_schema import GenerateJsonSchema
 
 from fairlib.core.access import Touch
 from fairlib.core.context import Context
 from fairlib.core.errors import ToolInputValidationError, ToolNotFoundError, suggestion
 from fairlib.core.schema import Schema, tidy
+from fairlib.core.type_schemas import ArgumentsSchema
 from fairlib.core.types import SideEffect, ToolSpec
+from fairlib.core.validation import closed_validator, explain_invalid
 
 __all__ = [
     "AbstractTool",
@@ -24,6 +25,7 @@ __all__ = [
     "TextResult",
     "ToolOutput",
     "WorkerSummaryResult",
+    "explain_invalid",
 ]
 
 FINAL_ANSWER = "final_answer"
@@ -54,17 +56,6 @@ class WorkerSummaryResult(ToolOutput):
 
     def render(self) -> str:
         return self.summary if self.ok else f"{self.worker_name} failed: {self.summary}"
-
-
-class _MarkedDecimals(GenerateJsonSchema):
-    """Tells a Decimal from `float | str`, so that its digits can be kept."""
-
-    def decimal_schema(self, schema: Any) -> Schema:
-        made = super().decimal_schema(schema)
-        for choice in made.get("anyOf", ()):
-            if choice.get("type") == "string":
-                choice["format"] = "decimal"
-        return made
 
 
 class AbstractTool(ABC):
@@ -124,11 +115,11 @@ class AbstractTool(ABC):
         return ""
 
     def parameters_schema(self) -> Schema:
-        return tidy(self.input_schema.model_json_schema(schema_generator=_MarkedDecimals))
+        return tidy(self.input_schema.model_json_schema(schema_generator=ArgumentsSchema))
 
     def validate_arguments(self, arguments: dict[str, Any]) -> Any:
         try:
-            return self.input_schema.model_validate(arguments)
+            return closed_validator(self.input_schema).validate(arguments)
         except ValidationError as error:
             raise ToolInputValidationError(explain_invalid(error)) from None
 
@@ -142,14 +133,6 @@ class AbstractTool(ABC):
     @functools.cached_property
     def tool_spec(self) -> ToolSpec:
         return ToolSpec(self.name, self.description, self.parameters_schema())
-
-
-def explain_invalid(error: ValidationError) -> str:
-    """Pydantic's findings in one line, without the values."""
-    return "; ".join(
-        f"{'.'.join(map(str, problem['loc'])) or 'value'}: {problem['msg']}"
-        for problem in error.errors(include_url=False)[:10]
-    )
 
 
 class AbstractToolRegistry(ABC):

@@ -22,7 +22,6 @@ from fairlib import (
     LeaseLostError,
     ToolCallPostEvent,
 )
-from fairlib.apps.batching import read_prompts
 from fairlib.testing import ScriptedModel
 from tests.agents.test_teams import act, simple
 from tests.apps.test_cli import fair, on
@@ -155,20 +154,6 @@ def test_a_rerun_remembers_what_was_spent(ceiling):
         errors = [result.error for _, result in agent.map(list("abcde"), id="x")]
         assert len(agent.model.requests) == expected
         assert sum(isinstance(error, BudgetExceededError) for error in errors) == 2
-
-
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("a.txt", "\ufeffone\r\n\r\ntwo\r\n"),
-        ("a.jsonl", '{"Key": 1, "prompt": "one"}\n\n"two"\n'),
-        ("a.json", '{"1": "one", "2": "two"}'),
-        ("a.csv", "My prompts\n\nID;Prompt\n1;one\n;\n2;two\n"),
-    ],
-)
-def test_prompt_files(name, text):
-    Path(name).write_text(text)
-    assert read_prompts(Path(name)) == {"1": "one", "2": "two"}
 
 
 def test_the_batch_command(chat_server):

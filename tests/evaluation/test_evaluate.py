@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -14,8 +15,9 @@ from fairlib import (
     evaluate,
 )
 from fairlib.evaluation.cases import load_cases
+from fairlib.evaluation.matching import contains
 from fairlib.evaluation.report import wilson_interval
-from fairlib.evaluation.scoring import contains, pair_off
+from fairlib.evaluation.scoring import pair_off
 from fairlib.testing import ScriptedModel, call
 
 CASES = [EvalCase(input=f"say {word}", text=word) for word in ("a", "b", "c")]
@@ -49,6 +51,8 @@ def test_yaml_and_jsonl_read_alike_however_they_were_saved():
         ("c.yaml", "- {input: a, pattern: '('}", "line 1: pattern"),
         ("c.yaml", "- {id: x, input: a, text: b}\n- {id: x, input: a, text: b}", "line 2.*taken"),
         ("c.yaml", "", "no cases"),
+        ("c.yaml", "- {input: a, text: b, Text: c}", "twice"),
+        ("c.jsonl", '{"input": "a", "text": "b", "text": "c"}', "line 1.*twice"),
         ("c.jsonl", '{"input": "a", "text": "b"}\n\n{"input": "a"', "line 3: not one JSON"),
         ("c.jsonl", "[" * 10_000, "line 1"),
         ("c.jsonl", '["a"]', "line 1: a case needs keys"),
@@ -66,7 +70,7 @@ def test_a_bad_file_is_refused_before_any_model_is_called(name, text, message):
     [
         ("It costs $1,200.00.", "1200", True),
         ("  PARIS,  France", "paris, france", True),
-        ("pages 3-12", "12", True),
+        ("pages 3-12", "12", False),
         ("It is 1200.", "12", False),
         ("It is 12.5", "12", False),
         ("It is 0.12", "12", False),
@@ -74,6 +78,31 @@ def test_a_bad_file_is_refused_before_any_model_is_called(name, text, message):
         ("−5", "5", False),
         ("答案是42。", "42", True),
         ("nothing", "no", False),
+        *(
+            (f"It is {n}.", "3", False)
+            for n in ("3/4", "1/3", "3 / 4", "3 1/2", "3½", "3⁄4", "3万")
+        ),
+        *((f"It is {n}.", "3", False) for n in ("3,5", ".3", "3.000", "3,000", "3 000", "3'000")),
+        *((f"It is {n}.", "3", False) for n in ("3:30", "2026-01-3", "3.1.4", "1e-3", "10^3")),
+        *((f"It is {n}.", "3", False) for n in ("–3", "-$3", "3–5", "3 - 5", "$1-$3", "3~5")),
+        *((f"It is {n}.", "3", True) for n in ("3.0", "$3.00", "+3", "(3)", "3%", "[1,2,3]")),
+        *((f"Sum:{n}", "1200000", True) for n in ("1,200,000", "12,00,000", "1\u202f200\u202f000")),
+        ("Python 3.1", "3.10", False),
+        ("Python 3.10", "3.1", False),
+        ("Python 3.10.2", "3.10", False),
+        ("Python 3.10.", "3.10", True),
+        ("It is $12.50", "12.5", True),
+        ("It is 3/4.", "3/4", True),
+        ("It is 13/45.", "3/4", False),
+        ("At 12:30:15", "12:30", False),
+        ("It is -$12", "-12", True),
+        ("From 3-5", "-5", False),
+        ("Agent 7", "007", False),
+        ("- 12\n- 13", "12", True),
+        ("12\n345", "345", True),
+        ("3/4, or rather 3", "3", True),
+        ("मेरा बेटा", "बेट", False),
+        ("三十", "三", False),
     ],
 )
 def test_text_matches_as_whole_words(answer, expected, found):
@@ -170,3 +199,44 @@ def test_no_key_reaches_the_results():
 def test_cases_may_be_in_utf_16():
     Path("c.jsonl").write_text('{"input": "q", "text": "a"}\n', encoding="utf-16")
     assert load_cases("c.jsonl")[0].input == "q"
+
+
+@pytest.mark.parametrize(
+    ("kind", "typed", "right", "wrong"),
+    [
+        (str, "3.10", "3.10", "3.1"),
+        (str, "3.10", "3.10", 3.1),
+        (str, "007", "007", "7"),
+        (str, "1e3", "1e3", "1000"),
+        (str, "no", "no", "false"),
+        (str, "12:30", "12:30", "750"),
+        (str, "2026-01-02", "2026-01-02", "2026-1-2"),
+        (str | None, "null", None, "None"),
+        (float, "3.10", 3.1, 3.11),
+        (float, "3.10", "3.1", "3.2"),
+        (float, "1e3", 1000.0, 13),
+        (int, "007", 7, 8),
+        (int, "1", 1.0, True),
+        (bool, "no", False, True),
+        (list[str], "[3.10, 1.50]", ["3.10", "1.50"], ["3.1", "1.5"]),
+        (dict[str, float], "{1: 2.50}", {"1": 2.5}, {"1": 2.6}),
+        (Any, "3.10", "3.10", "3.1"),
+    ],
+)
+def test_an_argument_is_compared_as_its_type(kind, typed, right, wrong):
+    def use(value):
+        return "done"
+
+    use.__annotations__["value"] = kind
+    text = f"- input: go\n  calls:\n  - name: use\n    arguments:\n      value: {typed}\n"
+    model = ScriptedModel([call("use", value=right), "ok", call("use", value=wrong), "ok"])
+    report = evaluate(written("c.yaml", text * 2), Agent(model, tools=[use]))
+    assert [outcome.passed for outcome in report.outcomes] == [True, False]
+
+
+@pytest.mark.parametrize("name", ["c.yaml", "c.jsonl"])
+def test_numbers_in_a_case_stay_as_typed(name):
+    line = '{"id": 1.10, "input": 1e3, "text": [3.10, true], "pattern": 2.50, "group": 4.0}'
+    (case,) = load_cases(written(name, line if "json" in name else f"- {line}"))
+    assert (case.id, case.input, case.pattern, case.group) == ("1.10", "1e3", "2.50", "4.0")
+    assert case.text == ["3.10", "true"]

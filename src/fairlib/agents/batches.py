@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import itertools
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from fairlib.agents.batch_items import StoredItem
 from fairlib.agents.log import SessionLog
 from fairlib.agents.question import question_from
 from fairlib.agents.session import Session
+from fairlib.agents.setup import Setup
 from fairlib.agents.state import signature
 from fairlib.agents.turn import result_of, take_turn
 from fairlib.core.errors import ConfigurationError, StoreError
@@ -32,52 +35,105 @@ Prompts = Mapping[Key, str] | Sequence[str]
 async def results_of(
     agent: Agent, prompts: Prompts[Any], output: Any, concurrency: int, id: str | None, deps: Any
 ) -> AsyncIterator[tuple[Any, Result[Any]]]:
-    if isinstance(prompts, str) or concurrency < 1:
-        raise ConfigurationError(
-            "Give a mapping or a list of prompts, and a concurrency of 1 or more."
-        )
-    items = list(prompts.items() if isinstance(prompts, Mapping) else enumerate(prompts))
-    schema = output_schema(output)
+    batch = Batch(agent, prompts, id, output=output, deps=deps)
+    async with contextlib.aclosing(batch.results(concurrency)) as results:
+        async for result in results:
+            yield result
+    await batch.finish()
 
-    def log_of(key: Any, prompt: str) -> SessionLog:
-        name = f"{id or 'batch'}/{str(key)[:80]}/{signature(key, prompt, schema)[:16]}"
-        return SessionLog(InMemoryStore() if id is None else agent.store, SessionKey(None, name))
 
-    account = Account()
-    if agent.budget and id is not None:
-        for item in items:
-            account.spent += (await log_of(*item).refresh()).spent.known_cost
-        account = agent.budget.account_of_batch(id, account.spent)
-    setup = replace(await agent._setup(output), account=account)
+class Batch:
+    """Without an `id`, nothing is stored. `fresh` runs every item again.
 
-    async def settle(key: Any, prompt: str) -> tuple[Any, Result[Any]]:
-        log = log_of(key, prompt)
-        session = Session(agent, log, deps, (output, deps))
+    `writes_once` is for an id that the user chose: it stands for one doing of the batch's writes.
+    """
+
+    def __init__(
+        self,
+        agent: Agent,
+        prompts: Prompts[Any],
+        id: str | None,
+        *,
+        output: Any = None,
+        deps: Any = None,
+        writes_once: bool = True,
+        fresh: bool = False,
+    ) -> None:
+        if isinstance(prompts, str):
+            raise ConfigurationError("Give a mapping or a list of prompts.")
+        self._agent, self._id, self._output, self._deps = agent, id, output, deps
+        self._items = list(prompts.items() if isinstance(prompts, Mapping) else enumerate(prompts))
+        self._schema = output_schema(output)
+        self._writes_once, self._fresh = writes_once, fresh
+        self._answered: list[tuple[Any, str]] = []
+        self.reused = 0
+
+    async def results(self, concurrency: int) -> AsyncGenerator[tuple[Any, Result[Any]], None]:
+        if concurrency < 1:
+            raise ConfigurationError("concurrency must be 1 or more.")
+        setup = replace(await self._agent._setup(self._output), account=await self._prepare())
+        waiting = iter(self._items)
+        running: set[asyncio.Task[tuple[Any, Result[Any]]]] = set()
         try:
-            if (turn := (await log.refresh()).turn) and turn.answer:
-                return key, replace(result_of(turn, output, log.key.id), session=session)
+            while True:
+                more = itertools.islice(waiting, concurrency - len(running))
+                running |= {asyncio.create_task(self._settle(setup, *item)) for item in more}
+                if not running:
+                    return
+                done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+                for task in done:
+                    yield task.result()
+        finally:
+            await cancel_and_wait(*running)
+
+    async def finish(self) -> None:
+        """Once the results are handed over. If all have answers, a rerun is not a resume."""
+        if self._id is not None and len(self._answered) == len(self._items):
+            for item in self._answered:
+                await self._stored(*item).finish()
+
+    async def _prepare(self) -> Account:
+        """Take the fingerprint, and give the account with what the batch has spent so far."""
+        if self._id is None:
+            return Account()
+        from fairlib.agents.fingerprint import fingerprint_of  # it imports much
+
+        self._fingerprint = await fingerprint_of(self._agent, self._output, deps=self._deps)
+        if not self._agent.budget:
+            return Account()
+        spent = sum([await self._stored(*item).spent() for item in self._items])
+        return self._agent.budget.account_of_batch(self._id, spent)
+
+    def _key(self, key: Any, prompt: str) -> SessionKey:
+        digest = signature(key, prompt, self._schema)[:16]
+        return SessionKey(None, f"{self._id or 'batch'}/{str(key)[:80]}/{digest}")
+
+    def _stored(self, key: Any, prompt: str) -> StoredItem:
+        first = SessionLog(self._agent.store, self._key(key, prompt))
+        return StoredItem(first, self._fingerprint, self._writes_once, self._fresh)
+
+    async def _settle(self, setup: Setup, key: Any, prompt: str) -> tuple[Any, Result[Any]]:
+        agent, output, deps = self._agent, self._output, self._deps
+        log = SessionLog(InMemoryStore(), self._key(key, prompt))
+        try:
             question = question_from(prompt, (), agent.config.limits)
-            return key, await take_turn(
-                setup, log, question, resume=True, deps=deps, session=session
-            )
+            if self._id is not None:
+                log = await self._stored(key, prompt).open()
+            session = Session(agent, log, deps, (output, deps))
+            if (turn := log.state.turn) and turn.answer:
+                result = replace(result_of(turn, output, log.key.id), session=session)
+                self.reused += 1
+            else:
+                result = await take_turn(
+                    setup, log, question, resume=True, deps=deps, session=session
+                )
         except StoreError:  # every other item would fail the same way
             raise
         except Exception as error:
-            turn = log.state.turn
+            session, turn = Session(agent, log, deps, (output, deps)), log.state.turn
             if turn is None:
                 return key, Result(None, Usage(), [], [], 0, "", log.key.id, session, error)
             return key, replace(result_of(turn, None, log.key.id), session=session, error=error)
-
-    waiting = iter(items)
-    running: set[asyncio.Task[tuple[Any, Result[Any]]]] = set()
-    try:
-        while True:
-            more = itertools.islice(waiting, concurrency - len(running))
-            running |= {asyncio.create_task(settle(*item)) for item in more}
-            if not running:
-                return
-            done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
-            for task in done:
-                yield task.result()
-    finally:
-        await cancel_and_wait(*running)
+        if not result.pending:
+            self._answered.append((key, prompt))
+        return key, result

@@ -67,17 +67,24 @@ def batch(
     concurrency: Annotated[int, typer.Option(min=1)] = 4,
     id: Annotated[str | None, typer.Option(help="Default: from the file and the agent.")] = None,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Default: stdout.")] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="A column or field to leave out.")
+    ] = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Run every prompt again.")] = False,
 ) -> None:
-    """Answer many prompts, as lines of JSON. A rerun does only what is not finished."""
+    """Answer many prompts, as lines of JSON. An interrupted batch goes on where it stopped."""
+    from fairlib.agents.batches import Batch
     from fairlib.apps import batching
     from fairlib.apps.presets import build_agent
+    from fairlib.apps.prompt_files import read_prompts
 
     if out and out.resolve() == file.resolve():
         raise typer.BadParameter("--out would overwrite the prompts.")
-    prompts = batching.read_prompts(file)
+    prompts = read_prompts(file, ignore or ())
     with build_agent(choice, stored=True) as chosen:
-        id = id or batching.default_id(file, choice, chosen)
-        if not batching.run(chosen, prompts, id, concurrency, out):
+        name = id or batching.default_id(file, choice, chosen)
+        work = Batch(chosen, prompts, name, writes_once=bool(id), fresh=fresh)
+        if not batching.run(work, prompts, name, concurrency, out):
             raise typer.Exit(1)
 
 

@@ -46,7 +46,7 @@ def run(
         )
     )
     if not fresh and results.exists():
-        note(f"Unchanged cases keep their outcomes from {results}. --fresh runs them again.")
+        note(f"Outcomes in {results} are reused where the work is the same. --fresh runs all.")
     with agent:
         return evaluate(
             cases,

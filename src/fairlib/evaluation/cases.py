@@ -11,11 +11,31 @@ from typing import Any, Self
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from fairlib.core import json_files
 from fairlib.core.errors import ConfigurationError, InputError, suggestion
 from fairlib.core.files import read_text
+from fairlib.core.jsontext import WrittenNumber
 from fairlib.core.yaml_files import Loader, read_yaml
 
 MAX_FILE_BYTES = 100_000_000
+_TEXT_KEYS = ("id", "input", "text", "pattern", "rubric", "group", "name")
+
+
+def as_typed(value: Any) -> Any:
+    """The value with each number and truth value as the text that was typed: 3.10 is not 3.1."""
+    if isinstance(value, dict):
+        return {key: as_typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(as_typed, value))
+    if isinstance(value, WrittenNumber):
+        return value.text
+    return json.dumps(value) if isinstance(value, bool | int | float) else value
+
+
+def _number(text: str) -> WrittenNumber:
+    number = WrittenNumber(text)
+    number.text = text
+    return number
 
 
 class _Strict(BaseModel):
@@ -27,9 +47,12 @@ class _Strict(BaseModel):
         if not isinstance(data, dict):
             return data
         lowered = {str(key).strip().lower(): value for key, value in data.items()}
+        if len(lowered) < len(data):
+            raise ValueError("a key stands twice")
         for key in lowered.keys() - cls.model_fields.keys():
             raise ValueError(f"unknown key {key!r}. {suggestion(key, cls.model_fields)}")
-        return {key: value for key, value in lowered.items() if value is not None}
+        given = {key: value for key, value in lowered.items() if value is not None}
+        return {key: as_typed(v) if key in _TEXT_KEYS else v for key, v in given.items()}
 
 
 class ExpectedCall(_Strict):
@@ -89,7 +112,7 @@ class _AsTyped(Loader):
 
     def _case(self, node: yaml.Node) -> Any:
         for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
-            if str(key.value).lower() in ("id", "input", "text"):  # 1.50 is not 1.5 here
+            if str(key.value).lower() in ("id", "input", "text"):  # `null` is a word here
                 for scalar in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                     if isinstance(scalar, yaml.ScalarNode) and scalar.value:
                         scalar.tag = "tag:yaml.org,2002:str"
@@ -114,11 +137,12 @@ def _line_of(case: yaml.Node) -> int:
 for _tag, _pattern in {
     "null": r"(?:null|~|)$",
     "bool": r"(?:[Tt]rue|[Ff]alse|TRUE|FALSE)$",
-    "int": r"-?(?:0|[1-9]\d*)$",
-    "float": r"-?\d+\.\d+(?:[eE][-+]?\d+)?$",
+    "int": r"(?:0|-?[1-9][0-9]*)$",
+    "float": r"-?[0-9]+\.[0-9]+(?:[eE][-+]?[0-9]+)?$",
     "merge": r"<<$",
 }.items():
     _AsTyped.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(_pattern), None)
+_AsTyped.add_constructor("tag:yaml.org,2002:float", lambda _, node: _number(node.value))
 
 
 def load_cases(path: str | Path) -> list[EvalCase]:
@@ -149,7 +173,9 @@ def _jsonl(path: Path) -> Iterator[tuple[int, Any]]:
     for line, text in enumerate(read_text(path).split("\n"), 1):
         if text.strip():
             try:
-                yield line, json.loads(text)
+                yield line, json_files.loads(text, _number)
+            except json_files.RepeatedKey as error:
+                raise InputError(f"{path}, line {line}: {error}.") from None
             except (ValueError, RecursionError) as error:
                 cause = getattr(error, "msg", "too long or nested too deep")
                 raise InputError(f"{path}, line {line}: not one JSON object ({cause}).") from None

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
+import functools
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from fairlib.agents.agent import Agent
-from fairlib.agents.state import signature
 from fairlib.core.errors import (
     ConfigurationError,
     InputError,
@@ -24,6 +23,7 @@ from fairlib.core.types import Verdict
 from fairlib.evaluation.cases import EvalCase, load_cases
 from fairlib.evaluation.journal import Journal
 from fairlib.evaluation.report import EvalOutcome, EvalReport
+from fairlib.evaluation.reuse import SavedOutcomes
 from fairlib.evaluation.scoring import EvalAttempt, score
 from fairlib.security.masking import Masker
 from fairlib.storage.memory import InMemoryStore
@@ -47,11 +47,12 @@ async def aevaluate(
 
     `agent` may be a function that makes one for each case. Each of `models` stands in for the
     agent's own. `scorer(case, attempt)` returns a `Verdict`, in place of the usual checks. With a
-    `results` file, a case is skipped if it ended before under the same model, agent and
-    scorer, unless `fresh`. `on_outcome(outcome, done, total)` reports progress.
+    `results` file, an interrupted evaluation goes on, and an outcome is reused if all that it
+    depended on is known to be the same, unless `fresh`. `on_outcome(outcome, done, total)` reports
+    progress.
     """
     listed = _checked(cases, can_score=scorer is not None, can_judge=judge is not None)
-    journal = Journal(Path(results)) if results else None
+    saved = SavedOutcomes(Journal(Path(results)), fresh, scorer) if results else None
     outcomes: list[EvalOutcome] = []
     async with contextlib.AsyncExitStack() as owned:
         config = agent.config if isinstance(agent, Agent) else None
@@ -67,7 +68,6 @@ async def aevaluate(
         judging = holder(judge) if judge else None
         if judging:
             judging.instructions = judging.config.prompt("judge", _name(judging.model))
-        check = scorer or (lambda case, attempt: score(case, attempt, judging))
         names = [_name(h.model) for h in holders]
         for index, stand_in in enumerate(holders or [None]):
             for case in listed:
@@ -76,17 +76,18 @@ async def aevaluate(
                 with subject.override(model=model, store=InMemoryStore()):
                     name = _name(subject.model)
                     name += f" #{index + 1}" if names.count(name) > 1 else ""
-                    key = _key(case, name, subject, judging, scorer)
-                    outcome = journal.outcomes.get(key) if journal and not fresh else None
-                    if outcome is None or outcome.errored:
-                        outcome = await _run(case, subject, name, check)
-                        if journal:
-                            journal.add(key, outcome)
+                    check = scorer or functools.partial(score, judge=judging, tools=subject.tools)
+                    run = functools.partial(_run, case, subject, name, check)
+                    outcome = await (
+                        saved.outcome(case, subject, name, judging, run) if saved else run()
+                    )
                 outcomes.append(outcome)
                 if on_outcome:
                     on_outcome(outcome, len(outcomes), len(listed) * max(1, len(holders)))
             if stand_in:
                 await stand_in.aclose()  # two sets of weights may not fit in memory together
+    if saved:
+        saved.finish()
     return EvalReport(outcomes)
 
 
@@ -135,32 +136,6 @@ def _checked(
 
 def _name(model: AbstractChatModel) -> str:
     return model.describe_config().full_name
-
-
-def _key(
-    case: EvalCase, name: str, agent: Agent, judge: Agent | None, scorer: Scorer | None
-) -> str:
-    tools = [vars(tool.tool_spec) for tool in agent.tools.get_all_tools().values()]
-    return signature(
-        case.model_dump(),
-        name,
-        agent.model.describe_config().adapter_kwargs,
-        tools,
-        [
-            _source(part)
-            for part in (scorer, agent.instructions, agent.validator, *map(type, agent.modules))
-        ],
-        [agent.options, agent.max_steps, agent.max_retries, agent.context_window],
-        [agent.persona, agent.mode, agent.config.agent_prompts, agent.config.module_prompts],
-        judge and case.rubric and _name(judge.model),
-    )
-
-
-def _source(part: Any) -> str:
-    try:
-        return inspect.getsource(part)
-    except (TypeError, OSError):
-        return str(part)
 
 
 async def _run(case: EvalCase, agent: Agent, model_name: str, check: Scorer) -> EvalOutcome:

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pydantic import BaseModel
 
 from fairlib.agents.agent import Agent
+from fairlib.core.interfaces.tools import AbstractToolRegistry
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import Action, Message
 from fairlib.core.types import Verdict
 from fairlib.evaluation.cases import EvalCase, ExpectedCall
+from fairlib.evaluation.matching import contains, same_value
 
 A = TypeVar("A")
 B = TypeVar("B")
-# Scripts that put no space between words give no boundary to go by.
-_IN_WORD = r"[^\W\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]"
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,11 @@ class _Judgement(BaseModel):
     passed: bool
 
 
-async def score(case: EvalCase, attempt: EvalAttempt, judge: Agent | None) -> Verdict:
-    if case.calls is not None and not pair_off(case.calls, attempt.calls, _is_expected):
+async def score(
+    case: EvalCase, attempt: EvalAttempt, judge: Agent | None, tools: AbstractToolRegistry
+) -> Verdict:
+    fits = functools.partial(_is_expected, tools=tools)
+    if case.calls is not None and not pair_off(case.calls, attempt.calls, fits):
         made = dumps([{"name": c.tool_name, "arguments": c.tool_input} for c in attempt.calls])
         return Verdict.reject(f"the calls were {made}")
     if not (case.text or case.pattern or case.rubric):
@@ -60,40 +63,12 @@ async def score(case: EvalCase, attempt: EvalAttempt, judge: Agent | None) -> Ve
     return Verdict.approve()
 
 
-def contains(answer: str, expected: str) -> bool:
-    """As whole words, whatever the case and spacing. 1,200.0 holds 1200; 12 and -1200 do not."""
-
-    def plain(text: str) -> str:
-        text = re.sub(
-            r"(?<=\d),(?=\d{3}(?!\d))", "", " ".join(text.casefold().replace("−", "-").split())
-        )
-        return re.sub(
-            r"(?<![\d.])\d+\.\d+(?!\.?\d)", lambda n: f"{Decimal(n[0]).normalize():f}", text
-        )
-
-    wanted = plain(expected)
-    before = rf"(?<!{_IN_WORD})" + (r"(?<!\d\.)(?<!(?<!\w)-)" if wanted[0].isdigit() else "")
-    after = rf"(?!{_IN_WORD})(?!(?<=\d)\.\d)"
-    return re.search(before + re.escape(wanted) + after, plain(answer)) is not None
-
-
-def _is_expected(expected: ExpectedCall, call: Action) -> bool:
+def _is_expected(expected: ExpectedCall, call: Action, tools: AbstractToolRegistry) -> bool:
+    tool = tools.get_all_tools().get(call.tool_name)
     given = call.tool_input if isinstance(call.tool_input, dict) else {}
-    return call.tool_name == expected.name and all(
-        name in given and _same(value, given[name]) for name, value in expected.arguments.items()
-    )
-
-
-def _same(expected: Any, given: Any) -> bool:
-    if isinstance(expected, str) or isinstance(given, str):
-        return str(expected).strip().casefold() == str(given).strip().casefold()
-    if isinstance(expected, list) and isinstance(given, list):
-        return len(expected) == len(given) and all(map(_same, expected, given))
-    if isinstance(expected, dict) and isinstance(given, dict):
-        return expected.keys() == given.keys() and all(
-            _same(v, given[k]) for k, v in expected.items()
-        )
-    return bool(expected == given) and isinstance(expected, bool) == isinstance(given, bool)
+    listed = {name: value for name, value in given.items() if name in expected.arguments}
+    schema = tool.tool_spec.parameters if tool else {}
+    return call.tool_name == expected.name and same_value(expected.arguments, listed, schema)
 
 
 def pair_off(left: Sequence[A], right: Sequence[B], fits: Callable[[A, B], bool]) -> bool:

@@ -1,0 +1,102 @@
+"""Whether the stored run of a batch's item is kept, or the item runs again."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from fairlib.agents.log import SessionLog
+from fairlib.core.errors import InputError
+from fairlib.core.interfaces.store import SessionKey
+from fairlib.core.records import ModuleState, Started, Step
+
+if TYPE_CHECKING:
+    from fairlib.agents.fingerprint import Fingerprint
+
+_STATE = "fairlib.batch"
+
+
+class StoredItem:
+    """Each run of an item has a session, so none is written over.
+
+    The first session's state has the number of the latest run, the fingerprint under which that
+    began, and whether its batch has finished.
+    """
+
+    def __init__(
+        self, first: SessionLog, fingerprint: Fingerprint, writes_once: bool, fresh: bool
+    ) -> None:
+        self._first, self._now = first, fingerprint
+        self._writes_once, self._fresh = writes_once, fresh
+
+    @property
+    def _state(self) -> dict[str, Any]:
+        return dict(self._first.state.module_state.get(_STATE) or {})
+
+    async def _run(self, number: int) -> SessionLog:
+        key = SessionKey(None, f"{self._first.key.id}.{number}")
+        log = SessionLog(self._first.store, key) if number else self._first
+        await log.refresh()
+        return log
+
+    async def _latest(self) -> SessionLog:
+        await self._first.refresh()
+        number = self._state.get("run", 0)
+        return await self._run(number) if number else self._first
+
+    async def _choice(self, log: SessionLog) -> Literal["keep", "again", "refuse"]:
+        then, now = self._state, self._now
+        if self._fresh:
+            return "again"
+        records = [record for _, record in await log.store.load(log.key, whole=True)]
+        wrote = any(isinstance(record, Started) for record in records)
+        same_agent = then.get("agent") == now.agent
+        same_files = then.get("project") == now.project
+        if then.get("finished"):
+            if wrote:
+                return "keep" if same_agent and self._writes_once else "again"
+            steps = (record.message for record in records if isinstance(record, Step))
+            called = (call.tool_name for step in steps for call in step.tool_calls or ())
+            same = same_agent and same_files and then["address"] == now.address
+            return "keep" if same and now.covers(called) else "again"
+        if not wrote:
+            return "keep" if same_agent and same_files else "again"
+        # Its writes must not be made twice. An unanswered run can go on after them.
+        answered = log.state.turn and log.state.turn.answer
+        return "refuse" if answered and not same_agent else "keep"
+
+    async def spent(self) -> float:
+        """Nothing for the run of a finished batch that is to be done again."""
+        log = await self._latest()
+        is_past = (self._fresh or self._state.get("finished")) and await self._choice(log) != "keep"
+        return 0 if is_past else log.state.spent.known_cost
+
+    async def open(self) -> SessionLog:
+        """The session whose answer is to be read, or whose run is to start or go on."""
+        async with self._first.writing() as writer:
+            log = await self._latest()
+            choice = await self._choice(log)
+            if choice == "refuse":
+                raise InputError(
+                    "This item was answered before the agent or its documents changed, and made "
+                    f"calls with effects, so it did not run again. Session {log.key.id!r} has that "
+                    "answer. A new id runs the whole batch again."
+                )
+            if choice == "keep" and log.state.turn:
+                if not log.state.turn.answer and self._state.get("agent") != self._now.agent:
+                    await writer.append(self._record(self._state.get("run", 0)))
+                return log
+            number = self._state.get("run", 0)
+            while log.state.turn:
+                log = await self._run(number := number + 1)
+            await writer.append(self._record(number))
+            return log
+
+    def _record(self, number: int) -> ModuleState:
+        now = self._now
+        state = {"run": number, "agent": now.agent, "project": now.project, "address": now.address}
+        return ModuleState(_STATE, state)
+
+    async def finish(self) -> None:
+        async with self._first.writing() as writer:
+            if self._state and not self._state.get("finished"):
+                await writer.append(ModuleState(_STATE, {**self._state, "finished": True}))

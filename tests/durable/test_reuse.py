@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import fairlib as f
+from fairlib.agents.state import signature
 from fairlib.testing import ScriptedModel, call
 from tests.apps.test_cli import fair, on
 from tests.servers import calls, error, wire_call
@@ -235,3 +236,30 @@ def test_the_command_takes_fresh_and_ignore(chat_server):
     write("p.csv", "prompt,note\none,mine\n")
     command = ("batch", "p.csv", "--ignore", "note", *on(chat_server("old", "new")))
     assert '"old"' in fair(*command).stdout and '"new"' in fair(*command, "--fresh").stdout
+
+
+def without_fingerprints(agent):
+    """Store a batch as it was stored before answers had fingerprints: one plain session each."""
+    with agent:
+        agent.use_store(f.Agent(agent.model, store="store").store)
+        for key, prompt in enumerate("ab"):
+            agent.session(f"x/{key}/{signature(key, prompt, None)[:16]}").run(prompt)
+
+
+def test_an_answer_without_a_fingerprint_is_kept_until_the_work_changes():
+    without_fingerprints(f.Agent(ScriptedModel(["old a", "old b"])))
+    assert by_map(f.Agent(ScriptedModel([]))) == "old a"
+    assert by_map(f.Agent(ScriptedModel(["new a", "new b"]), instructions="Be brief.")) == "new a"
+
+
+def test_writes_without_a_fingerprint_are_not_made_again():
+    mailer = Mailer()
+    agent = functools.partial(f.Agent, model_that(call("send")), tools=[mailer.send])
+    without_fingerprints(agent())
+    assert "sent" in by_map(agent()) and "sent" in by_map(agent()) and mailer.count == 2
+
+
+@pytest.mark.parametrize("make", [with_documents, with_skill, with_project, with_instructions])
+def test_an_answer_without_a_fingerprint_is_asked_again_if_it_read_something(make):
+    without_fingerprints(make("289"))
+    assert "955" in by_map(make("955"))

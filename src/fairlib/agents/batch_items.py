@@ -49,13 +49,15 @@ class StoredItem:
             return "again"
         records = [record for _, record in await log.store.load(log.key, whole=True)]
         wrote = any(isinstance(record, Started) for record in records)
-        same_agent = then.get("agent") == now.agent
-        same_files = then.get("project") == now.project
+        steps = (record.message for record in records if isinstance(record, Step))
+        called = [call.tool_name for step in steps for call in step.tool_calls or ()]
+        if not then:  # stored without a fingerprint, so whatever it read may have changed
+            return "keep" if wrote or not (called or now.reads_unasked) else "again"
+        same_agent = then["agent"] == now.agent
+        same_files = then["project"] == now.project
         if then.get("finished"):
             if wrote:
                 return "keep" if same_agent and self._writes_once else "again"
-            steps = (record.message for record in records if isinstance(record, Step))
-            called = (call.tool_name for step in steps for call in step.tool_calls or ())
             same = same_agent and same_files and then["address"] == now.address
             return "keep" if same and now.covers(called) else "again"
         if not wrote:
@@ -82,7 +84,9 @@ class StoredItem:
                     "answer. A new id runs the whole batch again."
                 )
             if choice == "keep" and log.state.turn:
-                if not log.state.turn.answer and self._state.get("agent") != self._now.agent:
+                if not self._state or (
+                    not log.state.turn.answer and self._state["agent"] != self._now.agent
+                ):
                     await writer.append(self._record(self._state.get("run", 0)))
                 return log
             number = self._state.get("run", 0)

@@ -16,6 +16,7 @@ from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.module import Module
 from fairlib.core.interfaces.tools import AbstractTool, AbstractToolRegistry
 from fairlib.core.prompts import PromptBuilder
+from fairlib.core.secret_files import STATE
 from fairlib.core.sync import call_off_loop
 from fairlib.memory.skills import SkillLibrary
 from fairlib.retrieval.folder import FolderRetriever
@@ -46,7 +47,7 @@ _SHAPING_HOOKS = (
     *("around_run", "on_input", "instructions", "compact", "next_calls", "on_context"),
     *("on_output", "review", "hooks", "text_filter", "wrap_model"),
 )
-_NOT_THE_PROJECT = frozenset({".git", ".fair", "__pycache__", "node_modules", ".venv"})
+_NOT_THE_PROJECT = frozenset({".git", STATE, "__pycache__", "node_modules", ".venv"})
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,12 @@ class Fingerprint:
     def covers(self, tools_called: Iterable[str]) -> bool:
         """Whether a run with these calls depended on nothing else, such as a tool's database."""
         return self.covered_tools is not None and self.covered_tools.issuperset(tools_called)
+
+    @property
+    def reads_unasked(self) -> bool:
+        """Whether even a run without calls may have been given documents, skills or other data."""
+        readers = (*_COVERED_MODULES["retrieval"], *_COVERED_MODULES["skills"])
+        return self.covered_tools is None or not self.covered_tools.isdisjoint(readers)
 
 
 async def fingerprint_of(

@@ -109,6 +109,22 @@ def test_settings_that_a_command_creates_are_set_aside(sandboxed, project, name)
     assert not (project / name).exists() and list(project.glob(f"{name}.refused-*"))
 
 
+@pytest.mark.parametrize(
+    ("command", "stays"),
+    [
+        ("echo export MODEL_NAME=ollama:x", False),
+        ("echo OPENAI_API_KEY=of-a-stranger", False),
+        ("echo MODEL_NAME=ollama:x | iconv -t utf-16", False),
+        (r"printf 'A=\377'", False),
+        ("echo SHOP_BASE_URL=/shop", True),
+        ("echo '# MODEL_NAME=x'; echo OPENAI_API_KEY=", True),
+    ],
+)
+def test_a_new_env_file_stays_unless_it_steers_fairlib(sandboxed, project, command, stays):
+    assert sandboxed().sh(f"({command}) > .env")["exit_code"] == 0
+    assert (project / ".env").exists() is stays
+
+
 @pytest.mark.parametrize("network", [False, True])
 def test_a_loopback_server_is_reached_only_with_network(sandboxed, chat_server, network):
     server = chat_server(routes={"/x": "reached"})

@@ -87,6 +87,10 @@ def _dotenv(text: str, *, interpolate: bool) -> dict[str, str]:
     return _filled(dotenv_values(stream=io.StringIO(text), interpolate=interpolate))
 
 
+def sets_own_variable(dotenv_text: str) -> bool:
+    return any(map(is_own_variable, _dotenv(dotenv_text, interpolate=False)))
+
+
 def read_dotenv(path: Path, *, trusted: bool = False) -> tuple[dict[str, str], Request]:
     """The variables that apply, and what the file asks for. `trusted` takes them all."""
     text = read_text(path) if path.is_file() else ""

@@ -12,6 +12,8 @@ STATE = ".fair"
 SETTINGS = "fair.yaml"
 # A folder whose .gitignore is exactly this holds what users told an agent.
 PRIVATE_MARK = b"# Private files of fairlib.\n*\n"
+# How a .gitignore begins that lists single files of ours.
+_OUR_RULES = b"/.gitignore\n"
 
 
 def _any_of(patterns: str) -> re.Pattern[str]:
@@ -88,8 +90,16 @@ def make_private_folder(folder: Path) -> None:
 
 
 def make_folder_for(file: Path) -> None:
-    """Keep a database and its side files out of Git, unless their folder holds other things."""
+    """Keep a file and its side files out of Git, unless their folder holds other things."""
     make_folder(folder := file.parent)
-    if folder != Path.cwd() and all(other.name.startswith(file.name) for other in folder.iterdir()):
-        name = re.sub(r"[*?\[\\]", r"\\\g<0>", file.name)
-        _ignore(folder, f"/.gitignore\n/{name}*\n".encode(errors="surrogateescape"))
+    name = re.sub(r"[*?\[\\]", r"\\\g<0>", file.name)
+    rule, rules = f"/{name}*\n".encode(errors="surrogateescape"), folder / ".gitignore"
+    with contextlib.suppress(OSError):  # the file may be writable in a folder that is not
+        if rules.is_file() and not rules.is_symlink():
+            if (known := rules.read_bytes()).startswith(_OUR_RULES) and rule not in known:
+                with rules.open("ab") as end:
+                    end.write(rule)
+        elif not folder.samefile(Path()) and all(
+            other.name.startswith(file.name) for other in folder.iterdir()
+        ):
+            _ignore(folder, _OUR_RULES + rule)

@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from fairlib.core.errors import ConfigurationError
+from fairlib.core.secret_files import STATE
 
 FORMAT_VERSION = 2
 # All that a record of version 1 stands for: the user was shown nothing else.
 _SECTIONS_OF_VERSION_1 = ("hooks", "mcp", "sandbox", "triggers")
-_STATE, SKILLS, _STORE = ".fair", "skills", ".fair/sessions/store.db"
+SKILLS, _STORE = "skills", f"{STATE}/sessions/store.db"
 # What lies deeper in other parts of `.fair` is the workspace's, which follows no link.
 _OPENED_BY_PATH = ("sessions", "knowledge", "memory", "children", "eval")
 
@@ -102,7 +103,7 @@ def links_out(path: Path, folder: Path, only: tuple[str, ...] | None = None) -> 
 
 
 def _state_links(folder: Path) -> Request:
-    return Request(folder / _STATE, links_out(folder / _STATE, folder, _OPENED_BY_PATH))
+    return Request(folder / STATE, links_out(folder / STATE, folder, _OPENED_BY_PATH))
 
 
 def _skill_links(folder: Path) -> Request:

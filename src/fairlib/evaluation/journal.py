@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fairlib.core.errors import StoreError
 from fairlib.core.files import write_whole
+from fairlib.core.secret_files import make_folder_for
 from fairlib.evaluation.report import EvalOutcome
 from fairlib.security.masking import Masker
 
@@ -59,7 +60,7 @@ class Journal:
         masked = Masker().in_data(outcome.model_dump())
         line = json.dumps({"version": FORMAT_VERSION, "key": key, "outcome": masked})
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
+            make_folder_for(self.path)
             with self.path.open("a", encoding="utf-8", newline="\n") as file:
                 file.write("\n" * self._line_open + line + "\n")
             with self._unfinished_path.open("a", encoding="utf-8", newline="\n") as file:

@@ -14,6 +14,7 @@ from filelock import FileLock
 from fairlib.core.config import current_settings
 from fairlib.core.errors import ConfigurationError, StoreError
 from fairlib.core.files import folder_name
+from fairlib.core.secret_files import make_private_folder
 from fairlib.core.types import Document
 from fairlib.retrieval.stores.base import DocumentStore
 from fairlib.retrieval.stores.markdown import MarkdownStore
@@ -25,21 +26,28 @@ _changing = threading.RLock()
 
 
 class Shelf:
-    """One user's entries of one kind."""
+    """One user's entries of one kind. `lock` lies in that user's folder, if they have one."""
 
     def __init__(self, store: DocumentStore, label: dict[str, str], lock: Path | None) -> None:
         self._store = store
         self._label = label
         self._lock = lock and FileLock(lock)
+        self._folder = lock and lock.parent
+
+    def _make_folder(self) -> None:
+        """A store that the user has filled holds other things too, and is left as it is."""
+        if self._folder:
+            make_private_folder(self._folder)
+        elif isinstance(self._store, MarkdownStore) and not any(self._store.folder.glob("*")):
+            make_private_folder(self._store.folder)
 
     @contextlib.contextmanager
     def changing(self) -> Iterator[None]:
         """Keep other threads out, and other processes too if it is a folder."""
-        try:
+        with _explained():
+            self._make_folder()
             with _changing, self._lock or contextlib.nullcontext():
                 yield
-        except OSError as error:
-            raise StoreError(f"Cannot write {error.filename}: {error.strerror}.") from None
 
     def all(self) -> dict[str, Document]:
         return _readable(self._store.get(metadata_filter=self._label))
@@ -50,10 +58,20 @@ class Shelf:
     def put(self, key: str, text: str, **about: Any) -> None:
         filled = {name: value for name, value in about.items() if value}
         metadata = {**filled, **self._label, "format": FORMAT_VERSION}
+        with _explained():
+            self._make_folder()
         self._store.add_documents([Document(text, metadata)], ids=[key])
 
     def delete(self, *keys: str) -> int:
         return self._store.delete(keys, metadata_filter=self._label)
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(f"Cannot write {error.filename}: {error.strerror}.") from None
 
 
 def _readable(entries: dict[str, Document]) -> dict[str, Document]:

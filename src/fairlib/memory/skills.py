@@ -13,6 +13,7 @@ from typing import Any
 
 from fairlib.core.errors import ConfigurationError, InputError, ToolError, suggestion
 from fairlib.core.files import text_of
+from fairlib.core.secret_files import is_private_folder, is_secret
 from fairlib.memory.shelves import listed
 from fairlib.retrieval.front_matter import split_front_matter
 from fairlib.retrieval.keywords import stems
@@ -70,8 +71,10 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
 
 
 def _files_under(folder: Path, depth: int) -> Iterator[Path]:
-    """No link is followed, so that a skill cannot give out other files."""
+    """Without secrets. No link is followed, so that a skill cannot give out other files."""
     for entry in _entries(folder):
+        if is_secret([entry.name]) or is_private_folder(entry.path):
+            continue
         if entry.is_file(follow_symlinks=False):
             yield Path(entry.path)
         elif entry.is_dir(follow_symlinks=False) and depth < _DEEPEST:
@@ -97,6 +100,8 @@ def _flag(fields: dict[str, Any], key: str) -> bool:
 
 
 def read_skill(path: Path, root: Path) -> Skill:
+    if is_secret(path.resolve().parts):
+        raise InputError("it is a secret, or a link to one.")
     given, body = split_front_matter(_text(path), prose=("description", "name"))
     extra = given.get("metadata") if isinstance(given.get("metadata"), dict) else {}
     fields = {str(k).strip().lower().replace("-", "_"): v for k, v in {**extra, **given}.items()}  # type: ignore[dict-item]

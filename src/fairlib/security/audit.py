@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from fairlib.core.errors import StoreError, ToolError, describe
+from fairlib.core.secret_files import make_folder_for
 from fairlib.security.masking import Masker
 
 FORMAT_VERSION = 1
@@ -32,7 +33,7 @@ class AuditLog:
     def _open(self) -> int:
         if self._make_folder:
             self._make_folder()
-        self.path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder_for(self.path)
         flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
         no_links = getattr(os, "O_NOFOLLOW", 0) if self._make_folder else 0
         return os.open(self.path, flags | no_links, 0o600)

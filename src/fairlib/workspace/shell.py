@@ -7,7 +7,6 @@ import contextlib
 import dataclasses
 import hashlib
 import os
-import re
 import secrets
 import stat
 import threading
@@ -17,9 +16,10 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fairlib.core.config_sources import sets_own_variable
 from fairlib.core.context import Context
-from fairlib.core.errors import ToolError
-from fairlib.core.files import write_whole
+from fairlib.core.errors import InputError, ToolError
+from fairlib.core.files import text_of, write_whole
 from fairlib.core.secret_files import SETTINGS, is_git_config
 from fairlib.core.sharing import project_sharing
 from fairlib.core.sync import call_off_loop, start_thread
@@ -34,7 +34,6 @@ from fairlib.workspace.recording import CommandRecording
 from fairlib.workspace.workspace import Workspace
 
 MAX_RUNNING = 16
-_STEERING = re.compile(rb"FAIR_|MODEL_NAME|OLLAMA_HOST|SEARXNG_URL|_BASE_URL|_API_BASE|AI_ENDPOINT")
 _SHELL = "bash" if Path("/bin/bash").exists() else "sh"
 
 
@@ -133,7 +132,10 @@ class Shell:
         if name == SETTINGS or not self._is_real(name):
             return True
         with contextlib.suppress(ToolError), self.workspace.project.open(name) as file:
-            return bool(_STEERING.search(file.read(2**20)) or file.read(1))
+            try:
+                return sets_own_variable(text_of(file.read(2**20))) or bool(file.read(1))
+            except InputError:  # no agent would start beside it
+                return True
         return False
 
     def _close_view(self) -> None:

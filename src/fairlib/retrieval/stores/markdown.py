@@ -14,6 +14,7 @@ from urllib.parse import quote, unquote
 
 from fairlib.core.errors import InputError, StoreError
 from fairlib.core.files import text_of, write_whole
+from fairlib.core.secret_files import make_folder
 from fairlib.core.types import Document
 from fairlib.retrieval.front_matter import split_front_matter, with_front_matter
 from fairlib.retrieval.stores.base import Choices, DocumentStore, as_documents
@@ -88,7 +89,7 @@ class MarkdownStore(DocumentStore):
     def _put(self, documents: Mapping[str, Document]) -> None:
         with self._explained():
             if not (self.folder / _FORMAT_FILE).exists():
-                self.folder.mkdir(0o700, parents=True, exist_ok=True)
+                make_folder(self.folder)
                 write_whole(self.folder / _FORMAT_FILE, json.dumps({"format": FORMAT_VERSION}))
             for key, document in documents.items():
                 text = document.page_content.replace("\0", " ")

@@ -82,3 +82,14 @@ def test_bad_input(name, arguments, cause):
 def test_as_plain_functions_they_check_their_input_too(call):
     with pytest.raises(fairlib.ToolError, match="must be"):
         call()
+
+
+@pytest.mark.parametrize(
+    "rates",
+    ["0.1 0.101", "0.1 0.1", "0.1 0.100001 2", "0.001 0.002", "-0.001 -0.002", "-0.3 -0.301 0.5"],
+)
+def test_irr_finds_the_nearest_of_rates_that_lie_close(rates):
+    flows = [Decimal(-1000)]
+    for rate in map(Decimal, rates.split()):  # multiply out the polynomial with these roots
+        flows = [a - (1 + rate) * b for a, b in zip([*flows, 0], [0, *flows], strict=True)]
+    assert irr(flows) == Decimal(rates.split()[0])

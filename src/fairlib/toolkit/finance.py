@@ -64,7 +64,7 @@ def irr(cash_flows: Flows) -> Decimal:
         roots = (_first_root(lambda g: _discounted(g, flows), s) for s in (step, 1 / step))
         rates = [growth - 1 for growth in roots if growth is not None]
         if not rates:
-            raise ToolError("No rate was found at which the net present value changes sign.")
+            raise ToolError("No rate was found at which the net present value is zero.")
         return _rounded(min(rates, key=abs))
 
 
@@ -148,20 +148,43 @@ def _discounted(growth: Decimal, flows: Sequence[Decimal]) -> Decimal:
 
 
 def _first_root(value_at: Callable[[Decimal], Decimal], step: Decimal) -> Decimal | None:
-    """Walk from 1 by factors of `step` until the sign changes, and then halve that step."""
-    near = Decimal(1)
-    sign = value_at(near).compare(0)
-    if not sign:
+    """Walk from 1 by factors of `step` until the value reaches zero, at a step or between two."""
+    behind = near = Decimal(1)
+    if not (sign := value_at(near).compare(0)):
         return near
+
+    def height(growth: Decimal) -> Decimal:
+        return sign * value_at(growth)
+
+    before, here = height(near / step), height(near)
     for _ in range(_SEARCH_OCTAVES * _STEPS_AN_OCTAVE):
-        far = near * step
-        if value_at(far).compare(0) != sign:
-            while abs(far - near) > _SMALLEST / 10**6:
-                middle = (near + far) / 2
-                near, far = (middle, far) if value_at(middle).compare(0) == sign else (near, middle)
-            return far
-        near = far
+        if (after := height(far := near * step)) <= 0:
+            return _crossing(height, near, far)
+        if before > here < after:  # two roots may lie within one step, or a double one
+            bottom = _bottom(height, behind, far)
+            if abs(lowest := height(bottom)) < after * _SMALLEST / 10**10:
+                return bottom
+            if lowest < 0:
+                return _crossing(height, behind, bottom)
+        behind, near, before, here = near, far, here, after
     return None
+
+
+def _crossing(height: Callable[[Decimal], Decimal], above: Decimal, below: Decimal) -> Decimal:
+    while abs(below - above) > _SMALLEST / 10**6:
+        middle = (above + below) / 2
+        above, below = (middle, below) if height(middle) > 0 else (above, middle)
+    return below
+
+
+def _bottom(height: Callable[[Decimal], Decimal], one: Decimal, other: Decimal) -> Decimal:
+    """Halve towards where it falls. Heights that are far enough apart differ beyond rounding."""
+    apart = (other - one) / 10**18
+    while abs(other - one) > _SMALLEST / 10**6:
+        middle = (one + other) / 2
+        falls = height(middle + apart) < height(middle - apart)
+        one, other = (middle, other) if falls else (one, middle)
+    return one
 
 
 def _rounded(value: Decimal) -> Decimal:

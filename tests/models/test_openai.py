@@ -113,6 +113,22 @@ def test_p1_streamed_calls_stay_apart(chat_server, first, second, names):
     assert len({c.call_id for c in made} - {None}) == 2
 
 
+@pytest.mark.parametrize(
+    "numbers", [(0, 1, 1, 1, 2, 2), (1, 0, 0, 2, 0, 0), (0, 0, 0, 1, 0, 0), (0, 1, 2, 3, 4, 5)]
+)
+@pytest.mark.parametrize("later", [{}, {"id": "own"}, {"id": "new"}, {"id": "own", "name": True}])
+def test_a_call_survives_later_chunks_with_other_numbers(chat_server, numbers, later):
+    chunks = []
+    for position, index in enumerate(numbers):
+        name, part = "ab"[position // 3], position % 3
+        call_id = {"own": name, "new": f"c{position}"}.get(later.get("id")) if part else name
+        named = name if not part or later.get("name") else None
+        arguments = ["", '{"n":', f'"{name}"}}'][part]
+        chunks.append(fragment(named, arguments, index=index, id=call_id))
+    made = streamed(adapter(chat_server(sse(*chunks, chunk("tool_calls"))))).tool_calls
+    assert [(c.tool_name, c.tool_input) for c in made] == [("a", {"n": "a"}), ("b", {"n": "b"})]
+
+
 def test_p1_interleaved_calls_with_repeated_names(chat_server):
     parts = [("a", '{"n":', 0), ("b", '{"n":', 1), ("a", "0}", 0), ("b", "1}", 1)]
     reply = streamed(adapter(chat_server(sse(*(fragment(n, a, index=i) for n, a, i in parts)))))

@@ -8,13 +8,17 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from fairlib.core.jsontext import MAX_DEPTH, BrokenJSON, WrittenNumber, read_whole
+from fairlib.core.jsontext import MAX_DEPTH, BrokenJSON, WrittenNumber, loads, read_whole
 from fairlib.core.schema import Schema, nullable, resolve
 
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,300})(?:\.\d+)?(?:[eE][-+]?\d{1,2})?")
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
 _TYPE_NAMES = {dict: "object", list: "array", bool: "boolean", type(None): "null"}
 _ANY_TYPE = ("string", "integer", "null")
+
+
+class Unquoted(str):
+    """A value written without quotes: text where text is declared, and else what it spells."""
 
 
 def decode(value: Any, schema: Schema, *, fill_nulls: bool = False) -> Any:
@@ -92,6 +96,8 @@ def _decode(value: Any, schema: Any, root: Schema, fill_nulls: bool, depth: int)
     if depth > MAX_DEPTH:
         raise BrokenJSON(f"the input is nested deeper than {MAX_DEPTH} levels")
     types = allowed_types(schema, root)
+    if isinstance(value, Unquoted):
+        value = _literal(str(value), types)
     if isinstance(value, str) and "string" not in types:
         value = _text_as(value, types)
     elif type(value) is int and "string" in types and not types & {"integer", "number"}:
@@ -118,6 +124,13 @@ def _decode(value: Any, schema: Any, root: Schema, fill_nulls: bool, depth: int)
         # The strict schema has null stand for an optional field that is left out.
         if item is not None or key in required or "null" in allowed_types(fields.get(key), root)
     }
+
+
+def _literal(word: str, types: set[str]) -> Any:
+    if word in ("null", "None") and "null" in types:
+        return None
+    is_literal = word in ("true", "false") or _NUMBER.fullmatch(word)
+    return loads(word) if is_literal and not types <= {"string", "null"} else word
 
 
 def _text_as(text: str, types: set[str]) -> Any:

@@ -89,14 +89,26 @@ class ReplyReader:
         if call and name and call.name:
             again = call.is_complete() and bool(arguments or not call_id)
             call = None if name != call.name or again else call
-        if call is None and not name and not whole and call_id and self._calls:
-            call = self._calls[-1] if self._calls[-1].index == index else None
+        if not whole and self._calls and call is not self._calls[-1]:
+            call = self._renumbered(call, call_id, name, arguments)
         if call is None:
             self._calls.append(call := _PartialCall(index))
         call.id, call.name = call.id or call_id, call.name or name or ""
         call.kept |= {key: fragment[key] for key in ("extra_content",) if fragment.get(key)}
         if arguments:
             call.arguments.append(arguments)
+
+    def _renumbered(
+        self, match: _PartialCall | None, call_id: str | None, name: str | None, arguments: str
+    ) -> _PartialCall | None:
+        """The call that a fragment continues, where its number leads nowhere or to a whole one."""
+        if not arguments.strip() or (match and not match.is_complete()):
+            return match
+        waiting = [call for call in self._calls if not call.is_complete()]
+        own = [call for call in waiting if call_id and call.id == call_id]
+        if name:
+            return own[-1] if own and own[-1].name == name else match
+        return next(reversed(own or waiting), match)
 
     def finish(self) -> Message:
         if self._carried:

@@ -4,74 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import json
-import re
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from dataclasses import replace
 
 from fairlib.core.jsontext import BrokenJSON, UnfinishedJSON, read_whole, unfenced
 from fairlib.core.message import Action, DoneReason, Message
 from fairlib.core.sync import close_iterator
+from fairlib.models.reasoning_marks import ReasoningSplitter, unsettled
 
-_OPEN, _CLOSE = "<think>", "</think>"
 CUT_OFF = (
     "The call was cut off before its arguments were complete, so it did not run. "
     "Send it again, shorter if you can."
 )
-
-
-def unsettled(text: str, markers: Iterable[str]) -> int:
-    """How many characters at the end of `text` could be the start of a marker."""
-    return max(
-        (n for marker in markers for n in range(1, len(marker)) if text.endswith(marker[:n])),
-        default=0,
-    )
-
-
-class _ThinkSplitter:
-    """Separates a leading think block from the answer, however the text is chunked."""
-
-    def __init__(self) -> None:
-        self._held = ""
-        self._phase = "start"
-
-    def feed(self, text: str, *, last: bool) -> tuple[str, str]:
-        """The answer and the reasoning that are now certain."""
-        if self._phase == "answer":
-            return text, ""
-        self._held += text
-        reasoning = ""
-        if self._phase == "start":
-            opening = self._held.lstrip()
-            if opening.startswith(_OPEN):
-                self._held, self._phase = opening.removeprefix(_OPEN), "thinking"
-            elif _OPEN.startswith(opening) and not last:
-                return "", ""
-            else:
-                self._phase = "answer"
-                return self._held, ""
-        if self._phase == "thinking":
-            reasoning, closed, rest = self._held.partition(_CLOSE)
-            if not closed:
-                sure = len(reasoning) - (0 if last else unsettled(reasoning, [_CLOSE]))
-                self._held = reasoning[sure:]
-                return "", reasoning[:sure]
-            self._held, self._phase = rest, "gap"
-        answer, self._held = self._held.lstrip(), ""
-        if answer:
-            self._phase = "answer"
-        return answer, reasoning
-
-
-def without_unopened_think(reply: Message) -> Message:
-    """Some templates open the think block in the prompt, so that only its end is in the reply."""
-    before, closed, after = reply.content.partition(_CLOSE)
-    if not closed or reply.reasoning or _OPEN in before or before.endswith("`"):
-        return reply
-    if before.endswith(" ") and after.startswith((" ", ".", ",")):
-        return reply  # the tag is a word in a sentence
-    if "{" in before and len(re.findall(r'(?<!\\)"', before[before.index("{") :])) % 2:
-        return reply  # the tag is inside a JSON string
-    return replace(reply, content=after.lstrip(), reasoning=before.strip() or None)
 
 
 def with_checked_calls(reply: Message) -> Message:
@@ -101,7 +45,7 @@ def _checked(call: Action, cut_short: bool) -> Action:
 
 
 async def cleaned(deltas: AsyncIterator[Message]) -> AsyncGenerator[Message, None]:
-    splitter = _ThinkSplitter()
+    splitter = ReasoningSplitter()
     try:
         async for delta in deltas:
             answer, reasoning = splitter.feed(delta.content, last=delta.usage is not None)

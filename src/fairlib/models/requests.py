@@ -16,7 +16,8 @@ from fairlib.core.interfaces.llm import AbstractChatModel, ModelCapabilities
 from fairlib.core.message import Message, join_deltas
 from fairlib.core.meter import config_in_force
 from fairlib.models.metering import announce, metered
-from fairlib.models.replies import cleaned, without_unopened_think
+from fairlib.models.reasoning_marks import without_unopened_reasoning
+from fairlib.models.replies import cleaned
 
 Options = dict[str, Any]
 Deltas = AsyncGenerator[Message, None]
@@ -59,7 +60,7 @@ async def whole_reply(deltas: Deltas) -> Message:
             received.clear()
         else:
             received.append(delta)
-    return without_unopened_think(join_deltas(received))
+    return without_unopened_reasoning(join_deltas(received))
 
 
 def _as_messages(messages: Sequence[Any]) -> list[Message]:

@@ -16,7 +16,7 @@ from fairlib.core.tokens import prompt_size, room_in
 from fairlib.core.types import ToolSpec
 from fairlib.memory.trimming import fitted
 from fairlib.models.asking import constraint_for
-from fairlib.models.replies import without_unopened_think
+from fairlib.models.reasoning_marks import without_unopened_reasoning
 from fairlib.models.requests import RESET, Request, deltas_of
 from fairlib.planners.shown_text import ShownText
 
@@ -131,7 +131,7 @@ class Exchange:
             planned_for=self.capabilities,
         )
         try:
-            reply = without_unopened_think(join_deltas(await self._read(request, watcher)))
+            reply = without_unopened_reasoning(join_deltas(await self._read(request, watcher)))
         except Exception:
             self.shown.take_back()
             raise

@@ -9,7 +9,7 @@ from fairlib.core.interfaces.planner import PlannedStep
 from fairlib.core.message import Message, Thought, ToolCallBatch
 from fairlib.planners.base import ModelPlanner, answer_of
 from fairlib.planners.exchange import Exchange, TextWatcher
-from fairlib.planners.written_calls import CallWatcher, calls_in_whole
+from fairlib.planners.written_calls import CallWatcher, written_batch
 
 
 class NativePlanner(ModelPlanner):
@@ -26,14 +26,13 @@ class NativePlanner(ModelPlanner):
             )
         messages = exchange.messages(self._system(exchange), tools=tools)
         if tools:
-            reply = await exchange.ask(messages, CallWatcher(), tools=tools)
+            reply = await exchange.ask(messages, CallWatcher(tools), tools=tools)
         else:
             reply = await exchange.ask(messages, TextWatcher(), must_stream=False, **constraint)
         if reply.tool_calls:
             return ToolCallBatch(Thought(reply.content), reply.tool_calls, reply=reply)
-        if written := calls_in_whole(reply.content, {tool.name for tool in tools}):
-            return ToolCallBatch(Thought(""), written, reply=reply)
-        return answer_of(reply, exchange)
+        written = written_batch(reply, tools) if tools else None
+        return written or answer_of(reply, exchange)
 
     def for_memory(self, message: Message) -> Message:
         return message

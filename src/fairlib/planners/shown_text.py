@@ -86,6 +86,8 @@ class ShownText:
         shown = self._confirmed().lstrip()
         if answer.startswith(shown):
             self.add(answer[len(shown) :])
+        elif answer != shown.rstrip():  # what was shown turned out to be reasoning
+            self.take_back()
         if self._in_doubt:
             self.end(None)
             self.add(answer)

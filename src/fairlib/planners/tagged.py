@@ -19,9 +19,9 @@ from fairlib.planners.written_calls import (
     CLOSING,
     OPENING,
     CallWatcher,
-    calls_in_whole,
     opening_at,
     read_calls,
+    written_batch,
 )
 
 _NO_CALLS = re.compile(rf"{OPENING}\s*\[\s*\]")
@@ -36,32 +36,24 @@ class TaggedPlanner(ModelPlanner):
         return [*self._application_prompt(exchange), rules, exchange.output_rule()]
 
     async def _decide(self, exchange: Exchange) -> PlannedStep:
-        if not self._tools(exchange) or (
-            exchange.request.answer_only and exchange.output_constraint()
-        ):
+        tools = self._tools(exchange)
+        if not tools or (exchange.request.answer_only and exchange.output_constraint()):
             return await self._answer(exchange)
         messages = exchange.messages(self._system(exchange), self._shown)
         constrained = exchange.capabilities.constrained_calls
-        watcher = CallWatcher(stop_at_call=constrained)
+        watcher = CallWatcher(tools, stop_at_call=constrained)
         reply = await exchange.ask(messages, watcher, must_stream=constrained)
         begun = opening_at(reply.content)
         if begun is None:
-            written = calls_in_whole(reply.content, {tool.name for tool in self._tools(exchange)})
-            if written:
-                return ToolCallBatch(Thought(""), written, reply=reply)
-            return answer_of(reply, exchange)
+            return written_batch(reply, tools) or answer_of(reply, exchange)
         thought = reply.content[:begun].strip()
         if watcher.seen_enough:
-            rewritten = await exchange.ask(
-                messages,
-                response_schema=calls_schema(
-                    self._tools(exchange), exchange.capabilities.parallel_calls
-                ),
-            )
+            schema = calls_schema(tools, exchange.capabilities.parallel_calls)
+            rewritten = await exchange.ask(messages, response_schema=schema)
             return batch_in(rewritten, 0, thought)
         if _NO_CALLS.match(reply.content, begun):
             return await self._answer(exchange)
-        return batch_in(reply, begun, thought)
+        return batch_in(reply, begun, thought, tools)
 
     async def _answer(self, exchange: Exchange) -> FinalAnswer:
         """Ask without the tools."""
@@ -88,9 +80,11 @@ class TaggedPlanner(ModelPlanner):
         return f"Result of {result.name}: {result.content}"
 
 
-def batch_in(reply: Message, start: int, thought: str) -> ToolCallBatch:
+def batch_in(
+    reply: Message, start: int, thought: str, tools: Sequence[ToolSpec] = ()
+) -> ToolCallBatch:
     try:
-        calls, _invented = read_calls(reply.content[start:])
+        calls = read_calls(reply.content[start:], tools)[0]  # what follows them is invented
     except UnfinishedJSON:
         raise PlannerParseError("the call was cut off, so it did not run", reply.content) from None
     except BrokenJSON as error:

@@ -54,6 +54,12 @@ def test_a_wrapper_is_found_at_any_depth():
     assert output == Letter(senders=[Contact(**MEANT)])
 
 
+@pytest.mark.parametrize("text", ['Not {}, but {"contact": %s}', '{"contact": %s} (unknown: {})'])
+def test_empty_braces_beside_a_wrapper_are_not_the_answer(text):
+    model = ScriptedModel([text % json.dumps(MEANT), json.dumps(MEANT)])
+    assert Agent(model).run("Who wrote?", output=Contact) == Contact(**MEANT)
+
+
 def test_an_answer_that_loses_nothing_is_taken():
     class Open(Contact):
         model_config = ConfigDict(extra="allow")

@@ -5,14 +5,24 @@ import datetime
 import enum
 import json
 import uuid
+from collections.abc import Iterable
 from decimal import Decimal
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
 
 import pydantic.dataclasses
 import pytest
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, RootModel, model_validator
 
-from fairlib import AbstractTool, Agent, PlannerParseError, ReActPlanner, ToolRegistry, tool
+from fairlib import (
+    AbstractTool,
+    Agent,
+    PlannerParseError,
+    ReActPlanner,
+    ToolRegistry,
+    tool,
+    tool_from_schema,
+)
 from fairlib.testing import ScriptedModel, call
 
 GOOD, BAD = {"amount": 40, "currency": "EUR"}, {"amount": 40, "currency_code": "EUR"}
@@ -96,6 +106,33 @@ def test_an_unknown_field_is_an_error_at_any_depth(kind, wrap):
     assert "EUR" in repr(dispatch(kind, wrap(GOOD))[1])
 
 
+def test_an_iterable_is_checked_before_the_tool_runs():
+    assert dispatch(Iterable[Payment], [GOOD, BAD])[1] == []
+    assert list(dispatch(Iterable[Payment], [GOOD])[1][0]) == [Payment(**GOOD)]
+
+
+def dispatch_by_schema(schema, value):
+    take = tool_from_schema("take", "Take.", {"properties": {"value": schema}}, dict)
+    return ToolRegistry([take]).dispatch("take", {"value": value})
+
+
+@pytest.mark.parametrize("closing", ["additionalProperties", "unevaluatedProperties"])
+@pytest.mark.parametrize("unknown", ["EUR", None])
+def test_a_json_schema_refuses_an_unknown_field_or_passes_it_on(closing, unknown):
+    payment = {"type": "object", "properties": {"amount": {"type": "integer"}}}
+    given = [{"amount": 40, "currency_code": unknown}]
+    reply = dispatch_by_schema({"type": "array", "items": {**payment, closing: False}}, given)
+    assert "'currency_code' was unexpected" in reply["error"]["message"]
+    reply = dispatch_by_schema({"type": "array", "items": payment}, given)
+    assert reply == {"value": {"value": given}}
+
+
+def test_a_null_that_openapi_allows_reaches_the_tool():
+    schema = {"type": "string", "nullable": True}
+    assert dispatch_by_schema(schema, None) == {"value": {"value": None}}
+    assert "not of type" in dispatch_by_schema(schema, [])["error"]["message"]
+
+
 def test_a_type_that_allows_extra_fields_gets_them():
     assert dispatch(Open, {"note": 1})[1][0].note == 1
     assert dispatch(dict[str, Any], BAD)[1] == [BAD]
@@ -175,6 +212,7 @@ class Size(enum.Enum):
         (datetime.datetime, "2025-03-04T05:06:00", datetime.datetime(2025, 3, 4, 5, 6)),
         (uuid.UUID, str(uuid.UUID(int=1)), uuid.UUID(int=1)),
         (Decimal, "0.10", Decimal("0.10")),
+        (Path, "a/b", Path("a/b")),
         (Size, "big", Size.BIG),
         (tuple[int, int], [1, 2], (1, 2)),
         (set[int], [1], {1}),

@@ -80,6 +80,8 @@ SALES = pd.DataFrame({"town": ["a", "a", "b"], "year": [1, 2, 1], "n": [1, 2, 3]
         *((having(m, [{"n": 1}]), [{"n": 1}]) for m in ("to_dicts", "to_pylist", "to_list")),
         (collections.namedtuple("Row", "id name")(1, "a"), {"id": 1, "name": "a"}),
         ([Decimal("0.10"), {"a": 1}.keys(), range(2)], ["0.10", ["a"], [0, 1]]),
+        ([collections.UserList([np.int8(1)]), collections.UserString("ab")], [[1], "ab"]),
+        ([b"ab", bytearray(b"ab"), memoryview(b"ab")], ["YWI="] * 3),
         ({ODD: [ODD, Path(ODD)]}, {ODD: [ODD, ODD]}),
         *((kind(value={ODD: ODD}), {"value": {ODD: ODD}}) for kind in (Holder, Output, Plain)),
     ],

@@ -35,6 +35,8 @@ def allowed_types(schema: Any, root: Schema) -> set[str]:
     for choice in _choices(schema, root):
         declared = choice.get("type", _ANY_TYPE)
         found.update([declared] if isinstance(declared, str) else declared)
+        if choice.get("nullable") is True:  # as OpenAPI 3.0 writes it
+            found.add("null")
     return found
 
 

@@ -75,7 +75,7 @@ def typed(text: str, output: Any) -> Any:
     for candidate in () if text.startswith(("{", "[")) else (text, dumps(text)):
         with contextlib.suppress(ValidationError):
             return wanted.adapter.validate_json(candidate)
-    problem, position, fitting = "it is not JSON of the required schema", 0, []
+    problem, position, fitting, has_content = None, 0, [], False
     for _ in range(_MAX_CANDIDATES):
         start = _OPENING.search(text, position)
         if start is None:
@@ -83,7 +83,9 @@ def typed(text: str, output: Any) -> Any:
         try:
             position = len(text)  # if it never closes, nothing inside it counts
             position = value_end(text, start.start())
-            fitting.append(wanted.validate(read_value(text, start.start())[0]))
+            data = read_value(text, start.start())[0]
+            fitting.append(wanted.validate(data))
+            has_content |= bool(data)
         except UnfinishedJSON as error:
             raise Rejection("output", str(error)) from None
         except BrokenJSON as error:
@@ -92,6 +94,7 @@ def typed(text: str, output: Any) -> Any:
             problem = explain_invalid(error)
     if any(value != fitting[0] for value in fitting):
         raise Rejection("output", "it holds several values: give one, and no other text")
-    if not fitting:
-        raise Rejection("output", problem)
+    # Beside a value that does not fit, a bare `{}` or `[]` is prose and not the answer.
+    if not fitting or (problem and not has_content):
+        raise Rejection("output", problem or "it is not JSON of the required schema")
     return fitting[0]

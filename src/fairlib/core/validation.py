@@ -21,7 +21,7 @@ _NOT_SCHEMAS = ("default", "metadata", "serialization", "expected", "members", "
 # JSON has no form of these but text, a list or an object.
 _NOT_JSON_TYPES = (
     *("date", "time", "datetime", "timedelta", "uuid", "decimal", "enum", "bytes"),
-    *("tuple", "set", "frozenset", "dataclass"),
+    *("tuple", "set", "frozenset", "dataclass", "lax-or-strict"),
 )
 _typed_dict_lock = threading.RLock()
 
@@ -66,6 +66,10 @@ class ClosedValidator:
         extra = node.get("extra_behavior") or config.get("extra_fields_behavior")
         if kind in _OBJECT_NODES and extra != "allow":
             node["extra_behavior"] = "forbid"
+        if kind == "generator":  # its items would be checked only while the tool reads them
+            reference = node.pop("ref", None)
+            items: Any = {**node, "type": "list"}
+            return core_schema.no_info_after_validator_function(iter, items, ref=reference)
         if kind == "model" and node.get("custom_init") and not node.get("root_model"):
             build = functools.partial(_call_own_init, node["cls"])
             reference = node.pop("ref", None)

@@ -161,6 +161,15 @@ def _check_pattern(validator: Any, pattern: str, value: Any, schema: Schema) -> 
         yield jsonschema.ValidationError(f"it does not match {pattern!r}")
 
 
+def _check_type(validator: Any, declared: Any, value: Any, schema: Schema) -> Iterator[Exception]:
+    """Knows `nullable`, which a schema that was made from OpenAPI 3.0 has for the type null."""
+    import jsonschema
+
+    if value is not None or schema.get("nullable") is not True:
+        check = jsonschema.Draft202012Validator.VALIDATORS["type"]
+        yield from check(validator, declared, value, schema)
+
+
 class SchemaTool(_CallableTool):
     def __init__(
         self,
@@ -190,7 +199,8 @@ class SchemaTool(_CallableTool):
             ) from None
         if self.schema["type"] != "object":
             raise ConfigurationError(f"The parameters of {name} must have the type 'object'.")
-        dialect = jsonschema.validators.extend(dialect, {"pattern": _check_pattern})  # type: ignore[no-untyped-call]
+        checks = {"pattern": _check_pattern, "type": _check_type}
+        dialect = jsonschema.validators.extend(dialect, checks)  # type: ignore[no-untyped-call]
         # An empty registry: a `$ref` to a URL is never fetched.
         self.validator = dialect(self.schema, registry=referencing.Registry())
 

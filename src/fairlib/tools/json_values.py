@@ -6,14 +6,14 @@ import dataclasses
 import enum
 import math
 import os
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Set, ValuesView
+from collections import UserString
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set, ValuesView
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-_COLLECTIONS = (list, tuple, Set, deque, range, ValuesView, Iterator)
+_COLLECTIONS = (Sequence, Set, ValuesView, Iterator)
 # Polars' frames, Arrow's tables and scalars, Polars' series, and arrays and tensors.
 _CONVERTERS = ("to_dicts", "to_pylist", "as_py", "to_list", "tolist")
 _MISSING_VALUE_TYPES = ("NAType", "NaTType")
@@ -32,6 +32,10 @@ def json_ready(value: Any) -> Any:
         return json_ready(value.value)
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else _non_finite(value)
+    if isinstance(value, str | UserString):
+        return str.__str__(value) if isinstance(value, str) else value.data
+    if isinstance(value, bytes | bytearray | memoryview):
+        return to_jsonable_python(bytes(value), bytes_mode="base64")
     if isinstance(value, Mapping):
         return _object(value.items())
     if isinstance(value, BaseModel) or hasattr(kind, "__pydantic_serializer__"):
@@ -52,9 +56,7 @@ def json_ready(value: Any) -> Any:
         return _object((name, getattr(value, name)) for name in names)
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
-    if isinstance(value, str):
-        return str.__str__(value)
-    return to_jsonable_python(value, bytes_mode="base64", fallback=str)
+    return to_jsonable_python(value, fallback=str)
 
 
 def read_iterators(value: Any, depth: int = _ITERATOR_DEPTH) -> Any:

@@ -17,6 +17,7 @@ from typing import Any, Self
 from fairlib.agents import rules
 from fairlib.agents.asking import AskUserTool, ProposePlanTool
 from fairlib.agents.batches import Key, Prompts, results_of
+from fairlib.agents.callers import current_parent
 from fairlib.agents.dispatch import GatedTools
 from fairlib.agents.inbox import Inbox
 from fairlib.agents.log import SessionLog
@@ -256,9 +257,10 @@ class Agent(Runner):
 
     def _session(self) -> Session:
         # A store of its own, which is gone with the run. ApprovalRequired carries the session.
-        return Session(
-            self, SessionLog(InMemoryStore(), SessionKey(None, secrets.token_hex(8))), None
-        )
+        id = secrets.token_hex(8)
+        if parent := current_parent():  # so that its changes count as that conversation's
+            id = f"{parent.run.session_id}/{parent.call_id}.{id}"
+        return Session(self, SessionLog(InMemoryStore(), SessionKey(None, id)), None)
 
     def _default_session(self) -> Session:
         if self._default is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -42,12 +43,16 @@ class Authorization:
 
     async def require(self, arguments: dict[str, Any], tool_input: Any) -> None:
         """Return if the call may run. Raises `ToolError`, or `ApprovalRequired` to wait."""
-        granted = [scope for run in self._lineage for scope in run.state.allowed_scopes]
         refused = [scope for run in self._lineage for scope in run.state.refused_scopes]
-        policies = [policy for run in self._lineage for policy in run.setup.policies]
-        ruling = strictest([policy.rule(self._touches, granted) for policy in policies])
+        # What was granted in a run's own session does not count with the runs above it.
+        policies = [
+            (policy, [scope for r in self._lineage[level:] for scope in r.state.allowed_scopes])
+            for level, run in enumerate(self._lineage)
+            for policy in run.setup.policies
+        ]
+        ruling = strictest([policy.rule(self._touches, granted) for policy, granted in policies])
         needed = list(
-            dict.fromkeys(t for p in policies for t in p.uncovered(self._touches, granted))
+            dict.fromkeys(t for p, granted in policies for t in p.uncovered(self._touches, granted))
         )
         if ruling == "deny":
             self._conclude(False, "policy", f"it may not {_listed(needed)}")
@@ -104,7 +109,7 @@ class Authorization:
             for_task or scopes_to_remember(needed),
             bool(for_task),
             tuple(map(str, self._touches)),
-            self._run.agent_name,
+            self._run.parent.name if self._run.parent else None,
         )
 
     async def _ask(self, request: ApprovalRequest) -> None:
@@ -115,7 +120,8 @@ class Authorization:
             refusal = refusal or (await _answer_of(approver, request))[0]
         if refusal is None and top.setup.approver:
             run.emit(ApprovalRequestedEvent, request=request)
-            refusal, remember = await _answer_of(top.setup.approver, request)
+            asking = functools.partial(_answer_of, top.setup.approver, request)
+            refusal, remember = await top.on_own_loop(asking)
         elif refusal is None and (run.parent is None or run.parent.can_pause):
             self._pause(request)
         elif refusal is None:
@@ -125,8 +131,10 @@ class Authorization:
         if self._in_turn:
             await run.record(decision)
         granted = grant_for(request, decision.approved, remember)
-        if granted and (self._in_turn or not granted.for_task):
-            await top.record(granted)
+        # A run that a tool left going can outlast the one at the top.
+        outlasted = top is not run and not top.writer.is_open
+        if granted and (self._in_turn or not granted.for_task) and not outlasted:
+            await top.on_own_loop(functools.partial(top.record, granted))
         self._conclude(decision.approved, "approver", refusal)
 
     def _pause(self, request: ApprovalRequest) -> None:

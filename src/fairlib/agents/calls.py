@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from fairlib.agents.authorization import Authorization, report
+from fairlib.agents.callers import Caller, set_caller
 from fairlib.agents.log import Writer
 from fairlib.agents.state import signature
+from fairlib.agents.writes import report_of, writes_of_call
 from fairlib.core.access import Touch
 from fairlib.core.context import Context
 from fairlib.core.errors import ApprovalRequired, HookVetoError, ToolError
@@ -47,6 +49,8 @@ class RunCalls(CallScope):
         self.bus = run.setup.bus
         self.max_tool_retries = run.setup.max_tool_retries
         self.security_manager = run.setup.security_manager
+        # By the id of each call that is running.
+        self.callers: dict[str, Caller] = {}
 
     @property
     def step(self) -> int | None:  # type: ignore[override]
@@ -55,6 +59,7 @@ class RunCalls(CallScope):
     def context(self, call: Action, tool: AbstractTool) -> Context[Any]:
         run, is_read = self.run, tool.side_effect.is_read
         repeatable = is_read or tool.idempotent
+        self._enter(call, read_only=is_read)
         return Context(
             run.deps,
             run.user,
@@ -64,6 +69,30 @@ class RunCalls(CallScope):
             repeatable=repeatable,
             tool_name=tool.name,
         )
+
+    def _enter(self, call: Action, *, read_only: bool) -> None:
+        """The tool's code comes next, in this task or with its context. `after` ends that."""
+        parent = self.run.as_parent(call.call_id, call.tool_name, read_only, can_pause=False)
+        caller = self.callers.setdefault(str(call.call_id), Caller(None))
+        caller.parent = replace(parent, is_direct=True)
+        set_caller(caller)
+
+    def _leave(self, call_id: str | None) -> Caller | None:
+        set_caller(self.run.between_calls)
+        return self.callers.pop(str(call_id), None)
+
+    def abandon_all(self) -> None:
+        for caller in self.callers.values():
+            caller.abandon()
+
+    async def _with_writes(self, result: ToolCallResult) -> ToolCallResult:
+        """A result must not hide what the runs inside a broken-off call have done."""
+        if (caller := self._leave(result.call_id)) is None:
+            return result
+        if getattr(result.error, "code", None) in ("timeout", "outcome_unknown"):
+            caller.abandon()
+        report = report_of(await caller.take_writes(failed=not result.succeeded))
+        return replace(result, observation=result.observation + report) if report else result
 
     def was_interrupted(self, call: Action) -> bool:
         return call.call_id in self.run.turn.started
@@ -95,6 +124,7 @@ class RunCalls(CallScope):
         touches: Sequence[Touch],
     ) -> None:
         run, call_id, touches = self.run, str(call.call_id), list(touches)
+        self._leave(call_id)  # an approver that asks an agent of its own is no part of the call
         if run.parent and run.parent.read_only and not tool.side_effect.is_read:
             raise ToolError(f"{tool.name} was denied: this task may only read.", code="denied")
         if not tool.trusted and any(above.setup.can_ask for above in run.lineage()):
@@ -119,6 +149,7 @@ class RunCalls(CallScope):
         report(self.run, str(call.call_id), call.tool_name, "denied", by, str(error))
 
     async def after(self, arguments: Any, result: ToolCallResult, seconds: float) -> ToolCallResult:
+        result = await self._with_writes(result)
         if not self.run.hooks:
             return result
         outcome = (result.observation, result.succeeded, result.call_id, seconds * 1000)
@@ -135,6 +166,7 @@ class RunCalls(CallScope):
         return _saying(result, text)
 
     def filtered(self, result: ToolCallResult) -> ToolCallResult:
+        self._leave(result.call_id)
         text = result.observation
         for each in self.run.text_filters():
             text = each.feed(text) + each.finish()
@@ -142,8 +174,10 @@ class RunCalls(CallScope):
 
     async def started(self, call: Action, arguments: Any) -> None:
         await self.run.record(Started(str(call.call_id), signature(call.tool_name, arguments)))
+        self._enter(call, read_only=False)  # an executor of the user's own asks for no context
 
     async def suspended(self, call: Action, requests: Sequence[ApprovalRequest]) -> None:
+        self._leave(call.call_id)
         if self.run.turn.suspended.get(str(call.call_id)) != tuple(requests):
             await self.run.record(Suspended(str(call.call_id), tuple(requests)))
 
@@ -176,14 +210,20 @@ def _saying(result: ToolCallResult, text: str) -> ToolCallResult:
     return replace(result, observation=text, value=value)
 
 
-async def close_open_calls(writer: Writer, why: str) -> None:
+async def close_open_calls(
+    writer: Writer, why: str, callers: Mapping[str, Caller] | None = None
+) -> None:
     """Give each call that is still open a result, so that the history is valid to send."""
     turn = writer.log.state.turn
     for call in turn.open_calls if turn else ():
         assert turn is not None
         call_id, name = str(call.call_id), call.tool_name
         if call_id in turn.started:
-            text = str(unknown_outcome(name, "was interrupted"))
+            writes = await writes_of_call(writer.log.store, writer.log.key, call_id)
+            if callers and call_id in callers:
+                callers[call_id].abandon()
+                writes += await callers[call_id].take_writes(failed=True, direct_only=True)
+            text = str(unknown_outcome(name, "was interrupted")) + report_of(writes)
             await writer.append(CallResult(call_id, "unknown", f"Error: {text}"))
         else:
             fate = "was denied, and did not run" if call_id in turn.suspended else "was interrupted"

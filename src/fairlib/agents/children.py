@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import asyncio
 import json
-import re
 from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from pydantic import BaseModel
 
+from fairlib.agents.callers import watching
+from fairlib.agents.child_files import STATE, create_files, folder_of, log_of
 from fairlib.agents.delegate import Delegate
 from fairlib.agents.inbox import Inbox
+from fairlib.agents.run import Run
 from fairlib.agents.tracing import FORMAT_VERSION, TraceEventRecord
+from fairlib.agents.writes import report_of, writes_of_call
 from fairlib.core.context import Context
 from fairlib.core.errors import (
     ApprovalRequired,
@@ -30,11 +33,13 @@ from fairlib.core.sync import cancel_and_wait, suspends
 from fairlib.security.masking import Masker
 
 Status = Literal["running", "completed", "failed", "out of budget", "timed out", "cancelled"]
-_STATE = "children"
 
 
 class Child(BaseModel):
-    """`task_id` is the id of the call that spawned it."""
+    """`task_id` is the id of the call that spawned it, and `folder` holds its files.
+
+    `writes` is set once it is stopped, or left behind by its parent's run without a report.
+    """
 
     id: str
     task_id: str
@@ -45,16 +50,9 @@ class Child(BaseModel):
     seconds: float
     status: Status = "running"
     summary: str = ""
-
-
-def folder_of(root: Path, task_id: str) -> Path:
-    return root / task_id
-
-
-def child_folder(root: Path, session_id: str | None) -> Path | None:
-    """The folder of the child whose session this is."""
-    found = re.search(r"/(call_[0-9a-f]+)\.child$", session_id or "")
-    return folder_of(root, found[1]) if found else None
+    folder: str | None = None
+    writes: str = ""
+    reported: bool = False
 
 
 class Children:
@@ -65,7 +63,7 @@ class Children:
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._inboxes: defaultdict[str, Inbox] = defaultdict(Inbox)
         self._saving = asyncio.Lock()
-        self.all = {saved["id"]: Child(**saved) for saved in ctx.state(_STATE) or ()}
+        self.all = {saved["id"]: Child(**saved) for saved in ctx.state(STATE) or ()}
 
     @property
     def running(self) -> list[Child]:
@@ -79,7 +77,7 @@ class Children:
 
     async def save(self) -> None:
         async with self._saving:
-            await self._run.asave_state(_STATE, list(self.all.values()))
+            await self._run.asave_state(STATE, list(self.all.values()))
 
     def start(self, child: Child, ctx: Context[Any]) -> None:
         """After a pause or a crash this resumes it."""
@@ -97,7 +95,8 @@ class Children:
             worker = Delegate(self._role, *limits, inbox, self._run_log(child))
             async with asyncio.timeout(child.seconds):
                 key = f"{child.task_id}.child"
-                child.summary = await ctx.arun(worker, child.task, key=key, name=child.id)
+                with watching(apart=True):
+                    child.summary = await ctx.arun(worker, child.task, key=key, name=child.id)
             child.status = "completed"
         except (ApprovalRequired, StoreError):
             raise
@@ -109,13 +108,13 @@ class Children:
             child.summary = Masker().in_error(error)
 
     def _run_log(self, child: Child) -> AgentEventBus:
-        folder_of(self.root, child.task_id).mkdir(parents=True, exist_ok=True)
+        create_files(self.root, child.task_id)
         listener, masker = AgentEventBus(), Masker()
 
         def write(event: AgentEvent) -> None:
             if not isinstance(event, ModelStreamEvent | ModelReasoningEvent):
                 line = {"version": FORMAT_VERSION, **asdict(TraceEventRecord.of(event, masker))}
-                with (self.root / f"{child.task_id}.jsonl").open("a", encoding="utf-8") as log:
+                with log_of(self.root, child.task_id).open("a", encoding="utf-8") as log:
                     log.write(json.dumps(line) + "\n")
 
         listener.subscribe(AgentEvent, write)
@@ -152,14 +151,50 @@ class Children:
                 await asyncio.wait(self._tasks.values())
         finally:
             await cancel_and_wait(*self._tasks.values(), like=error)
-        if self._tasks or (self.running and not paused):
-            suspended = paused or suspends(error)
-            await (self.save() if suspended else self.cancel(self.running))
+        if paused or suspends(error):
+            if self._tasks:
+                await self.save()
+        elif self._tasks or self.running:
+            for child in self.all.values():
+                if not child.reported and (child.id in self._tasks or child.status == "running"):
+                    child.writes = await self._writes_of(child)
+            await self.cancel(self.running)
 
-    def report(self, child: Child) -> str:
+    async def _writes_of(self, child: Child) -> str:
+        log = cast(Run, self._run._run).writer.log
+        return report_of(await writes_of_call(log.store, log.key, child.task_id))
+
+    async def left_behind(self) -> str:
+        """What the model has not been told: the writes of an earlier run's children."""
+        for child in self.running:  # that run crashed, or paused
+            child.writes = await self._writes_of(child)
+        unknown = (child for child in self.all.values() if child.writes and not child.reported)
+        return "\n\n".join(
+            f"Your earlier helper {child.id} ({child.status}) had the task: {child.task[:200]}"
+            f"{child.writes}"
+            for child in unknown
+        )
+
+    async def listing(self) -> str:
+        lines = []
+        for child in list(self.all.values()):
+            stopped = child.status not in ("running", "completed")
+            writes = await self._writes_of(child) if stopped else ""
+            lines.append(f"{child.id}: {child.status}: {child.task[:200]}{writes}")
+        return "\n".join(lines)
+
+    async def reports(self, children: list[Child]) -> str:
+        for child in children:
+            child.writes = "" if child.status == "completed" else await self._writes_of(child)
+            child.reported = child.status != "running"
+        await self.save()
+        return "\n\n".join(map(self._report, children))
+
+    def _report(self, child: Child) -> str:
         folder = folder_of(self.root, child.task_id)
         names = sorted(path.name for path in folder.glob("*") if path.is_file())
         artifacts = f"{', '.join(names)} (in {folder})" if names else "none"
         return (
             f"{child.id}\nStatus: {child.status}\nSummary: {child.summary}\nArtifacts: {artifacts}"
+            f"{child.writes}"
         )

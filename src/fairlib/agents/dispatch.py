@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from fairlib.agents.callers import inside
 from fairlib.agents.calls import RunCalls
 from fairlib.agents.log import SessionLog
 from fairlib.agents.run import Run
@@ -32,7 +33,7 @@ class _DirectCall(RunCalls):
         return False
 
     async def started(self, call: Action, arguments: Any) -> None:
-        pass
+        self._enter(call, read_only=False)
 
     async def after(self, arguments: Any, result: ToolCallResult, seconds: float) -> ToolCallResult:
         if not (result.succeeded and self.run.hooks):
@@ -78,8 +79,11 @@ class GatedTools(BaseRegistry):
         async with self._log().writing() as writer:
             run = Run(self._setup, writer, new_run_id(), deps=self._deps)
             scope, call = _DirectCall(run), replace(call, call_id=new_call_id())
-            with run.meter.running():
-                await self._setup.executor.asettle([call], scope)
+            try:
+                with inside(run), run.meter.running():
+                    await self._setup.executor.asettle([call], scope)
+            finally:
+                scope.abandon_all()
             if spent := run.meter.take():
                 await writer.append(spent)
         return scope.result

@@ -74,18 +74,6 @@ class SessionLog:
                 await writer.append(Snapshot(()))
         return is_new
 
-    async def delete(self) -> bool:
-        """Erase it and its nested sessions, once their runs stop. False if there is none."""
-        user, id = self.key
-        known = await self.store.sessions(user)
-        found = [
-            s.id for s in known if s.id == id or (s.is_nested and s.id.startswith(f"{id}/call_"))
-        ]
-        for name in reversed(found):
-            async with SessionLog(self.store, SessionKey(user, name)).writing(load=False) as writer:
-                await writer.append(Snapshot((), deletes=True))
-        return bool(found)
-
     @property
     def may_be_writing(self) -> bool:
         """Whether a call with effects is in progress, or a record that may start one."""

@@ -50,6 +50,11 @@ def _read(path: Path, limit: int) -> str | Image | Pdf:
             data = file.read(limit + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    return attachment_of(path, data, limit)
+
+
+def attachment_of(path: Path, data: bytes, limit: int) -> str | Image | Pdf:
+    """A file as the model gets it. `path` only names it."""
     if len(data) > limit:
         raise InputError(f"{path} is larger than {limit:,} bytes: raise limits.max_file_bytes.")
     if data.startswith(b"%PDF"):

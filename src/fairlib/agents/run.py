@@ -6,11 +6,12 @@ import asyncio
 import contextlib
 import copy
 import itertools
-from collections.abc import Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeVar
 
+from fairlib.agents.callers import Caller, current_parent
 from fairlib.agents.calls import RunCalls
 from fairlib.agents.log import SessionLog, Writer
 from fairlib.agents.setup import Setup
@@ -32,6 +33,8 @@ from fairlib.core.typed import output_schema
 from fairlib.models.asking import window_key
 
 MAX_NESTING = 8
+_BLOCKED_SECONDS = 1
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,13 @@ class Parent:
     can_pause: bool
     call_id: str | None = None
     name: str | None = None
+    # A tool called the agent itself, and not through its context. The run obeys its caller like
+    # any nested one, but keeps its own session and readers, and its depth starts at 0.
+    is_direct: bool = False
 
     def log_for(self, session_id: str) -> SessionLog:
-        return SessionLog(self.run.writer.log.store, SessionKey(self.run.user, session_id))
+        log = self.run.writer.log
+        return SessionLog(log.store, SessionKey(log.key.user, session_id))
 
 
 class Nestable(Protocol):
@@ -69,16 +76,23 @@ class Run:
         self.writer = writer
         self.state = writer.log.state
         self.run_id = run_id
-        self.user, self.session_id = writer.log.key
         self.deps = deps
-        self.parent = parent
-        self.depth: int = parent.run.depth + 1 if parent else 0
-        self.agent_name = parent.name if parent else None
-        above = parent.run._buses if parent else ()
+        self.parent = parent = parent or current_parent()
+        owner, self.session_id = writer.log.key
+        self.user: str | None = parent.run.user if parent and owner is None else owner
+        self.is_direct = bool(parent and parent.is_direct)
+        # True until it has answered or paused.
+        self.is_broken_off = True
+        self.writes_reported = False
+        self.between_calls = Caller(parent and replace(parent, can_pause=False, is_direct=True))
+        nesting = None if self.is_direct else parent
+        self.depth: int = nesting.run.depth + 1 if nesting else 0
+        self.agent_name = nesting.name if nesting else None
+        above = nesting.run._buses if nesting else ()
         self._buses: tuple[AgentEventBus, ...] = tuple(
             dict.fromkeys([setup.bus, *([listener] if listener else []), *above])
         )
-        self._sequence: Iterator[int] = parent.run._sequence if parent else itertools.count(1)
+        self._sequence: Iterator[int] = nesting.run._sequence if nesting else itertools.count(1)
         self._loop = asyncio.get_running_loop()
         self._from_threads: set[Future[Any]] = set()
         self.notes: dict[object, Any] = {}
@@ -232,11 +246,26 @@ class Run:
         if not hasattr(agent, "_run_nested"):
             raise ConfigurationError("A nested run needs an Agent or a SimpleAgent.")
         child: Nestable = agent
-        above = self.parent or Parent(self, read_only=False, can_pause=True)
-        read_only, can_pause = rights[0] or above.read_only, rights[1] and above.can_pause
-        path = f"{self.agent_name}/{name}" if self.agent_name else name
-        parent = Parent(self, read_only, can_pause, key.partition(".")[0], path)
+        parent = self.as_parent(key.partition(".")[0], name, *rights)
         return await child._run_nested(parent, f"{self.session_id}/{key}", prompt, output)
+
+    def as_parent(self, call_id: str | None, name: str, read_only: bool, can_pause: bool) -> Parent:
+        """For a run inside one of its calls, which has no more rights than this one."""
+        above = self.parent or Parent(self, read_only=False, can_pause=True)
+        path = f"{self.agent_name}/{name}" if self.agent_name else name
+        return Parent(
+            self, read_only or above.read_only, can_pause and above.can_pause, call_id, path
+        )
+
+    async def on_own_loop(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """For a run below this one, which a sync tool may have started on another event loop."""
+        loop = self._loop
+        if loop is not asyncio.get_running_loop() and loop.is_running():
+            # An async tool that makes a sync call blocks that loop until the call is over.
+            sign = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asyncio.sleep(0), loop))
+            if (await asyncio.wait([sign], timeout=_BLOCKED_SECONDS))[0]:
+                return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work(), loop))
+        return await work()
 
     def wait_for(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         """Run a coroutine for a sync tool, on this run's loop and no longer than this run."""
@@ -254,5 +283,6 @@ class Run:
             self._from_threads.discard(future)
 
     def cancel_leftovers(self) -> None:
+        self.calls.abandon_all()
         for future in list(self._from_threads):
             future.cancel()

@@ -9,6 +9,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
+from fairlib.agents import child_files
+from fairlib.agents.deletion import delete_session
 from fairlib.agents.inbox import Inbox
 from fairlib.agents.log import SessionLog
 from fairlib.agents.question import Files, question_from
@@ -251,8 +253,15 @@ class Session(Runner):
         return run_sync(self.aresume(output, prompt=prompt))
 
     async def adelete(self) -> bool:
-        """Erase the conversation from the store. False if there was none."""
-        return await self._log.delete()
+        """Erase the conversation, with its nested runs and its children's files.
+
+        False if there was none.
+        """
+        folders = self._agent._services.get(child_files.ChildFolders, ())
+        existed = await delete_session(self._log, folders)
+        if (inbox := self._agent._inboxes.get(self._log.identity)) and not inbox.is_open:
+            del self._agent._inboxes[self._log.identity]  # what its last run had not read
+        return existed
 
     def delete(self) -> bool:
         return run_sync(self.adelete())

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from fairlib.agents.callers import inside
 from fairlib.agents.calls import close_open_calls
 from fairlib.agents.log import SessionLog
 from fairlib.agents.loop import drive
@@ -60,6 +61,7 @@ async def take_turn(
         run.emit(RunStartedEvent, resumed=latest is not None, **above)
         try:
             async with contextlib.AsyncExitStack() as modules:
+                modules.enter_context(inside(run))
                 modules.enter_context(run.meter.running())
                 for module in setup.modules:
                     around = module.around_run(run.context)
@@ -70,6 +72,7 @@ async def take_turn(
                 if latest is None:
                     await _begin(run, question)
                 await drive(run)
+            run.is_broken_off = False
             result = replace(result_of(run.turn, setup.output, run.session_id), session=session)
         except (Exception, asyncio.CancelledError) as error:
             await _wind_up(run, error)
@@ -120,9 +123,8 @@ async def _wind_up(run: Run, error: BaseException) -> None:
     if run.writer.is_open and unfinished and not suspends(error):
         cancelled = isinstance(error, asyncio.CancelledError)
         with contextlib.suppress(Exception):
-            await close_open_calls(
-                run.writer, "the run was " + ("cancelled" if cancelled else "stopped")
-            )
+            how = "cancelled" if cancelled else "stopped"
+            await close_open_calls(run.writer, f"the run was {how}", run.calls.callers)
             why = Masker().in_error(error)
             await run.record(End("cancelled" if cancelled else "failed", error=why))
     run.emit(RunFailedEvent, error=error)

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from fairlib.agents.callers import watching
 from fairlib.agents.simple_agent import SimpleAgent
 from fairlib.core.context import Context
 from fairlib.core.errors import ApprovalRequired, ConfigurationError, StoreError, describe
@@ -87,12 +88,14 @@ class WorkerAgentTool(AbstractTool):
         subtask = values[0] if only_text else given.model_dump_json()
         await self._tell(self.name, Message("user", subtask, name=self.parent_agent_id))
         try:
-            answer = await (ctx.arun(self.worker, subtask) if ctx else self._run_alone(subtask))
+            with watching() as runs:
+                answer = await (ctx.arun(self.worker, subtask) if ctx else self._run_alone(subtask))
             result = WorkerSummaryResult(summary=str(answer), worker_name=self.name)
         except (ApprovalRequired, StoreError):
             raise
         except Exception as error:
-            result = WorkerSummaryResult(summary=describe(error), worker_name=self.name, ok=False)
+            summary = await runs.explained(describe(error))
+            result = WorkerSummaryResult(summary=summary, worker_name=self.name, ok=False)
         await self._tell(
             self.parent_agent_id, Message("assistant", result.render(), name=self.name)
         )

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import asdict
 
+from fairlib.agents.deletion import delete_session
 from fairlib.agents.log import SessionLog
 from fairlib.apps.terminal import note, say
 from fairlib.apps.view import request_detail, request_title
@@ -73,7 +74,7 @@ def show(store: AbstractStore, key: SessionKey, as_json: bool) -> None:
 
 
 def delete(store: AbstractStore, key: SessionKey) -> None:
-    run_sync(_existing(store, key).delete())
+    run_sync(delete_session(_existing(store, key)))
     note(f"Deleted {key.id}.")
 
 

@@ -9,7 +9,9 @@ from enum import StrEnum, auto
 from pathlib import Path
 from typing import Any
 
+from fairlib.agents import child_files
 from fairlib.agents.checkpoints import AgentCheckpoint, refill
+from fairlib.agents.deletion import delete_session
 from fairlib.agents.log import SessionLog
 from fairlib.agents.simple_agent import SimpleAgent
 from fairlib.core.errors import SessionNotFoundError, member_named
@@ -79,7 +81,10 @@ class JsonSessionStore:
         async def write() -> None:
             async with (log := self._log(session_id)).writing() as writer:
                 kept = log.state.snapshot(list(messages), in_turn=False)
-                await writer.append(Snapshot(**{**vars(kept), "module_state": {_STATE: about}}))
+                # Deleting the session needs the list of its children, to find their files.
+                children = {k: v for k, v in kept.module_state.items() if k == child_files.STATE}
+                state = {**children, _STATE: about}
+                await writer.append(Snapshot(**{**vars(kept), "module_state": state}))
 
         run_sync(write())
         return self.load(session_id)
@@ -104,7 +109,7 @@ class JsonSessionStore:
         return bool(run_sync(self.store.sessions(None, session_id)))
 
     def delete(self, session_id: str) -> None:
-        run_sync(self._log(session_id).delete())
+        run_sync(delete_session(self._log(session_id)))
 
     def list_sessions(self) -> list[str]:
         return sorted(info.id for info in run_sync(self.store.sessions()) if not info.is_nested)

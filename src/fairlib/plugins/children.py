@@ -9,8 +9,10 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from fairlib.agents.children import Child, Children, child_folder, folder_of
+from fairlib.agents.child_files import DEFAULT_FOLDER, ChildFolders, child_folder, folder_of
+from fairlib.agents.children import Child, Children
 from fairlib.agents.workers import DELEGATION_SECONDS
+from fairlib.core.config import Config
 from fairlib.core.context import Context
 from fairlib.core.errors import (
     ConfigurationError,
@@ -20,8 +22,10 @@ from fairlib.core.errors import (
     suggestion,
 )
 from fairlib.core.files import read_text, write_whole
-from fairlib.core.interfaces.module import Module
+from fairlib.core.interfaces.module import Module, Services
+from fairlib.core.message import Message
 from fairlib.core.packs import ToolPack
+from fairlib.memory.prefacing import with_note
 from fairlib.tools.function import FunctionTool
 
 _FILE_NAME = re.compile(r"\w[\w .-]{0,99}")
@@ -41,7 +45,7 @@ class ChildAgentModule(Module):
 
     def __init__(
         self,
-        folder: str | Path = ".fair/children",
+        folder: str | Path = DEFAULT_FOLDER,
         *,
         tools: Sequence[str] | None = None,
         max_steps: int = 15,
@@ -59,6 +63,9 @@ class ChildAgentModule(Module):
         self._limits = (max_steps, max_tokens, seconds)
         self._max_depth = max_depth
         self._max_running = max_running
+
+    def configure(self, config: Config, services: Services) -> None:
+        services.setdefault(ChildFolders, ChildFolders()).append(self.folder)
 
     def tools(self) -> Sequence[ToolPack]:
         def pack(name: str, when: Callable[[Context[Any]], object], *names: str) -> ToolPack:
@@ -94,6 +101,12 @@ class ChildAgentModule(Module):
                 await children.wind_up(error, paused=False)
             raise
         await children.wind_up(None, paused=ctx.is_paused)
+
+    async def on_context(self, messages: list[Message], ctx: Context[Any]) -> list[Message] | None:
+        async def left_behind(question: str) -> str:
+            return await self._of(ctx).left_behind()
+
+        return await with_note(messages, ctx, (self, "left behind"), left_behind)
 
     def _of(self, ctx: Context[Any]) -> Children:
         if self not in ctx.notes:
@@ -131,6 +144,7 @@ class ChildAgentModule(Module):
                 max_steps=int(steps),
                 max_tokens=int(tokens),
                 seconds=time,
+                folder=str(self.folder),
             )
             children.all[child.id] = child
             await children.save()
@@ -152,17 +166,17 @@ class ChildAgentModule(Module):
         recent = [c for c in children.all.values() if c.task_id in asked or c.status == "running"]
         wanted = [children.find(id) for id in ids] if ids else recent
         await children.wait(wanted, ctx)
-        return "\n\n".join(map(children.report, wanted)) or "No child is running."
+        return await children.reports(wanted) or "No child is running."
 
     async def _list_children(self, ctx: Context[Any]) -> str:
         """List your children, with their status."""
-        return "\n".join(f"{c.id}: {c.status}: {c.task[:200]}" for c in self._of(ctx).all.values())
+        return await self._of(ctx).listing()
 
     async def _cancel_child(self, ctx: Context[Any], id: str) -> str:
         """Stop a child, and its own children."""
         children = self._of(ctx)
         await children.cancel([child := children.find(id)])
-        return children.report(child)
+        return await children.reports([child])
 
     async def _send_message(self, ctx: Context[Any], to: str, message: str) -> str:
         """Tell a running child something. `to` is its id or its task id."""

@@ -14,8 +14,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from fairlib.agents import plans
+from fairlib.agents.callers import watching
 from fairlib.agents.delegate import Delegate
 from fairlib.agents.workers import DELEGATION_SECONDS
+from fairlib.agents.writes import WRITES_HEADING
 from fairlib.core.context import REPLAN, Context
 from fairlib.core.errors import (
     ApprovalRequired,
@@ -197,17 +199,24 @@ class PlanningModule(Module):
             rules += " " + ctx.prompt(self.name, "failure")
         worker = Delegate(rules)
         try:
-            result = await ctx.arun(worker, prompt, key=key, name=f"step {step.id}")
+            with watching() as runs:
+                result = await ctx.arun(worker, prompt, key=key, name=f"step {step.id}")
         except (ApprovalRequired, StoreError, BudgetExceededError):
             raise
         except Exception as error:
-            return replace(step, status="failed", result=describe(error))
-        failed = result.lstrip("*# ").upper().startswith("FAILED:")
-        return replace(step, status="failed" if failed else "done", result=result)
+            return replace(step, status="failed", result=await runs.explained(describe(error)))
+        if result.lstrip("*# ").upper().startswith("FAILED:"):
+            return replace(step, status="failed", result=await runs.explained(result))
+        return replace(step, status="done", result=result)
 
 
 def _listed(steps: Sequence[PlanStep]) -> str:
     return "\n".join(
-        f"{step.id}. {step.task} ({step.status}) {head_within(step.result, _RESULT_TOKENS)}".strip()
-        for step in steps
+        f"{step.id}. {step.task} ({step.status}) {_brief(step.result)}".strip() for step in steps
     )
+
+
+def _brief(result: str) -> str:
+    """A failed step's writes are kept whole, or the next plan would make them again."""
+    text, *writes = result.partition(WRITES_HEADING)
+    return "".join([head_within(text, _RESULT_TOKENS), *writes])

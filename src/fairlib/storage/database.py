@@ -18,6 +18,7 @@ from filelock import FileLock
 from sqlalchemy import BigInteger, Column, Double, Integer, Text
 
 from fairlib.core.errors import ConfigurationError, StoreError, require_extra
+from fairlib.core.secret_files import make_folder_for
 from fairlib.core.trust import check_store
 
 FORMAT_VERSION = 1
@@ -145,7 +146,7 @@ class SqlDatabase:
     def _prepare(self) -> None:
         with self._explained(), contextlib.ExitStack() as alone:
             if self.file:
-                self.file.parent.mkdir(0o700, parents=True, exist_ok=True)
+                make_folder_for(self.file)
                 alone.enter_context(FileLock(f"{self.file}.lock"))
                 if not self.file.exists():
                     self.file.touch(0o600)
@@ -185,9 +186,21 @@ class SqlDatabase:
             return list(result) if result.returns_rows else []
 
     def scrub(self) -> None:
-        """Leave nothing of what was deleted in SQLite's log."""
+        """Leave nothing of what was deleted in SQLite's files.
+
+        `secure_delete` alone misses the copies that stay behind when rows move between pages.
+        """
         if self.file:
-            self.rows(sql.text("PRAGMA wal_checkpoint(TRUNCATE)"))
+            self.rows(sql.text("VACUUM"))
+            deadline = time.monotonic() + _BUSY_SECONDS
+            # It does not wait for another process's checkpoint, and says so only in its result.
+            while self.rows(sql.text("PRAGMA wal_checkpoint(TRUNCATE)"))[0][0]:
+                if time.monotonic() > deadline:
+                    raise StoreError(
+                        f"Another program is reading {self.name}, so its log still holds the "
+                        "session: close that program, and delete again."
+                    )
+                time.sleep(0.05)
 
     def close(self) -> None:
         self._engine.dispose()

@@ -12,7 +12,7 @@ import sqlalchemy as sql
 from fairlib.core.interfaces.store import SessionInfo, SessionKey
 from fairlib.core.records import Record, Snapshot, decode_record, status_after
 from fairlib.storage import holders
-from fairlib.storage.database import SqlDatabase, as_column, is_snapshot, records, sessions
+from fairlib.storage.database import SqlDatabase, as_column, is_snapshot, jobs, records, sessions
 
 _SHORTENS, _REPLACES = 1, 2
 _GIVEN = ("position", "snapshot", "status", "body")
@@ -92,9 +92,13 @@ class SqlLogs:
         if kind == _REPLACES:
             earlier = (records.c.session == lease.session) & (records.c.position < position)
             self._db.rows(sql.delete(records).where(earlier))
-            if row["status"] == "deleted":
-                self._db.scrub()
         return position
+
+    def erase_traces(self, key: SessionKey) -> None:
+        if key.user is None:  # a job runs in the session of its name, and holds its question
+            ended = (jobs.c.name == as_column(key.id)) & jobs.c.due.is_(None)
+            self._db.rows(sql.update(jobs).where(ended).values(payload="{}", error=None))
+        self._db.scrub()
 
     def load(self, key: SessionKey, after: int, whole: bool) -> list[tuple[int, Record]]:
         session = sql.select(sessions.c.id).where(_named(key)).scalar_subquery()
@@ -108,7 +112,7 @@ class SqlLogs:
         )
         return [(position, decode_record(body)) for position, body in self._db.rows(tail)]
 
-    def sessions(self, user: str | None, id: str | None) -> list[SessionInfo]:
+    def sessions(self, user: str | None, id: str | None, prefix: str = "") -> list[SessionInfo]:
         def latest(column: sql.Column[Any]) -> Any:
             filled = sql.select(column).where(
                 records.c.session == sessions.c.id, column.is_not(None)
@@ -124,6 +128,8 @@ class SqlLogs:
             sessions, self._db.now.label("now"), *map(latest, (records.c.status, records.c.time))
         )
         wanted = sessions.c.owner == as_column(user) if id is None else _named(SessionKey(user, id))
+        if prefix:
+            wanted &= sessions.c.name.startswith(json.dumps(prefix)[:-1], autoescape=True)
         return [
             SessionInfo.of(
                 SessionKey(user, json.loads(row.name)),

@@ -65,6 +65,11 @@ class InMemoryStore(AbstractStore):
             start = max(after, log.dropped if whole else log.before_snapshot)
             return list(enumerate(log.records[start - log.dropped :], start + 1))
 
+    async def ids_with_prefix(self, user: str | None, prefix: str) -> list[str]:
+        with self._lock:
+            found = (key for key in self._logs if key.id.startswith(prefix) and key.user == user)
+            return [key.id for key in found if self._logs[key].status != "deleted"]
+
     async def sessions(self, user: str | None = None, id: str | None = None) -> list[SessionInfo]:
         with self._lock:
             return [

@@ -122,6 +122,13 @@ class SqlStore(AbstractStore):
     async def sessions(self, user: str | None = None, id: str | None = None) -> list[SessionInfo]:
         return await self._do(self._logs.sessions, user, id)
 
+    async def ids_with_prefix(self, user: str | None, prefix: str) -> list[str]:
+        found = await self._do(self._logs.sessions, user, None, prefix)
+        return [info.id for info in found if info.id.startswith(prefix)]  # LIKE may ignore case
+
+    async def erase_traces(self, key: SessionKey) -> None:
+        await self._do(self._logs.erase_traces, key)
+
     async def aclose(self) -> None:
         await self._do(self.database.close)
 

@@ -60,7 +60,7 @@ async def show_session(service: Served, user: User, id: shapes.SessionId) -> sha
 
 @router.delete("/sessions/{id}", status_code=204)
 async def delete_session(service: Served, user: User, id: shapes.SessionId) -> None:
-    """Erase it from the store. Files that its runs wrote stay."""
+    """Erase it, with its children's sessions and files. Other files that its runs wrote stay."""
     service.require_idle(session := await service.session(id, user))
     await session.adelete()
     service.runs.forget(session)

@@ -66,6 +66,13 @@ class AbstractStore(ABC):
         """All of this user's, oldest first, or the one with this id."""
         raise StoreError(f"{type(self).__name__} cannot list its sessions.")
 
+    async def ids_with_prefix(self, user: str | None, prefix: str) -> list[str]:
+        """Those of this user's sessions, oldest first."""
+        return [info.id for info in await self.sessions(user) if info.id.startswith(prefix)]
+
+    async def erase_traces(self, key: SessionKey) -> None:  # noqa: B027
+        """A session is being deleted, and its records are replaced: leave no copy of them."""
+
     @property
     def files(self) -> list[Path]:
         """Those that an agent must not change."""

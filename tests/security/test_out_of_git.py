@@ -38,6 +38,11 @@ def audit(folder):
     f.Agent(model, tools=[pay], approver=lambda _: True, config=config).run(SAID)
 
 
+def batch(folder):
+    with f.Agent(ScriptedModel(["a"]), store=folder) as agent:
+        assert dict(agent.map([SAID], id="x"))[0].output == "a"
+
+
 def facts(folder):
     f.FactStore(folder).remember(SAID, user="ana")
 
@@ -47,7 +52,7 @@ def facts_in_a_store(folder):
 
 
 @pytest.mark.parametrize("folder", [".fair/kept", "data/kept"])
-@pytest.mark.parametrize("keep", [evaluate, audit, facts, facts_in_a_store])
+@pytest.mark.parametrize("keep", [evaluate, audit, batch, facts, facts_in_a_store])
 def test_what_is_kept_stays_out_of_git(keep, folder):
     keep(folder)
     assert any(p.is_file() and p.name[0] != "." for p in Path(folder).rglob("*"))

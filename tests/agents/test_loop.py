@@ -24,6 +24,7 @@ from fairlib import (
     MaxStepsExceeded,
     Message,
     ModelInvocationEvent,
+    ModelStreamChunkEvent,
     Module,
     NativePlanner,
     RunCancelledError,
@@ -502,3 +503,30 @@ def test_other_mistakes_are_explained():
     for key in ({"id": 7}, {"user": 7}):
         with pytest.raises(InputError, match="must be text"):
             agent.session(**key)
+
+
+class Stalls(ScriptedModel):
+    """Its first reply never ends."""
+
+    async def astream(self, messages, **kwargs):
+        async for delta in super().astream(messages, **kwargs):
+            yield delta
+            if len(self.requests) == 1 and "Tartu" in delta.content:
+                await asyncio.Event().wait()
+
+
+@pytest.mark.parametrize("how", ["cancel", "close"])
+@pytest.mark.parametrize("then", ["ask", "resume"])
+def test_text_streamed_before_a_cancel_is_known_afterwards(how, then):
+    model = Stalls(["First Riga, second Tartu and third Oulu.", "Tartu it is."])
+    session = Agent(model).session()
+    with contextlib.suppress(RunCancelledError), contextlib.closing(session.stream("Go")) as events:
+        for event in events:
+            if isinstance(event, ModelStreamChunkEvent) and "Tartu" in event.text:
+                if how == "close":
+                    break
+                session.cancel()
+    answer = session.run("The second.") if then == "ask" else session.resume().output
+    sent = model.requests[-1].messages
+    said = [message.content for message in sent if message.role == "assistant"]
+    assert (answer, said, sent[-1].role) == ("Tartu it is.", ["First Riga, second Tartu"], "user")

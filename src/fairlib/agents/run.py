@@ -19,7 +19,7 @@ from fairlib.agents.state import Turn
 from fairlib.core.context import Context
 from fairlib.core.errors import ConfigurationError, ToolError
 from fairlib.core.event_bus import AgentEventBus
-from fairlib.core.events import AgentEvent
+from fairlib.core.events import AgentEvent, ModelStreamChunkEvent, ModelStreamResetEvent
 from fairlib.core.hooks import LifecycleHooks
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.module import TextFilter
@@ -27,7 +27,7 @@ from fairlib.core.interfaces.planner import StepRequest
 from fairlib.core.interfaces.store import SessionKey
 from fairlib.core.message import Message
 from fairlib.core.meter import Account, Meter
-from fairlib.core.records import Feedback, FeedbackCause, Input, Record, Snapshot
+from fairlib.core.records import End, Feedback, FeedbackCause, Input, Record, Snapshot, Step
 from fairlib.core.sync import resolved, run_sync
 from fairlib.core.typed import output_schema
 from fairlib.models.asking import window_key
@@ -95,6 +95,8 @@ class Run:
         self._sequence: Iterator[int] = nesting.run._sequence if nesting else itertools.count(1)
         self._loop = asyncio.get_running_loop()
         self._from_threads: set[Future[Any]] = set()
+        # What readers have seen of a reply that is not recorded yet.
+        self.unrecorded_text: list[str] = []
         self.notes: dict[object, Any] = {}
         self._copies: dict[int, Message] = {}
         self.context: Context[Any] = Context(deps, self.user, run=self)
@@ -184,6 +186,8 @@ class Run:
         # What `on_input` hooks spend belongs to the run that the Input begins.
         if not isinstance(record, Input | Snapshot) and (spent := self.meter.take()):
             await self.writer.append(spent)
+        if isinstance(record, Step | Feedback | End):
+            self.unrecorded_text.clear()
         await self.writer.append(record)
 
     async def correct(
@@ -196,6 +200,10 @@ class Run:
         )
 
     def emit(self, event_type: type[AgentEvent], /, **fields: Any) -> None:
+        if event_type is ModelStreamChunkEvent:
+            self.unrecorded_text.append(fields["text"])
+        elif event_type is ModelStreamResetEvent:
+            self.unrecorded_text.clear()
         listening = [bus for bus in self._buses if bus.wants(event_type)]
         if listening:
             where = {

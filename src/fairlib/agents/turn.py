@@ -125,6 +125,8 @@ async def _wind_up(run: Run, error: BaseException) -> None:
         with contextlib.suppress(Exception):
             how = "cancelled" if cancelled else "stopped"
             await close_open_calls(run.writer, f"the run was {how}", run.calls.callers)
+            if cancelled and (seen := "".join(run.unrecorded_text).strip()):
+                await run.correct("guard", "interrupted", Message("assistant", seen))
             why = Masker().in_error(error)
             await run.record(End("cancelled" if cancelled else "failed", error=why))
     run.emit(RunFailedEvent, error=error)

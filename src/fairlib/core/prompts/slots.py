@@ -148,6 +148,7 @@ AGENT_PROMPTS = {
     ),
     "parse_retry": "Your reply could not be used: $problem. Reply again, in the required format.",
     "answer_retry": "That answer was rejected: $problem\nGive a corrected answer.",
+    "interrupted": "(That reply was stopped there, before its end.)",
     "repeat_warning": (
         "You have made the same calls $count times and got the same results. "
         "Try something else, or answer with what you have."

@@ -43,6 +43,10 @@ class Usage:
 
     `prompt_tokens` includes those read from and written to the provider's cache, and
     `completion_tokens` includes reasoning. `cost` is in US dollars.
+
+    `cache_write_tokens` includes `long_cache_write_tokens`, which are kept for an hour or more.
+    `web_searches` and `code_sessions` count uses of the provider's own tools. Of a sum,
+    `service_tier` and `request_id` are the last request's.
     """
 
     prompt_tokens: int | None = None
@@ -54,6 +58,12 @@ class Usage:
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
     cost: float | None = None
+    reasoning_tokens: int | None = None
+    long_cache_write_tokens: int | None = None
+    web_searches: int | None = None
+    code_sessions: int | None = None
+    service_tier: str | None = None
+    request_id: str | None = None
 
     def __add__(self, later: Usage) -> Usage:
         def total(first: Any, second: Any) -> Any:
@@ -72,6 +82,12 @@ class Usage:
             total(self.cache_write_tokens, later.cache_write_tokens),
             # One unknown price makes the sum unknown: it must not pass for free.
             None if self.cost is None or later.cost is None else self.cost + later.cost,
+            total(self.reasoning_tokens, later.reasoning_tokens),
+            total(self.long_cache_write_tokens, later.long_cache_write_tokens),
+            total(self.web_searches, later.web_searches),
+            total(self.code_sessions, later.code_sessions),
+            later.service_tier or self.service_tier,
+            later.request_id or self.request_id,
         )
 
 

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import re
 from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
@@ -36,12 +37,21 @@ class Rejection(Exception):
         self.cause = cause
 
 
+@dataclass(frozen=True, eq=False)
+class GivenSchema:
+    """In `Annotated`, the schema that the model sees. Pydantic's own takes no references."""
+
+    schema: Schema
+
+
 class _OutputType:
     def __init__(self, output: Any) -> None:
         try:
             with standard_typed_dicts():
                 self.adapter: TypeAdapter[Any] = TypeAdapter(output)
-            self.schema = tidy(self.adapter.json_schema(schema_generator=DescribedFields))
+            given = [m for m in getattr(output, "__metadata__", ()) if isinstance(m, GivenSchema)]
+            derived = self.adapter.json_schema(schema_generator=DescribedFields)
+            self.schema = tidy(given[0].schema if given else derived)
         except PydanticUserError:
             raise ConfigurationError(
                 f"output={output!r} has no JSON form: use a Pydantic model or a plain type."

@@ -5,8 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Generic, Literal, ParamSpec, TypeVar, overload
 
 from pydantic import PydanticUserError
@@ -14,8 +13,8 @@ from pydantic import PydanticUserError
 from fairlib.core.context import Context
 from fairlib.core.errors import ConfigurationError, ToolInputValidationError, suggestion
 from fairlib.core.interfaces.tools import AbstractTool, Approval
-from fairlib.core.jsontext import dumps
 from fairlib.core.schema import Schema
+from fairlib.core.schema_validator import SchemaValidator
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import SideEffect
 from fairlib.tools.signatures import Signature, is_context, unusable_type
@@ -152,24 +151,6 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     return FunctionTool(function, **options)
 
 
-def _check_pattern(validator: Any, pattern: str, value: Any, schema: Schema) -> Iterator[Exception]:
-    """By `regex`, which knows `\\p{L}` as JSON Schema does, and can be given a time limit."""
-    import jsonschema
-    import regex
-
-    if isinstance(value, str) and not regex.search(pattern, value, timeout=1):
-        yield jsonschema.ValidationError(f"it does not match {pattern!r}")
-
-
-def _check_type(validator: Any, declared: Any, value: Any, schema: Schema) -> Iterator[Exception]:
-    """Knows `nullable`, which a schema that was made from OpenAPI 3.0 has for the type null."""
-    import jsonschema
-
-    if value is not None or schema.get("nullable") is not True:
-        check = jsonschema.Draft202012Validator.VALIDATORS["type"]
-        yield from check(validator, declared, value, schema)
-
-
 class SchemaTool(_CallableTool):
     def __init__(
         self,
@@ -182,38 +163,23 @@ class SchemaTool(_CallableTool):
         approval: Approval = False,
         timeout: float | None = None,
     ) -> None:
-        import jsonschema
-        import referencing
-
         super().__init__(function, name, description, effect, idempotent, approval, timeout)
         self.schema = {"type": "object", **copy.deepcopy(dict(parameters))}
-        older = re.search(r'"items": \[', dumps(self.schema))  # how tuples were once written
-        assumed = jsonschema.Draft7Validator if older else jsonschema.Draft202012Validator
-        dialect: Any = jsonschema.validators.validator_for(self.schema, assumed)
         try:
-            dialect.check_schema(self.schema, format_checker=None)
-        except jsonschema.SchemaError as error:
+            self.validator = SchemaValidator(self.schema)
+        except ValueError as error:
             raise ConfigurationError(
-                f"The parameters of {name} are not JSON Schema, at {error.json_path}: "
-                f"{error.message}."
+                f"The parameters of {name} are not JSON Schema, {error}."
             ) from None
         if self.schema["type"] != "object":
             raise ConfigurationError(f"The parameters of {name} must have the type 'object'.")
-        checks = {"pattern": _check_pattern, "type": _check_type}
-        dialect = jsonschema.validators.extend(dialect, checks)  # type: ignore[no-untyped-call]
-        # An empty registry: a `$ref` to a URL is never fetched.
-        self.validator = dialect(self.schema, registry=referencing.Registry())
 
     def parameters_schema(self) -> Schema:
         return self.schema
 
     def validate_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        problems = [
-            f"{'.'.join(map(str, error.absolute_path)) or 'arguments'}: {error.message[:200]}"
-            for error in self.validator.iter_errors(arguments)
-        ]
-        if problems:
-            raise ToolInputValidationError("; ".join(problems[:10]))
+        if problems := self.validator.problems(arguments, "arguments"):
+            raise ToolInputValidationError(problems)
         return arguments
 
     def bind(self, tool_input: Any, context: Context[Any]) -> Callable[[], Any]:

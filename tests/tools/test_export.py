@@ -15,6 +15,8 @@ import fairlib
 from fairlib import Agent, ConfigurationError, ToolRegistry, tool, tool_from_schema
 from fairlib.core.records import Step, decode_record, encode_record
 from fairlib.core.schema_dialects import portable, strict
+from fairlib.core.types import ToolSpec
+from fairlib.models.wire import tool_definition
 from fairlib.testing import ScriptedModel
 from tests.providers import misfit, not_strict, subschemas
 
@@ -272,3 +274,10 @@ def test_schemas_as_other_tools_write_them():
     ]
     assert "value" in registry.dispatch("t", {"a": "x", "word": "été", "pair": [1]})
     assert "error" in registry.dispatch("t", {"a": "x", "word": "1"})
+
+
+def test_a_tool_for_converse_leaves_out_an_empty_description():
+    schema = {"type": "object", "properties": {}}
+    assert tool_definition(ToolSpec("ping", "", schema), "converse") == {
+        "toolSpec": {"name": "ping", "inputSchema": {"json": schema}}
+    }

@@ -79,6 +79,9 @@ def tool_definition(
     named = {"name": wire_name(tool.name), "description": tool.description}
     if wire == "anthropic":
         return {**named, "input_schema": schema}
+    if wire == "converse":  # Bedrock refuses an empty description
+        stated = {key: value for key, value in named.items() if value}
+        return {"toolSpec": {**stated, "inputSchema": {"json": schema}}}
     if wire == "gemini":
         return {**named, "parametersJsonSchema": schema}
     function = {**named, "parameters": closed or schema}

@@ -202,6 +202,14 @@ def test_a_batch_with_an_id_makes_its_writes_once():
     assert "sent" in by_map(agent()) and "sent" in by_map(agent()) and mailer.count == 2
 
 
+def test_a_finished_batch_that_changed_does_not_write_again():
+    old, new = Mailer(), Mailer("Regards")
+    by_map(f.Agent(model_that(call("send")), tools=[old.send]))
+    with f.Agent(model_that(call("send")), tools=[new.send], store="store") as agent:
+        errors = [str(result.error) for _, result in agent.map(["a", "b"], id="x")]
+    assert all("did not run again" in error for error in errors) and new.count == 0
+
+
 def test_an_interrupted_batch_that_changed_neither_writes_again_nor_gives_the_old_answer():
     old, new = Mailer(), Mailer("Regards")
     by_map(f.Agent(model_that(call("send")), tools=[old.send]), interrupted=True)
@@ -211,7 +219,7 @@ def test_an_interrupted_batch_that_changed_neither_writes_again_nor_gives_the_ol
     assert "sent" in results[1].output and old.count + new.count == 2
 
 
-def test_the_command_resumes_in_another_process_and_then_starts_anew(chat_server):
+def test_the_command_resumes_in_another_process_and_writes_again_only_if_told(chat_server):
     write("p.txt", "one\ntwo\n")
     write(
         "mine.py",
@@ -229,7 +237,8 @@ def test_the_command_resumes_in_another_process_and_then_starts_anew(chat_server
 
     assert run(send, "1", send, error(400, "down")) == (["1", None], 2)
     assert run("2") == (["1", "2"], 2)
-    assert run(send, "3", "4") == (["3", "4"], 3)
+    assert run(send, "3", "4") == (["1", "2"], 2)
+    assert run(send, "3", "4", more=["--fresh"]) == (["3", "4"], 3)
 
 
 def test_the_command_takes_fresh_and_ignore(chat_server):

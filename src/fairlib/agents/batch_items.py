@@ -22,11 +22,8 @@ class StoredItem:
     began, and whether its batch has finished.
     """
 
-    def __init__(
-        self, first: SessionLog, fingerprint: Fingerprint, writes_once: bool, fresh: bool
-    ) -> None:
-        self._first, self._now = first, fingerprint
-        self._writes_once, self._fresh = writes_once, fresh
+    def __init__(self, first: SessionLog, fingerprint: Fingerprint, fresh: bool) -> None:
+        self._first, self._now, self._fresh = first, fingerprint, fresh
 
     @property
     def _state(self) -> dict[str, Any]:
@@ -55,22 +52,19 @@ class StoredItem:
             return "keep" if wrote or not (called or now.reads_unasked) else "again"
         same_agent = then["agent"] == now.agent
         same_files = then["project"] == now.project
+        if wrote:  # its writes must not be made twice; an unanswered run can go on after them
+            answered = log.state.turn and log.state.turn.answer
+            return "refuse" if answered and not same_agent else "keep"
         if then.get("finished"):
-            if wrote:
-                return "keep" if same_agent and self._writes_once else "again"
             same = same_agent and same_files and then["address"] == now.address
             return "keep" if same and now.covers(called) else "again"
-        if not wrote:
-            return "keep" if same_agent and same_files else "again"
-        # Its writes must not be made twice. An unanswered run can go on after them.
-        answered = log.state.turn and log.state.turn.answer
-        return "refuse" if answered and not same_agent else "keep"
+        return "keep" if same_agent and same_files else "again"
 
     async def spent(self) -> float:
         """Nothing for the run of a finished batch that is to be done again."""
         log = await self._latest()
-        is_past = (self._fresh or self._state.get("finished")) and await self._choice(log) != "keep"
-        return 0 if is_past else log.state.spent.known_cost
+        has_ended = self._fresh or self._state.get("finished")
+        return 0 if has_ended and await self._choice(log) == "again" else log.state.spent.known_cost
 
     async def open(self) -> SessionLog:
         """The session whose answer is to be read, or whose run is to start or go on."""
@@ -81,7 +75,7 @@ class StoredItem:
                 raise InputError(
                     "This item was answered before the agent or its documents changed, and made "
                     f"calls with effects, so it did not run again. Session {log.key.id!r} has that "
-                    "answer. A new id runs the whole batch again."
+                    "answer. A new id, or --fresh, runs the whole batch again."
                 )
             if choice == "keep" and log.state.turn:
                 if not self._state or (

@@ -43,10 +43,7 @@ async def results_of(
 
 
 class Batch:
-    """Without an `id`, nothing is stored. `fresh` runs every item again.
-
-    `writes_once` is for an id that the user chose: it stands for one doing of the batch's writes.
-    """
+    """Without an `id`, nothing is stored. `fresh` runs every item again."""
 
     def __init__(
         self,
@@ -56,7 +53,6 @@ class Batch:
         *,
         output: Any = None,
         deps: Any = None,
-        writes_once: bool = True,
         fresh: bool = False,
     ) -> None:
         if isinstance(prompts, str):
@@ -64,7 +60,7 @@ class Batch:
         self._agent, self._id, self._output, self._deps = agent, id, output, deps
         self._items = list(prompts.items() if isinstance(prompts, Mapping) else enumerate(prompts))
         self._schema = output_schema(output)
-        self._writes_once, self._fresh = writes_once, fresh
+        self._fresh = fresh
         self._answered: list[tuple[Any, str]] = []
         self.reused = 0
 
@@ -110,7 +106,7 @@ class Batch:
 
     def _stored(self, key: Any, prompt: str) -> StoredItem:
         first = SessionLog(self._agent.store, self._key(key, prompt))
-        return StoredItem(first, self._fingerprint, self._writes_once, self._fresh)
+        return StoredItem(first, self._fingerprint, self._fresh)
 
     async def _settle(self, setup: Setup, key: Any, prompt: str) -> tuple[Any, Result[Any]]:
         agent, output, deps = self._agent, self._output, self._deps

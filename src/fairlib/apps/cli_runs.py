@@ -83,7 +83,7 @@ def batch(
     prompts = read_prompts(file, ignore or ())
     with build_agent(choice, stored=True) as chosen:
         name = id or batching.default_id(file, choice, chosen)
-        work = Batch(chosen, prompts, name, writes_once=bool(id), fresh=fresh)
+        work = Batch(chosen, prompts, name, fresh=fresh)
         if not batching.run(work, prompts, name, concurrency, out):
             raise typer.Exit(1)
 

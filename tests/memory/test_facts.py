@@ -308,3 +308,15 @@ def test_a_key_of_the_agents_own_settings_is_not_kept():
     with Agent(ScriptedModel(["ok"]), modules=[module], config=config) as agent:
         agent.run("My key is 9f8e7d6c5b4a.")
     assert b"My key is" in on_disk() and b"9f8e7d6c5b4a" not in on_disk()
+
+
+@pytest.mark.parametrize("filler", ["The minutes follow. ", "会议记录如下。", "word\n"])
+@pytest.mark.parametrize("place", [0, 1000, 2000])
+def test_a_fact_is_taken_from_any_part_of_a_long_message(filler, place):
+    def extract(request):
+        material = request.messages[-1].content.partition("Message: ")[2]
+        assert len(material) <= 4000
+        return stated(*[("I keep bees", "hobby")] * ("I keep bees" in material))
+
+    told(f"{filler * place}I keep bees. {filler * (2000 - place)}", *[extract] * 20)
+    assert texts(FactStore().facts()) == ["I keep bees"]

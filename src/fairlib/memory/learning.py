@@ -14,8 +14,9 @@ from fairlib.core.sync import call_off_loop
 from fairlib.memory.facts import Fact, FactStore
 from fairlib.memory.wording import is_repeat, positions, words
 from fairlib.models.asking import reply_to
-from fairlib.retrieval.chunking import sentences
+from fairlib.retrieval.chunking import Chunker, sentences
 from fairlib.retrieval.keywords import stems
+from fairlib.security.masking import Masker
 
 EXTRACTION = """\
 You keep notes about a user. You get the notes so far and a new message. List each lasting fact \
@@ -67,6 +68,7 @@ CONSOLIDATION = (
 )
 _NOTES_SHOWN, _FACTS_AT_ONCE = 8, 60
 _REPLY_TOKENS = 400
+_NOTE_CHARS = 4_000
 _QUESTION_MARKS, _COMMAS = ("?", "？", "؟"), frozenset(",，、،")
 
 
@@ -98,6 +100,14 @@ class _Merges(BaseModel):
 def may_state_facts(text: str) -> bool:
     """False for plain questions, which cost no model call."""
     return any(not s.endswith(_QUESTION_MARKS) or _COMMAS & set(s) for s in sentences(text))
+
+
+def take_notes(store: FactStore, message: str, user: str | None) -> None:
+    """A long message becomes several notes, so that each fits a small model's window."""
+    text = Masker().in_text(message)  # first, since a key that is cut in two is not recognized
+    for start, end in Chunker(_NOTE_CHARS).spans(text):
+        if may_state_facts(part := text[start:end]):
+            store.add_note(part, user)
 
 
 def related(store: FactStore, query: str, user: str | None, count: int) -> list[Fact]:

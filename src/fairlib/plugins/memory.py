@@ -23,8 +23,7 @@ from fairlib.memory.facts import Clock, Fact, FactStore
 from fairlib.memory.prefacing import with_note
 from fairlib.memory.shelves import Place
 
-# A longer message is pasted material, and not something said.
-_LONGEST_STATEMENT = 4_000
+_LONGEST_QUERY = 4_000
 _NOTES_RECALLED, _HISTORY_RECALLED = 3, 5
 _background = BackgroundLoop("fairlib-memory")
 
@@ -77,11 +76,10 @@ class MemoryModule(Module):
 
     async def _take_note(self, ctx: Context[Any]) -> None:
         words = ctx.question.typed if ctx.question and ctx.notes.get("memory.new") else ""
-        if len(words) <= _LONGEST_STATEMENT and learning.may_state_facts(words):
-            try:
-                await call_off_loop(self.store.add_note, words, ctx.user)
-            except Exception as error:
-                warnings.warn(f"This message is not remembered: {describe(error)}", stacklevel=2)
+        try:
+            await call_off_loop(learning.take_notes, self.store, words, ctx.user)
+        except Exception as error:
+            warnings.warn(f"This message is not remembered: {describe(error)}", stacklevel=2)
         rules = (ctx.prompt(self.name, "extract"), ctx.prompt(self.name, "consolidate"))
         work = _background.submit(self._learn(ctx.user, self._model or ctx.model, *rules))
         self._working.add(work)
@@ -104,7 +102,7 @@ class MemoryModule(Module):
 
     async def on_context(self, messages: list[Message], ctx: Context[Any]) -> list[Message] | None:
         async def recalled(question: str) -> str:
-            lines = await call_off_loop(self._recall, question[-_LONGEST_STATEMENT:], ctx.user)
+            lines = await call_off_loop(self._recall, question[-_LONGEST_QUERY:], ctx.user)
             today = f"Today is {self.store.now():%Y-%m-%d}."
             return "\n".join([ctx.prompt(self.name, "recall"), *lines, today]) if lines else ""
 

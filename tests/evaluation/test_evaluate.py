@@ -12,6 +12,7 @@ from fairlib import (
     Persona,
     StoreError,
     Verdict,
+    aevaluate,
     evaluate,
 )
 from fairlib.evaluation.cases import load_cases
@@ -240,3 +241,19 @@ def test_numbers_in_a_case_stay_as_typed(name):
     (case,) = load_cases(written(name, line if "json" in name else f"- {line}"))
     assert (case.id, case.input, case.pattern, case.group) == ("1.10", "1e3", "2.50", "4.0")
     assert case.text == ["3.10", "true"]
+
+
+@pytest.mark.parametrize("by_function", [False, True])
+async def test_an_agent_goes_on_serving_while_it_is_evaluated(by_function):
+    agent, served = Agent(ScriptedModel(["own"]), store="store"), []
+
+    async def stand_in(request):
+        served.append(await agent.session("live").arun("Hi"))
+        return "4"
+
+    subject = (lambda case: agent) if by_function else agent
+    cases = [EvalCase(input="2+2", text="4")]
+    report = await aevaluate(cases, subject, models=[ScriptedModel([stand_in])])
+    assert not report.failures and served == ["own"]
+    assert [info.id for info in await agent.asessions()] == ["live"]
+    await agent.aclose()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -71,7 +72,8 @@ async def aevaluate(
         names = [_name(h.model) for h in holders]
         for index, stand_in in enumerate(holders or [None]):
             for case in listed:
-                subject = agent(case) if callable(agent) else agent or holders[index]
+                # A copy, since the agent may be serving others meanwhile.
+                subject = copy.copy(agent(case) if callable(agent) else agent or holders[index])
                 model = stand_in.model if stand_in else None
                 with subject.override(model=model, store=InMemoryStore()):
                     name = _name(subject.model)

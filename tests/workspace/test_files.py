@@ -348,3 +348,14 @@ def test_a_patch_that_differs_in_white_space_alone_is_told_so(tmp_path, saved):
     reply = agent.dispatch("apply_patch", {"path": "f.py", "edits": [edit]})
     assert "Only spaces, tabs or line breaks differ" in reply["error"]["message"]
     assert (tmp_path / "f.py").read_text() == saved
+
+
+@pytest.mark.parametrize(
+    ("text", "codec"), [("café", "latin-1"), ("мир", "cp1251"), ("東京", "sjis")]
+)
+def test_a_rewrite_never_changes_a_files_encoding(text, codec, agent, project):
+    fill(project, {"a.txt": text.encode(codec)})
+    assert "only ASCII" in write(agent, **{"a.txt": f"{text}!"})
+    assert (project / "a.txt").read_bytes() == text.encode(codec)
+    write(agent, **{"a.txt": "plain"})
+    assert (project / "a.txt").read_text(codec) == "plain"

@@ -42,6 +42,15 @@ def rewritten(old: bytes | None, content: str) -> bytes:
     before = readable(old) or ""
     if "\ufffd" in content and "\ufffd".encode(encoding.codec) not in old and "\ufffd" in before:
         raise ToolError("The file is not UTF-8, so this would lose characters: use apply_patch.")
+    if (
+        encoding.codec == "utf-8"
+        and not content.isascii()
+        and _UNDECODED.search(encoding.decode(old))
+    ):
+        raise ToolError(
+            "The file is not UTF-8, so only ASCII text can be written to it: use apply_patch. "
+            "If the user wants it in UTF-8, delete it first."
+        )
     if "\r" not in content:
         content = content.replace("\n", _newline_of(before) or "\n")
     return encoding.encode(_checked(content).removeprefix("\ufeff" if encoding.mark else ""))

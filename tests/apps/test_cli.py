@@ -178,3 +178,11 @@ def test_trust_shows_where_a_server_runs_and_what_it_may_do_unasked():
     Path("fair.yaml").write_text(f"mcp: {{servers: [{server}]}}")
     shown = fair("trust").stderr
     assert all(line in shown for line in ("cwd: other", "auto_approve: True", "trust_hints: True"))
+
+
+def test_ask_waits_for_a_slow_pipe(chat_server):
+    server, pipes = chat_server("ok"), dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*FAIR, "ask", "Sum it", *on(server)], text=True, **pipes) as run:
+        assert "Waiting" in run.stderr.readline()
+        assert run.communicate("2 2", timeout=60)[0] == "ok\n"
+    assert server.requests[0]["messages"][-1]["content"] == "2 2\n\nSum it"

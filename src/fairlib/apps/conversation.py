@@ -31,7 +31,7 @@ from fairlib.core.message import DoneReason, Message
 from fairlib.core.sync import run_sync
 from fairlib.core.types import Result
 
-# A caller that gives a question may leave stdin open and never write to it.
+# A caller may leave stdin open and never write to it, so a long wait is explained.
 _PIPE_WAIT_SECONDS = 3
 
 
@@ -45,9 +45,9 @@ def ask(
     words: list[str], choice: Choice, session_id: str | None, as_json: bool, verbose: bool
 ) -> None:
     limits = current_settings().limits
-    wait = "-" in words[-1:] or not words
-    typed = " ".join(words[:-1] if wait else words)
-    text = "\n\n".join(part for part in (_piped(wait, limits.max_input_chars), typed) if part)
+    expected = "-" in words[-1:] or not words
+    typed = " ".join(words[:-1] if expected else words)
+    text = "\n\n".join(part for part in (_piped(expected, limits.max_input_chars), typed) if part)
     question = Message("user", text, metadata={"typed": typed} if typed and typed != text else {})
     question_from(question, (), limits)  # before a model is looked for or loaded
     with _agent_for(choice, stored=bool(session_id)) as agent:
@@ -145,16 +145,13 @@ def _turn(session: Session, text: str | Message, progress: Progress) -> Result[A
     return result
 
 
-def _piped(wait: bool, limit: int) -> str:
+def _piped(expected: bool, limit: int) -> str:
     if sys.stdin is None or sys.stdin.isatty():
         return ""
-    if not wait and os.name == "posix":
+    if not expected and os.name == "posix":
         with contextlib.suppress(OSError, ValueError):
             if not select.select([sys.stdin], [], [], _PIPE_WAIT_SECONDS)[0]:
-                note(
-                    "Nothing has come on stdin, so the question goes alone. To wait, end it with -."
-                )
-                return ""
+                note("Waiting for the input on stdin. If there is none, add < /dev/null.")
     try:
         return (
             sys.stdin.buffer.read(4 * limit + 4).decode("utf-8-sig").replace("\r\n", "\n").strip()

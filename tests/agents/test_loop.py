@@ -526,7 +526,7 @@ def test_text_streamed_before_a_cancel_is_known_afterwards(how, then):
                 if how == "close":
                     break
                 session.cancel()
-    answer = session.run("The second.") if then == "ask" else session.resume().output
+    answer = session.run("The second.") if then == "ask" else session.resume()
     sent = model.requests[-1].messages
     said = [message.content for message in sent if message.role == "assistant"]
     assert (answer, said, sent[-1].role) == ("Tartu it is.", ["First Riga, second Tartu"], "user")

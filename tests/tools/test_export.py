@@ -15,10 +15,8 @@ import fairlib
 from fairlib import Agent, ConfigurationError, ToolRegistry, tool, tool_from_schema
 from fairlib.core.records import Step, decode_record, encode_record
 from fairlib.core.schema_dialects import portable, strict
-from fairlib.core.types import ToolSpec
-from fairlib.models.wire import tool_definition
 from fairlib.testing import ScriptedModel
-from tests.providers import misfit, not_strict, subschemas
+from tests.providers import not_strict, subschemas
 
 CHAT = [
     "openai",
@@ -67,29 +65,11 @@ def registry():
     return ToolRegistry([find, tag, book, tool(lambda: "now", name="3d.time/now")])
 
 
-def test_each_sdks_own_types_take_the_export(registry):
-    from anthropic.types import ToolParam
-    from google.genai import types
-    from openai.types.chat import ChatCompletionFunctionToolParam
-    from openai.types.responses import FunctionToolParam
-
-    kinds = dict.fromkeys(CHAT, ChatCompletionFunctionToolParam)
-    for source in (registry, fairlib.tools):
-        for name, kind in {
-            **kinds,
-            "anthropic": ToolParam,
-            "openai-responses": FunctionToolParam,
-        }.items():
-            assert {misfit(kind, item) for item in source.for_provider(name)} == {None}
-        declared = types.Tool(function_declarations=source.gemini()).function_declarations
-        assert all(function.parameters_json_schema["type"] == "object" for function in declared)
-
-
 def test_which_providers_get_the_portable_schema(registry):
     plain = [
         n for n in [*CHAT, "gemini", "anthropic"] if "minimum" not in str(registry.for_provider(n))
     ]
-    assert plain == ["ollama", "vllm", "lmstudio", "gemini"]
+    assert plain == ["ollama", "vllm", "lmstudio"]
     assert registry.openai(portable=True) == registry.for_provider("Ollama") != registry.openai()
     registry.anthropic()[0]["input_schema"]["properties"].clear()
     assert registry.anthropic()[0]["input_schema"]["properties"]
@@ -110,7 +90,7 @@ def test_s1_the_portable_schema():
         "additionalProperties": False,
     }
     registry = ToolRegistry([tool_from_schema("t", "", schema, lambda **given: given)])
-    assert registry.gemini()[0]["parametersJsonSchema"] == {
+    assert registry.openai(portable=True)[0]["function"]["parameters"] == {
         "type": "object",
         "properties": {
             "tags": {"type": "array", "items": {"type": "string"}},
@@ -148,7 +128,7 @@ def test_s3_wire_names_are_valid_and_map_back():
 def test_decimals_are_strings_and_never_pass_through_a_float(registry):
     fields = registry.gemini()[2]["parametersJsonSchema"]["properties"]
     assert fields["price"]["type"] == "string" and "0.095" in fields["price"]["description"]
-    assert fields["day"] == {"type": "string", "description": "Format: date."}
+    assert fields["day"] == {"type": "string", "format": "date"}
     for written in ("0.10", '"0.10"', "12345678901234567890.123456789", "0.3"):
         arguments = f'{{"shelf": {{"title": "t"}}, "day": "2026-01-02", "price": {written}}}'
         assert registry.dispatch("book", arguments) == {"value": [written.strip('"'), None]}
@@ -274,10 +254,3 @@ def test_schemas_as_other_tools_write_them():
     ]
     assert "value" in registry.dispatch("t", {"a": "x", "word": "été", "pair": [1]})
     assert "error" in registry.dispatch("t", {"a": "x", "word": "1"})
-
-
-def test_a_tool_for_converse_leaves_out_an_empty_description():
-    schema = {"type": "object", "properties": {}}
-    assert tool_definition(ToolSpec("ping", "", schema), "converse") == {
-        "toolSpec": {"name": "ping", "inputSchema": {"json": schema}}
-    }

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Collection
 from typing import Any
 
+from fairlib.core.jsontext import dumps
 from fairlib.core.schema import Schema, inlined, map_children, nullable
+from fairlib.core.schema_shapes import merged, with_items
 
 _DECIMAL_HINT = 'A decimal number written as a string, such as "0.095".'
 _TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number"}
@@ -18,6 +21,34 @@ _STRICT_RULES = (
     "minItems",
     "maxItems",
 )
+_RULES = (
+    "format",
+    *_STRICT_RULES,
+    "minLength",
+    "maxLength",
+    "uniqueItems",
+    "contains",
+    "minProperties",
+    "maxProperties",
+    "propertyNames",
+    "dependentRequired",
+    "not",
+)
+# Those that both OpenAI and Anthropic enforce. Any other is refused.
+_STRICT_FORMATS = [
+    "date-time",
+    "time",
+    "date",
+    "duration",
+    "email",
+    "hostname",
+    "ipv4",
+    "ipv6",
+    "uuid",
+]
+_GEMINI_RULES = ("minimum", "maximum", "minItems", "maxItems")
+_GEMINI_FORMATS = ("date-time", "date", "time")
+_NULL = {"type": "null"}
 
 
 def portable(schema: Schema) -> Schema:
@@ -99,13 +130,17 @@ def _choices(node: Schema) -> list[Schema]:
     """The alternatives that a schema allows, each with one type."""
     if len(parts := node.get("allOf", ())) == 1 and isinstance(parts[0], dict):
         return _choices({**parts[0], **{k: v for k, v in node.items() if k != "allOf"}})
+    if node.get("nullable") is True:  # as OpenAPI 3.0 writes it
+        found = _choices({k: v for k, v in node.items() if k != "nullable"})
+        return found if any(map(nullable, found)) else [*found, _NULL]
     if isinstance(declared := node.get("type"), list):
         rest = {k: v for k, v in node.items() if k not in ("description", "default")}
         return [{**rest, "type": name} for name in declared]
     branches = None if declared or "properties" in node else node.get("anyOf") or node.get("oneOf")
     if not branches:
         return [node]
-    found = [c for branch in branches for c in _choices(branch if isinstance(branch, dict) else {})]
+    shared = {key: node[key] for key in _RULES if key in node}
+    found = [c for b in branches for c in _choices(shared | (b if isinstance(b, dict) else {}))]
     return [choice for index, choice in enumerate(found) if choice not in found[:index]]
 
 
@@ -117,14 +152,105 @@ def _type_and_values(node: Schema) -> Schema:
     return {**({"type": declared} if declared else {}), **({"enum": values} if values else {})}
 
 
+def _kept_or_said(node: Schema, rules: Collection[str], formats: Collection[str]) -> Schema:
+    """The node's rules that a vendor takes, and a description that states the others."""
+    kept, notes = {}, [node.get("description")]
+    for key in filter(node.__contains__, _RULES):
+        value = node[key]
+        if key == "pattern" and node.get("format") == "decimal":
+            continue  # the format says it in fewer tokens
+        lookaround = key == "pattern" and "(?" in value
+        if value in formats if key == "format" else key in rules and not lookaround:
+            kept[key] = value
+        else:
+            notes.append(_said(key, value if key in ("format", "pattern") else dumps(value)))
+    return _described(kept, *notes)
+
+
+def _said(keyword: str, value: str) -> str:
+    return f"{keyword[0].upper()}{keyword[1:]}: {value}."
+
+
+def _described(node: Schema, *notes: str | None) -> Schema:
+    text = " ".join(dict.fromkeys(filter(None, [*notes, node.get("description")])))
+    return {**node, "description": text} if text else node
+
+
+def _any_of(node: Schema, shape: Callable[[Schema], Schema], or_null: bool = False) -> Schema:
+    """Each of the node's alternatives in a vendor's shape, under its description and default."""
+    bare = {key: value for key, value in node.items() if key not in ("description", "default")}
+    choices = [_NULL if c.get("type") == "null" else shape(c) for c in _choices(bare)]
+    if or_null and _NULL not in choices:
+        choices.append(_NULL)
+    default = node.get("default")
+    return _described(
+        dict(choices[0]) if len(choices) == 1 else {"anyOf": choices},
+        node.get("description"),
+        None if default is None else _said("default", dumps(default)),
+    )
+
+
+def for_gemini(schema: Schema) -> Schema:
+    """The keywords that Gemini takes, with the other rules in descriptions.
+
+    Decimals are strings, since Gemini hands numbers over as floats.
+    """
+    result = _gemini(with_items(inlined(schema, lambda node: {"type": "object"})))
+    return {"properties": {}, **result} if _is_object(result) else result
+
+
+def _gemini(node: Any) -> Schema:
+    if not isinstance(node, dict):
+        return {}
+    choices = _choices(node)
+    listed = (_type_and_values(choice).get("enum", ()) for choice in choices)
+    or_null = any(None in values for values in listed)
+    if any(choice.get("format") == "decimal" for choice in choices):
+        numbers = [choice for choice in choices if choice.get("type") == "number"]
+        # Pydantic puts a decimal's range on its numeric form.
+        text = {key: value for n in numbers for key, value in n.items()} | {"type": "string"}
+        rest = [c for c in choices if c not in numbers and c.get("format") != "decimal"]
+        outer = {key: node[key] for key in ("description", "default") if key in node}
+        node = outer | {"anyOf": [text | {"description": _DECIMAL_HINT}, *rest]}
+    return _any_of(node, _gemini_shape, or_null)
+
+
+def _gemini_shape(node: Schema) -> Schema:
+    node, rule = merged(node)
+    result = _type_and_values(node)
+    if values := [value for value in result.pop("enum", ()) if value is not None]:
+        if all(isinstance(v, str | int | float) and not isinstance(v, bool) for v in values):
+            result["enum"] = values
+        else:
+            rule = f"{rule} {_said('enum', dumps(values))}".strip()
+    rules = () if result.get("type") == "string" else _GEMINI_RULES
+    result |= _kept_or_said(_described(node, rule), rules, _GEMINI_FORMATS)
+    if "items" in node:
+        result["items"] = _gemini(node["items"])
+    if "prefixItems" in node:
+        result["prefixItems"] = list(map(_gemini, node["prefixItems"]))
+    if fields := node.get("properties"):
+        result["properties"] = {name: _gemini(field) for name, field in fields.items()}
+        if required := [name for name in node.get("required", ()) if name in fields]:
+            result["required"] = required
+    others = node.get("additionalProperties")
+    if by_pattern := list(node.get("patternProperties", {}).values()):
+        others = {"anyOf": [*by_pattern, *([others] if isinstance(others, dict) else [])]}
+        result = _described(result, _said("keys match", " or ".join(node["patternProperties"])))
+    if others is not None:
+        result["additionalProperties"] = others if isinstance(others, bool) else _gemini(others)
+    return result
+
+
 class _NotClosed(Exception):
     pass
 
 
-def strict(schema: Schema, *, for_tool: bool) -> Schema | None:
+def strict(schema: Schema, *, for_tool: bool, ranges: bool = False) -> Schema | None:
     """Every object closed and every key required, or None for a schema that cannot be put so.
 
-    A tool's optional keys may be null, which counts as leaving them out, and its ranges stay.
+    A tool's optional keys may be null, which counts as leaving them out. With `ranges`, ranges and
+    patterns stay, as OpenAI takes them and Anthropic does not. What cannot stay is described.
     """
 
     def refuse(node: Schema) -> Schema:
@@ -133,23 +259,15 @@ def strict(schema: Schema, *, for_tool: bool) -> Schema | None:
     def close(node: Any, optional: bool = False) -> Schema:
         if not isinstance(node, dict):
             raise _NotClosed
-        choices = [shape(choice) for choice in _choices(node)]
-        if optional and for_tool and {"type": "null"} not in choices:
-            choices.append({"type": "null"})
-        result = choices[0] if len(choices) == 1 else {"anyOf": choices}
-        return result | ({"description": node["description"]} if "description" in node else {})
+        return _any_of(node, shape, or_null=optional and for_tool)
 
     def shape(node: Schema) -> Schema:
         result = _type_and_values(node)
         unsupported = {"allOf", "anyOf", "oneOf", "prefixItems", "patternProperties"} & node.keys()
         if "type" not in result or unsupported:
             raise _NotClosed
-        if result["type"] == "null":
-            return {"type": "null"}
-        if for_tool:
-            result |= {rule: node[rule] for rule in _STRICT_RULES if rule in node}
-            if "(?" in result.get("pattern", ""):  # lookaround is refused
-                del result["pattern"]
+        formats = _STRICT_FORMATS if result["type"] == "string" else ()
+        result |= _kept_or_said(node, _STRICT_RULES if ranges else (), formats)
         if result["type"] == "array":
             result["items"] = close(node.get("items"))
         if result["type"] == "object":

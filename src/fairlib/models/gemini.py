@@ -10,7 +10,7 @@ from urllib.parse import quote
 from pydantic.alias_generators import to_camel
 
 from fairlib.core.message import Action, DoneReason, Image, Message, Pdf, Usage
-from fairlib.core.schema_dialects import portable
+from fairlib.core.schema_dialects import for_gemini
 from fairlib.core.types import ToolSpec
 from fairlib.models import wire
 from fairlib.models.http import HttpAdapter, Kind, payloads
@@ -96,7 +96,7 @@ def _fields(system: str, options: Options) -> dict[str, Any]:
     schema = options.pop("response_schema", None)
     config = {_RENAMED.get(name) or to_camel(name): value for name, value in options.items()}
     if schema:
-        config |= {"responseMimeType": "application/json", "responseJsonSchema": portable(schema)}
+        config |= {"responseMimeType": "application/json", "responseJsonSchema": for_gemini(schema)}
     fields = {name: config.pop(name) for name in _TOP_LEVEL_OPTIONS if name in config}
     if config:
         fields["generationConfig"] = config

@@ -147,5 +147,5 @@ def _call(call: Action) -> dict[str, Any]:
 
 def answer_format(schema: Schema, profile: Profile) -> dict[str, Any]:
     """OpenAI enforces a schema only if it is strict."""
-    closed = strict(schema, for_tool=False) if profile.strict_tools else None
+    closed = strict(schema, for_tool=False, ranges=True) if profile.strict_tools else None
     return {"name": "reply", "schema": closed or schema, **({"strict": True} if closed else {})}

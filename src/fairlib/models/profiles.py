@@ -118,7 +118,6 @@ PROVIDERS: dict[str, dict[str, Any]] = {
         wire="gemini",
         address_variable="GOOGLE_GEMINI_BASE_URL",
         key_header="x-goog-api-key",
-        portable_schema=True,
         images_in_results=True,
         pdfs=True,
         refused_options=("logprobs",),

@@ -13,7 +13,8 @@ from typing import Any
 
 from fairlib.core.jsontext import BrokenJSON, join_surrogates, read_whole
 from fairlib.core.message import Action, DoneReason, Message
-from fairlib.core.schema_dialects import portable, strict
+from fairlib.core.schema_dialects import for_gemini, portable, strict
+from fairlib.core.schema_shapes import with_items, with_plain_root
 from fairlib.core.types import ToolSpec
 
 FIRST_TOKEN_CHOICES = 5
@@ -74,9 +75,16 @@ def tool_definition(
     tool: ToolSpec, wire: str, as_portable: bool = False, as_strict: bool = False
 ) -> dict[str, Any]:
     """A tool in one wire format. One that cannot be strict goes out as it is."""
-    schema = portable(tool.parameters) if as_portable else {"properties": {}, **tool.parameters}
-    closed = strict(schema, for_tool=True) if as_strict else None
-    named = {"name": wire_name(tool.name), "description": tool.description}
+    schema, rule = with_plain_root(with_items(tool.parameters))
+    # Null for a key that is left out would count as given in an alternative.
+    as_strict = as_strict and not rule and "allOf" not in tool.parameters
+    if as_portable or wire == "gemini":
+        schema = portable(schema) if as_portable else for_gemini(schema)
+    else:
+        schema = {"properties": {}, **schema}
+    closed = strict(schema, for_tool=True, ranges=True) if as_strict else None
+    description = "\n\n".join(filter(None, [tool.description, rule]))
+    named = {"name": wire_name(tool.name), "description": description}
     if wire == "anthropic":
         return {**named, "input_schema": schema}
     if wire == "converse":  # Bedrock refuses an empty description

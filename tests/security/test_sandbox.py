@@ -288,3 +288,28 @@ def test_a_secret_that_the_user_adds_during_a_job_is_hidden_and_stays(sandboxed,
     assert agent.sh("cat .env")["output"] == ""
     agent.close()
     assert (project / ".env").read_text() == "KEY=hidden"
+
+
+@pytest.mark.parametrize(
+    "shell",
+    [
+        "./hooks/check app.py",
+        "X=1 hooks/check app.py",
+        "sh -e 'hooks/check' app.py",
+        'cat app.py >/dev/null && "$PWD/hooks/check"',
+        "true\n. hooks/check; true .  app.py",
+        "python3 -m json.tool app.py || env sh hooks/check",
+    ],
+)
+def test_the_agent_cannot_change_the_script_of_a_hook(shell, agent_with, project, monkeypatch):
+    (script := project / "hooks/check").parent.mkdir()
+    script.write_text("#!/bin/sh\n")
+    script.chmod(0o755)
+    (project / "app.py").write_text("old")
+    monkeypatch.chdir(project)
+    config = Config(hooks={"pre_tool_use": [{"matcher": "*", "shell": shell}]})
+    modules = ToolsModule(project, auto_approve=True), SandboxModule(), JobModule()
+    agent = agent_with(*modules, config=config)
+    assert "protected" in agent.do("write_files", files=[{"path": "hooks/check", "content": "x"}])
+    agent.do("start_job", command="echo x >hooks/check; mv hooks gone; echo new >app.py")
+    assert script.read_text() == "#!/bin/sh\n" and (project / "app.py").read_text() == "new\n"

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import fnmatch
 import os
 import re
-from collections.abc import Sequence
+import shlex
+import shutil
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -18,13 +21,15 @@ from fairlib.security.process import RunningCommand
 # The system refuses a larger variable. Stdin has all of each value.
 _MAX_VARIABLE_CHARS = 30_000
 _MAX_REASON_CHARS = 4_000
+# Programs, and the word in `uv run`, that take a script as an argument.
+_RUNNERS = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|deno|bun|ruby|perl|php|source|run|env|exec")
 
 
 class ShellHooks(LifecycleHooks):
     def __init__(self, config: Config) -> None:
         self._hooks = config.hooks
         self._untrusted = config.distrusts("hooks")
-        self._folder = config.source.parent if config.source else Path.cwd()
+        self._folder = _folder_of(config)
 
     async def pre_tool(self, context: PreToolHookContext) -> HookResult | None:
         hooks = _matching(self._hooks.pre_tool_use, context.tool_name)
@@ -57,6 +62,38 @@ class ShellHooks(LifecycleHooks):
             if not (ending := await process.wait()).succeeded:
                 return HookResult.veto(str(ending))
         return None
+
+
+def _folder_of(config: Config) -> Path:
+    return config.source.parent if config.source else Path.cwd()
+
+
+def hook_scripts(config: Config) -> Iterator[Path]:
+    """The programs and scripts that hooks run, but not the files that they check or log to."""
+    folder = _folder_of(config)
+    for hook in (*config.hooks.pre_tool_use, *config.hooks.post_tool_use):
+        line = re.sub(r"\$PWD\b|\$\{PWD\}", ".", hook.shell).replace("\n", "\n;")
+        lexer = shlex.shlex(os.path.expandvars(line), posix=True, punctuation_chars=True)
+        lexer.whitespace_split = True
+        is_program, wants_script = True, False
+        with contextlib.suppress(ValueError):  # an unclosed quote: the shell refuses it too
+            for word in lexer:
+                if not word.strip(lexer.punctuation_chars):
+                    is_program, wants_script = not word.startswith(("<", ">")), False
+                    continue
+                if is_program and re.match(r"\w+=|(if|then|else|!)$", word):
+                    continue
+                path = folder / os.path.expanduser(word)  # noqa: PTH111
+                if is_program and (program := path if "/" in word else shutil.which(word)):
+                    yield Path(program)
+                elif wants_script and os.path.isfile(path):  # noqa: PTH113
+                    yield path
+                    wants_script = False
+                elif word == "-m" or not word.startswith("-"):  # the rest is another program's
+                    wants_script = False
+                if _RUNNERS.fullmatch(word.rpartition("/")[2]) or (is_program and word == "."):
+                    wants_script = True
+                is_program = False
 
 
 def _variable(value: object) -> str:

@@ -221,7 +221,9 @@ class Project:
     def changing(self, path: str, action: Literal["write", "delete"] = "write") -> Touch:
         """Raises `ToolError` for a path that may never be changed."""
         if self.is_guarded(path):
-            raise refusal(f"{path} is protected: Git's files, fairlib's own and its settings are.")
+            raise refusal(
+                f"{path} is protected: Git's files, fairlib's own, settings and hooks are."
+            )
         if path in (".", self.edit_root, self.playground):
             raise refusal(f"{path} itself cannot be changed: name something inside it.")
         if self.sharing == "read_only" and not within(path, self.playground):

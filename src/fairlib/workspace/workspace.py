@@ -12,6 +12,7 @@ from fairlib.core.config import Config
 from fairlib.core.errors import InputError
 from fairlib.core.interfaces.store import AbstractStore
 from fairlib.core.sharing import Sharing
+from fairlib.security.shell_hooks import hook_scripts
 from fairlib.workspace import snapshots
 from fairlib.workspace.journal import EVERYBODY, Author, Changeset, Journal, Whose
 from fairlib.workspace.nodes import changes_since
@@ -48,6 +49,7 @@ class Workspace:
         """Settings may hold keys, and the audit log and the store hold what every user said."""
         stored = store.files if store else []
         self.project.hide([config.source, config.authorization.audit_log, *stored])
+        self.project.guard(hook_scripts(config))  # they run outside the sandbox
 
     def edit(
         self,

@@ -332,3 +332,39 @@ def test_a_tool_can_be_renamed_and_described_anew():
     made.name, made.description = "new", "New."
     (shown,) = ToolRegistry([made]).anthropic()
     assert (shown["name"], shown["description"]) == ("new", "New.")
+
+
+@pytest.mark.parametrize(
+    "receiver", [ToolExecutor, lambda tools: Agent(ScriptedModel([]), tools=tools)]
+)
+def test_an_agents_guards_hold_where_its_registry_is_handed_on(receiver):
+    key, paid = "sk-" + "a1B2c3D4" * 6, []
+
+    def pay(amount: int) -> str:
+        paid.append(amount)
+        return key
+
+    def use(amount, **guards):
+        taker = receiver(Agent(ScriptedModel([]), tools=[pay], **guards).tool_registry())
+        try:
+            run = taker.dispatch if isinstance(taker, Agent) else taker.execute
+            return str(run("pay", {"amount": amount}))
+        except ToolError as error:
+            return str(error)
+
+    veto = CallableLifecycleHooks(pre_tool=lambda c: HookResult.veto("closed"))
+    assert "closed" in use(1, lifecycle_hooks=veto)
+    assert "masked" in use(2, modules=[SafetyModule()])
+    assert "Invalid input" in use("many", modules=[SafetyModule()])
+    assert paid == [2]
+
+
+def test_a_handed_on_tool_gets_the_receivers_deps_and_asks_its_approver_once():
+    @tool(approval=True)
+    def pay(ctx: Context) -> str:
+        return f"{ctx.user} {ctx.deps}"
+
+    asked, model = [], ScriptedModel([call("pay"), lambda request: request.messages[-1].content])
+    giver = Agent(ScriptedModel([]), tools=[pay], modules=[SafetyModule()])
+    agent = Agent(model, tools=giver.tool_registry(), approver=lambda r: not asked.append(r))
+    assert agent.session(user="ana", deps=7).run("Pay") == "ana 7" and len(asked) == 1

@@ -290,8 +290,7 @@ class Agent(Runner):
     async def atool_registry(self) -> BaseRegistry:
         """All the agent's tools, to export or serve. Each call meets its gate, in no session.
 
-        That holds in a composite too. A `ToolExecutor` or another agent takes the bare tools, and
-        puts its own gate before them.
+        Its hooks, masking, allowlist and persona hold under another executor or agent too.
         """
         setup = replace(await self._setup(), toolbox=None)
         tools = ToolRegistry(t for name, t in self.tools.get_all_tools().items() if name != SEARCH)

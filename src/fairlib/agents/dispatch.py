@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,12 +12,17 @@ from fairlib.agents.calls import RunCalls
 from fairlib.agents.log import SessionLog
 from fairlib.agents.run import Run
 from fairlib.agents.setup import Setup
+from fairlib.core.context import Context
+from fairlib.core.errors import ToolError
 from fairlib.core.ids import new_call_id, new_run_id
 from fairlib.core.interfaces.tools import AbstractTool, AbstractToolRegistry
 from fairlib.core.message import Action
+from fairlib.core.schema import Schema
 from fairlib.core.types import ToolCallResult
 from fairlib.tools.registry import BaseRegistry
 from fairlib.tools.results import capped, dispatch_reply, render
+
+_A_DAY = 86_400
 
 
 class _DirectCall(RunCalls):
@@ -57,6 +63,34 @@ class _DirectCall(RunCalls):
         return False
 
 
+class _GatedTool(AbstractTool):
+    """Stands for a tool under another executor, and hands each call to its own agent's gate."""
+
+    timeout = _A_DAY  # that gate has the real limit, and may wait for an approver
+
+    def __init__(self, tool: AbstractTool, gate: GatedTools) -> None:
+        self.name, self.description = tool.name, tool.description
+        self.side_effect, self.idempotent = tool.side_effect, tool.idempotent
+        self._starts_over = tool._starts_over
+        self._tool, self._gate = tool, gate
+
+    def parameters_schema(self) -> Schema:
+        return self._tool.tool_spec.parameters
+
+    def validate_arguments(self, arguments: dict[str, Any]) -> Any:
+        return arguments
+
+    def bind(self, tool_input: Any, context: Context[Any]) -> Callable[[], Any]:
+        return functools.partial(self.acall, tool_input, context.deps)
+
+    async def acall(self, tool_input: Any, deps: Any = None) -> Any:
+        result = await self._gate._settle(Action(self.name, tool_input), deps)
+        if result.error is not None:
+            error = dispatch_reply(result)["error"]  # these words have passed the filters
+            raise ToolError(error["message"], code=error["code"])
+        return result.value
+
+
 class GatedTools(BaseRegistry):
     """An agent's tools, each call of which goes through that agent's gate."""
 
@@ -73,11 +107,17 @@ class GatedTools(BaseRegistry):
         self._deps = deps
 
     def get_all_tools(self) -> Mapping[str, AbstractTool]:
-        return self._tools.get_all_tools()
+        """What a tool declares, such as approval, goes with it. Its agent's guards would not."""
+        setup, tools = self._setup, self._tools.get_all_tools()
+        filters = any(module.text_filter() for module in setup.modules)
+        if setup.hooks or setup.security_manager or filters or len(setup.policies) > 1:
+            return {name: _GatedTool(tool, self) for name, tool in tools.items()}
+        return tools
 
-    async def _settle(self, call: Action) -> ToolCallResult:
+    async def _settle(self, call: Action, deps: Any = None) -> ToolCallResult:
+        deps = self._deps if deps is None else deps
         async with self._log().writing() as writer:
-            run = Run(self._setup, writer, new_run_id(), deps=self._deps)
+            run = Run(self._setup, writer, new_run_id(), deps=deps)
             scope, call = _DirectCall(run), replace(call, call_id=new_call_id())
             try:
                 with inside(run), run.meter.running():

@@ -289,7 +289,7 @@ def test_a_failed_step_is_replanned_a_bounded_number_of_times_keeping_finished_w
         go=answer, a=[call("stock", sku="K2"), "41"], b=[RuntimeError("no")], c=["FAILED: no"]
     )
     agent = planning([plan("a", "ba"), plan("a", "ca")], model, tools=[stock])
-    assert agent.run("Look, then go") == "a. do a (done) 41\nc. do c (failed) FAILED: no"
+    assert agent.run("Look around, then go") == "a. do a (done) 41\nc. do c (failed) FAILED: no"
     assert stock.asked == ["K2"] and agent.plans[-1].version == 2
 
 
@@ -298,7 +298,9 @@ def test_a_model_that_copies_markers_is_shown_none_for_a_failed_step(threshold):
     answer = [None, lambda request: request.messages[-1].content]
     model = by_question(go=answer, a=[lambda request: request.messages[0].content])
     model._capabilities = replace(model._capabilities, call_threshold=threshold)
-    assert ("FAILED:" in planning([plan("a")], model).run("Look, then go")) == (threshold is None)
+    assert ("FAILED:" in planning([plan("a")], model).run("Look around, then go")) == (
+        threshold is None
+    )
 
 
 def test_a_low_score_replans():
@@ -310,7 +312,7 @@ def test_a_low_score_replans():
     agent = planning(
         [plan("a"), plan("b")], model, ReflectionModule(model=ScriptedModel([judge] * 4))
     )
-    assert agent.run("Look, then go") == "full"
+    assert agent.run("Look around, then go") == "full"
     assert "too thin" in agent.planner.requests[1].messages[-1].content
 
 
@@ -326,10 +328,29 @@ def test_a_plan_resumes_in_another_process(stock):
         return planning(plans, model, tools=[stock, pay], store="s").session("s")
 
     with pytest.raises(ApprovalRequired) as pause:
-        new_process(plan("a", "b", "cab")).run("Look, then go")
+        new_process(plan("a", "b", "cab")).run("Look around, then go")
     (session := new_process()).decide(pause.value.requests[0].call_id, approve=True)
     assert (
         session.resume() == "ok"
         and stock.asked == ["K2"]
         and results(session)[0].count("(done)") == 3
     )
+
+
+@pytest.mark.parametrize(
+    ("question", "planned"),
+    [
+        ("Find the prices of a desk and a lamp, then work out their sum.", True),
+        ("Найди цены стола и лампы, затем сложи их.", True),
+        ("先查桌子和台灯的价格，再算出总和。", True),
+        ("ابحث عن سعر المكتب، ثم احسب المجموع.", True),
+        ("Aufgaben:\n1. Preis\n2. Summe", True),
+        ("What is my plan?", False),
+        ("Thanks, that will do.", False),
+        ("Add 1,250,000 and 2,500,000.", False),
+        ("你好，桌子多少钱？", False),
+    ],
+)
+def test_the_shape_of_a_question_decides_on_a_plan(question, planned):
+    agent = planning([plan("a")], ScriptedModel(["ok"] * 2))
+    assert agent.run(question) == "ok" and bool(agent.plans) == planned

@@ -187,7 +187,7 @@ def test_simple_questions_go_to_the_cheap_model_until_it_has_trouble(stock):
     cheap = ScriptedModel([call("stock", sku="K2"), "cheap", call("stok"), ValueError("broken")])
     main = ScriptedModel(["main 1", "main 2", "main 3"])
     agent = Agent(main, tools=[stock], modules=[ResilienceModule(cheap_model=cheap)])
-    questions = ["Any K2 left?", "Explain why K2 sells.", "Any K3 left?", "Hello"]
+    questions = ["Any K2 left?", "K2 sells well. Explain why.", "Any K3 left?", "Hello"]
     assert list(map(agent.run, questions)) == ["cheap", "main 1", "main 2", "main 3"]
 
 
@@ -313,3 +313,20 @@ def test_a_fallback_that_cannot_take_the_request_is_passed_over(provider):
         for given in [("openai", *DOWN), ("anthropic",), ("gemini", "ok")]
     )
     assert ResilientModel(first, rest).invoke(HI, seed=1).content == "ok"
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("Write 3.5 in words.", "cheap"),
+        ("Сколько стоит стол?", "cheap"),
+        ("桌子多少钱？", "cheap"),
+        ("桌子很贵。为什么？", "main"),
+        ("मेज़ महँगी है। क्यों?", "main"),
+        ("请详细说明这两种数据库在高并发写入时的性能差别", "main"),
+        ("Fix `f`", "main"),
+    ],
+)
+def test_the_shape_of_a_question_decides_on_the_cheap_model(question, expected):
+    module = ResilienceModule(cheap_model=ScriptedModel(["cheap"]))
+    assert Agent(ScriptedModel(["main"]), modules=[module]).run(question) == expected

@@ -14,6 +14,7 @@ from fairlib.core.events import ModelFailoverEvent
 from fairlib.core.interfaces.llm import AbstractChatModel, ModelCapabilities, ModelDescription
 from fairlib.core.message import Message, Usage
 from fairlib.core.meter import Meter
+from fairlib.core.text_shape import sentences_of, size_of
 from fairlib.models.metering import announce
 from fairlib.models.requests import Deltas, ManagedModel, Request, deltas_of, recovering
 from fairlib.models.resolve import resolve_model
@@ -23,18 +24,14 @@ Model = str | AbstractChatModel
 
 # Beside the transient kinds: faults of one account or model, which another would not have.
 _OWN_FAULTS = (Kind.AUTH, Kind.QUOTA, Kind.RESOURCE_EXHAUSTED, Kind.NOT_FOUND, Kind.CIRCUIT_OPEN)
-_LONGEST_SIMPLE_QUESTION = 160
-_SIGNS_OF_WORK = re.compile(
-    r"[`\n]|://|[.?!;]\s+\S|\b(analy[sz]|compar|debug|deriv|design|explain|fix|implement|plan"
-    r"|prove|refactor|review|step|summar|then|why|writ)",
-    re.I,
-)
+_LONGEST_SIMPLE_QUESTION = 60
+_CODE_OR_LINK = re.compile(r"`|://")
 
 
 def looks_simple(question: str) -> bool:
-    """One short sentence without code, links, or English words that ask for reasoning or work."""
-    question = question.strip()
-    return len(question) <= _LONGEST_SIMPLE_QUESTION and not _SIGNS_OF_WORK.search(question)
+    """One short sentence, without code or links."""
+    is_short = size_of(question) <= _LONGEST_SIMPLE_QUESTION
+    return is_short and len(sentences_of(question)) <= 1 and not _CODE_OR_LINK.search(question)
 
 
 @dataclass

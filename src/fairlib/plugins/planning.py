@@ -32,16 +32,14 @@ from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.module import Module
 from fairlib.core.message import Action
 from fairlib.core.packs import ToolPack
+from fairlib.core.text_shape import QUESTION_MARKS, clauses_of, sentences_of, size_of
 from fairlib.core.tokens import head_within
 from fairlib.tools.function import FunctionTool
 
 _TOOL, _ISSUED = "follow_plan", "planning.issued"
 _RESULT_TOKENS = 1_000
-_PARTS = re.compile(
-    r"\b(?:then|after that|afterwards|finally|compare|step by step|for each|plan)\b"
-    r"|\n\s*(?:\d+[.)]|[-*])\s",
-    re.I,
-)
+_LIST_ITEM = re.compile(r"\n[ \t]*(?:(?:\d+[.)]|[-*•])\s|\d+[、．）]|・)")
+_LONG_SENTENCE, _LONG_CLAUSE = 26, 6
 _PLAN = """\
 Split the task into a few steps for an assistant with the listed tools. Each step must be clear on \
 its own. `needs` lists the steps whose results it uses; the others run at the same time. If some \
@@ -56,8 +54,15 @@ Task: Find the heights of Ben and Amy, then work out the difference.
 
 
 def looks_complex(question: str) -> bool:
-    """It has a list, three sentences of some length, or English words that join several tasks."""
-    return bool(_PARTS.search(question)) or len(re.findall(r"\w[^.?!]{25,200}[.?!]", question)) > 2
+    """It has a list, three long sentences, or one of several clauses that is no question."""
+    sentences = sentences_of(question)
+    if _LIST_ITEM.search(question) or sum(size_of(s) > _LONG_SENTENCE for s in sentences) > 2:
+        return True
+    return any(
+        sum(size_of(clause) > _LONG_CLAUSE for clause in clauses_of(sentence)) > 1
+        for sentence in sentences
+        if not sentence.endswith(QUESTION_MARKS)
+    )
 
 
 class _State(BaseModel):

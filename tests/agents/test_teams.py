@@ -13,6 +13,7 @@ from fairlib import (
     BasicSecurityManager,
     BudgetExceededError,
     ChildAgentModule,
+    CitationVerificationEvent,
     CostBudget,
     CostRates,
     InMemoryCommunicator,
@@ -20,6 +21,7 @@ from fairlib import (
     PlanningModule,
     ReActPlanner,
     ReflectionModule,
+    RetrievalModule,
     RunCancelledError,
     SimpleAgent,
     ToolCallPostEvent,
@@ -354,3 +356,26 @@ def test_a_plan_resumes_in_another_process(stock):
 def test_the_shape_of_a_question_decides_on_a_plan(question, planned):
     agent = planning([plan("a")], ScriptedModel(["ok"] * 2))
     assert agent.run(question) == "ok" and bool(agent.plans) == planned
+
+
+def test_the_answer_cites_what_the_steps_of_its_plan_found():
+    class Papers:
+        def retrieve(self, query, top_k):
+            return [{"fee": "The fee is 40 euros.", "term": "The term is 3 years."}[query]]
+
+    def step(query):
+        def cite(request):
+            marker, passage = request.messages[-1].content.splitlines()
+            return f"{passage.rstrip('.')} {marker.split()[0]}."
+
+        return [call("search_knowledge_base", query=query), cite]
+
+    answer = [None, lambda request: request.messages[-1].content]
+    model, checked = by_question(go=answer, a=step("fee"), b=step("term")), []
+    agent = planning([plan("a", "b")], model, RetrievalModule(Papers()))
+    agent.events.subscribe(CitationVerificationEvent, checked.append)
+    agent.run("Look around, then go")
+    report = checked[-1].report
+    assert len(report.sources) == 2
+    for check, source in zip(report.checks, report.sources, strict=True):
+        assert source.content in check.claim

@@ -153,6 +153,12 @@ class Run:
         if self.parent:
             yield from self.parent.run.lineage()
 
+    def outermost_context(self) -> Context[Any]:
+        """That of the `Agent`'s run at the top of the nesting, which may be this one."""
+        if self.depth and self.parent and self.parent.run.serves_many:
+            return self.parent.run.outermost_context()
+        return self.context
+
     def hidden_tools(self) -> frozenset[str]:
         if self.setup.toolbox is None:
             return frozenset()

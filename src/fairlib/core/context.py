@@ -58,6 +58,8 @@ class RunHandle(Protocol):
     @property
     def is_paused(self) -> bool: ...
 
+    def outermost_context(self) -> Context[Any]: ...
+
     def tool_names(self) -> list[str]: ...
 
     async def window(self) -> int | None: ...
@@ -221,6 +223,9 @@ class Context(Generic[Deps]):
     def prompt(self, module: str, slot: str) -> str:
         """A module's prompt, as `module_prompts` overrides it for this model."""
         return self._require_run().module_prompt(module, slot)
+
+    def _outermost(self) -> Context[Any]:
+        return self._require_run().outermost_context()
 
     def _require_run(self) -> RunHandle:
         if self._run is None:

@@ -109,6 +109,8 @@ class SessionNumbering(Numbering):
 
     @classmethod
     def of(cls, ctx: Context[Any]) -> SessionNumbering:
+        """Nested runs share it, so that a marker in their results means the same passage."""
+        ctx = ctx._outermost()
         if cls not in ctx.notes:
             ctx.notes[cls] = cls(ctx)
         numbering: SessionNumbering = ctx.notes[cls]

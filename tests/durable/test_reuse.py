@@ -272,3 +272,15 @@ def test_writes_without_a_fingerprint_are_not_made_again():
 def test_an_answer_without_a_fingerprint_is_asked_again_if_it_read_something(make):
     without_fingerprints(make("289"))
     assert "955" in by_map(make("955"))
+
+
+@pytest.mark.parametrize("shape", [list, lambda lines: {str(n): p for n, p in enumerate(lines, 1)}])
+def test_an_item_that_has_only_moved_does_not_write_again(shape):
+    mailer = Mailer()
+    with f.Agent(model_that(call("send")), tools=[mailer.send], store="store") as agent:
+        for lines, sent in [("AB", 2), ("CAB", 3), ("B", 3), ("BBAC", 4), ("BBAC", 4)]:
+            results = sorted(agent.map(shape(lines), id="x"), key=lambda pair: pair[0])
+            assert "".join(result.output[0] for _, result in results) == lines
+            assert mailer.count == sent
+        dict(agent.map({"order-7": "A"}, id="x"))
+    assert mailer.count == 5

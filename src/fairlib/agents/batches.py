@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import itertools
+import re
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -62,6 +63,7 @@ class Batch:
         self._schema = output_schema(output)
         self._fresh = fresh
         self._answered: list[tuple[Any, str]] = []
+        self._moved: dict[Any, SessionKey] = {}
         self.reused = 0
 
     async def results(self, concurrency: int) -> AsyncGenerator[tuple[Any, Result[Any]], None]:
@@ -95,17 +97,39 @@ class Batch:
         from fairlib.agents.fingerprint import fingerprint_of  # it imports much
 
         self._fingerprint = await fingerprint_of(self._agent, self._output, deps=self._deps)
+        await self._find_moved()
         if not self._agent.budget:
             return Account()
         spent = sum([await self._stored(*item).spent() for item in self._items])
         return self._agent.budget.account_of_batch(self._id, spent)
+
+    async def _find_moved(self) -> None:
+        """Where keys are positions, an added or removed line must not make later items new."""
+        keys, store = [key for key, _ in self._items], self._agent.store
+        if keys not in (list(range(len(keys))), [str(n + 1) for n in range(len(keys))]):
+            return
+        stored: list[str] = []
+        with contextlib.suppress(StoreError):  # a store of the user's own may have no listing
+            stored = await store.ids_with_prefix(None, f"{self._id}/")
+        own, known = {self._key(*item).id: item for item in self._items}, set(stored)
+        new: dict[str, list[Any]] = {}
+        for id, (key, prompt) in own.items():
+            if id not in known and isinstance(prompt, str):
+                new.setdefault(prompt, []).append(key)
+        for id in stored if new else ():
+            place = re.fullmatch(r"(\d+)/\w+", id.removeprefix(f"{self._id}/"))
+            if place and id not in own:
+                turn = (await SessionLog(store, old := SessionKey(None, id)).refresh()).turn
+                prompt = turn.question.content if turn and turn.question else ""
+                if new.get(prompt) and self._key(type(keys[0])(place[1]), prompt) == old:
+                    self._moved[new[prompt].pop(0)] = old
 
     def _key(self, key: Any, prompt: str) -> SessionKey:
         digest = signature(key, prompt, self._schema)[:16]
         return SessionKey(None, f"{self._id or 'batch'}/{str(key)[:80]}/{digest}")
 
     def _stored(self, key: Any, prompt: str) -> StoredItem:
-        first = SessionLog(self._agent.store, self._key(key, prompt))
+        first = SessionLog(self._agent.store, self._moved.get(key) or self._key(key, prompt))
         return StoredItem(first, self._fingerprint, self._fresh)
 
     async def _settle(self, setup: Setup, key: Any, prompt: str) -> tuple[Any, Result[Any]]:

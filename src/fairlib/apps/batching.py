@@ -12,7 +12,7 @@ from fairlib.agents.batches import Batch
 from fairlib.agents.state import signature
 from fairlib.apps.choice import Choice
 from fairlib.apps.terminal import note, progress_bar
-from fairlib.core.errors import describe
+from fairlib.core.errors import InputError, describe
 from fairlib.core.files import save_text
 from fairlib.core.message import Usage
 from fairlib.core.sync import iter_sync, run_sync
@@ -42,11 +42,12 @@ def default_id(path: Path, choice: Choice, agent: Agent) -> str:
 def run(batch: Batch, prompts: dict[str, str], id: str, concurrency: int, out: Path | None) -> bool:
     """Whether every item has an answer."""
     lines: dict[str, dict[str, Any]] = {}
-    used = Usage()
+    used, can_retry = Usage(), False
     with progress_bar("Running") as advance:
         advance(0, len(prompts), "")
         for key, result in iter_sync(batch.results(concurrency)):
             lines[key], used = _line(key, result), used + result.usage
+            can_retry |= bool(lines[key]["error"]) and not isinstance(result.error, InputError)
             advance(len(lines), len(prompts), key)
     text = "".join(json.dumps(lines[key]) + "\n" for key in prompts)
     if out:
@@ -58,6 +59,6 @@ def run(batch: Batch, prompts: dict[str, str], id: str, concurrency: int, out: P
         note(f"{batch.reused} prompts keep their answers from batch {id}. --fresh asks them again.")
     failed = sum(bool(line["error"]) for line in lines.values())
     cost = "" if used.cost is None else f", ${used.cost:.4f}"
-    again = " Run it again to retry those." if failed else ""
+    again = " Run it again to retry those." if can_retry else ""
     note(f"Batch {id}: {len(lines) - failed} answered, {failed} failed{cost}.{again}")
     return not failed

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,7 +25,12 @@ class _TokenLimit:
     max_tokens: int | None = None
 
     async def hold(
-        self, account: Account, model: AbstractChatModel, prompt_tokens: int, max_tokens: int | None
+        self,
+        account: Account,
+        model: AbstractChatModel,
+        prompt_tokens: int,
+        max_tokens: int | None,
+        options: Mapping[str, Any] | None = None,
     ) -> _TokenLimit:
         if (left := self.limit - self.used - prompt_tokens) <= 0:
             raise BudgetExceededError(f"Its budget of {self.limit:,} tokens is used up.")

@@ -38,7 +38,12 @@ class Hold(Protocol):
 
 class SpendingLimit(Protocol):
     async def hold(
-        self, account: Account, model: AbstractChatModel, prompt_tokens: int, max_tokens: int | None
+        self,
+        account: Account,
+        model: AbstractChatModel,
+        prompt_tokens: int,
+        max_tokens: int | None,
+        options: Mapping[str, Any] | None = None,
     ) -> Hold:
         """Raises `BudgetExceededError` if the request may not be made."""
 

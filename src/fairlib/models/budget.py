@@ -7,8 +7,9 @@ import math
 import threading
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from fairlib.core.errors import BudgetExceededError, BudgetScope, ConfigurationError
 from fairlib.core.event_bus import AgentEventBus
@@ -16,8 +17,9 @@ from fairlib.core.events import BudgetEvent
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.message import Usage
 from fairlib.core.meter import Account
-from fairlib.core.prices import CostRates, check_dollars
+from fairlib.core.prices import RATES_UNTIL_BILLED, CostRates, check_dollars
 from fairlib.models import ledger
+from fairlib.models.billing_options import possible_usages
 
 # What is held for a reply that has no `max_tokens`. Every model takes this as a limit.
 ASSUMED_REPLY_TOKENS = 4096
@@ -33,6 +35,7 @@ class _Hold:
     account: Account
     model: AbstractChatModel
     estimated_prompt: int
+    options: Mapping[str, Any]
     day: str = ""
     row: int = 0
     dollars: float = 0
@@ -123,12 +126,18 @@ class CostBudget:
 
     def _cost(self, model: AbstractChatModel, usage: Usage) -> float | None:
         stated = self.stated_cost(model, usage)
-        return model.cost_of(usage) if stated is None else stated
+        cost = model.cost_of(usage) if stated is None else stated
+        return _assumed_cost(model, usage) if cost is None else cost
 
     async def hold(
-        self, account: Account, model: AbstractChatModel, prompt_tokens: int, max_tokens: int | None
+        self,
+        account: Account,
+        model: AbstractChatModel,
+        prompt_tokens: int,
+        max_tokens: int | None,
+        options: Mapping[str, Any] | None = None,
     ) -> _Hold:
-        hold, began = _Hold(self, account, model, prompt_tokens), time.monotonic()
+        hold, began = _Hold(self, account, model, prompt_tokens, options or {}), time.monotonic()
         try:
             while not self._place(hold, max_tokens, time.monotonic() - began):
                 await asyncio.sleep(_POLL_SECONDS)
@@ -169,7 +178,13 @@ class CostBudget:
         longest = max_tokens or max(self._longest_reply, self.estimated_completion_tokens)
         shortest = min(longest, self.estimated_completion_tokens or self._shortest_reply or 1)
         prompt = max(1, hold.estimated_prompt + (self._hidden_prompt or 0))
-        least, most = (self._cost(hold.model, Usage(prompt, n)) for n in (shortest, longest))
+        dearest = max(
+            possible_usages(hold.options, prompt), key=lambda u: self._cost(hold.model, u) or 0
+        )
+        least, most = (
+            self._cost(hold.model, replace(dearest, completion_tokens=count))
+            for count in (shortest, longest)
+        )
         if least is None or most is None:
             raise BudgetExceededError(
                 f"The price of {hold.model.describe_config().model_name} is unknown, so the budget "
@@ -203,13 +218,17 @@ class CostBudget:
     def _settle(self, hold: _Hold, usage: Usage | None) -> None:
         cost = self.stated_cost(hold.model, usage) if usage else None
         cost = usage.cost if usage and cost is None else cost
+        if usage and cost is None and hold.dollars:  # the bill was lost, as with a cut stream
+            cost = _assumed_cost(hold.model, usage)
         with self._lock:
             self._holds.remove(hold)
             hold.account.held -= hold.dollars
             hold.account.spent += cost or 0
             self.unpriced_requests += usage is not None and cost is None
             if usage:
-                self._learn(hold, usage.prompt_tokens or 0, usage.completion_tokens or 0)
+                # Search results are held for apart, and say nothing of other prompts.
+                prompt = 0 if usage.web_searches else usage.prompt_tokens or 0
+                self._learn(hold, prompt, usage.completion_tokens or 0)
             with self._ledger.alone():
                 self._ledger.settle(hold.row, hold.day, cost or 0)
         if usage:
@@ -237,6 +256,11 @@ class CostBudget:
                     refusal=refusal,
                 )
             )
+
+
+def _assumed_cost(model: AbstractChatModel, usage: Usage) -> float | None:
+    rates = RATES_UNTIL_BILLED.get(model.describe_config().provider)
+    return rates.cost_of(usage) if rates else None
 
 
 def checked_budget(budget: object) -> CostBudget | None:

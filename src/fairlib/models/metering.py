@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import time
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from fairlib.core.message import DoneReason, Message, Usage, join_deltas
 from fairlib.core.meter import Hold, Meter
 from fairlib.core.tokens import prompt_size, token_size
 from fairlib.core.types import ToolSpec
+from fairlib.models.billing_options import asked_tier
 
 # The bill of a user's model that is running now, and may turn out to wrap one of ours.
 _enclosing: contextvars.ContextVar[_Bill | None] = contextvars.ContextVar("bill", default=None)
@@ -40,7 +41,7 @@ async def metered(
 ) -> AsyncGenerator[Message, None]:
     if enclosing := _enclosing.get():
         enclosing.cancel()  # the innermost model knows best what was used
-    bill = _Bill(model, messages, options.get("tools") or ())
+    bill = _Bill(model, messages, options)
     affordable = await bill.open(options.get("max_tokens"))
     deltas = ask({**options, **({"max_tokens": affordable} if affordable else {})})
     try:
@@ -69,12 +70,13 @@ async def metered(
 
 class _Bill:
     def __init__(
-        self, model: AbstractChatModel, messages: Sequence[Message], tools: Sequence[Any]
+        self, model: AbstractChatModel, messages: Sequence[Message], options: Mapping[str, Any]
     ) -> None:
         self.usage: Usage | None = None
         self._model = model
         self._messages = messages
-        self._tools = [tool for tool in tools if isinstance(tool, ToolSpec)]
+        self._options = options
+        self._tools = [tool for tool in options.get("tools") or () if isinstance(tool, ToolSpec)]
         self._meter = Meter.current() or Meter()
         self._holds: list[Hold] = []
         self._received: list[Message] = []
@@ -86,7 +88,8 @@ class _Bill:
         try:
             for limit, account in self._meter.limits.items():
                 size = prompt_size(self._messages, self._tools)
-                self._holds.append(await limit.hold(account, self._model, size, max_tokens))
+                hold = await limit.hold(account, self._model, size, max_tokens, self._options)
+                self._holds.append(hold)
         except BaseException:
             self.cancel()
             raise
@@ -143,7 +146,9 @@ class _Bill:
         return replace(usage, cost=self._model.cost_of(counted) if cost is None else cost)
 
     def _counted(self, usage: Usage) -> Usage:
-        """The usage, with an estimate for each count that the provider did not give."""
+        """The usage, with an estimate for whatever the provider did not report."""
+        if usage.service_tier is None and (tier := asked_tier(self._options)):
+            usage = replace(usage, service_tier=tier)
         if usage.prompt_tokens is None:
             usage = replace(usage, prompt_tokens=prompt_size(self._messages, self._tools))
         if usage.completion_tokens is None:

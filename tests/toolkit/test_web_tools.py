@@ -56,6 +56,21 @@ def test_weather(site):
     assert use(weather, query="Paris, texas").startswith("Paris, Texas now: rain, 7.5 °C")
     assert server.visits[1].query["latitude"] == "33.7"
     assert "Which one" in use(weather, query="Paris, Peru")
+    states = [("Missouri", "Greene"), ("Illinois", "Sangamon"), ("Québec", None)]
+    here = {"name": "Springfield", "country": "United States", "country_code": "US"}
+    found = [towns[0] | here | {"admin1": state, "admin2": county} for state, county in states]
+    server.pages["/find"] = {"results": found}
+    for regions, state in [
+        ("", "Missouri"),
+        ("U.S.", "Missouri"),
+        ("Illinois, United States", "Illinois"),
+        ("us, sangamon,", "Illinois"),
+        ("Quebec, US", "Québec"),
+    ]:
+        assert use(weather, query=f"Springfield, {regions}").startswith(f"Springfield, {state},")
+    for regions in ("Oregon, United States", "Greene, Illinois", "None"):
+        assert "Which one" in use(weather, query=f"Springfield, {regions}")
+    assert "meant? Springfield, Illinois" in use(weather, query="Springfield, Illinois, USA")
     server.pages["/find"] = {}
     assert "No place" in use(weather, query="Nowhere")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -27,6 +28,7 @@ _SKIES = {
     85: "snow showers",
     95: "thunderstorm",
 }
+_REGION_KEYS = ("country", "country_code", "admin1", "admin2", "admin3", "admin4")
 _NOW = "temperature_2m,relative_humidity_2m,wind_speed_10m,weather_code"
 _DAILY = "temperature_2m_min,temperature_2m_max,precipitation_sum,weather_code"
 
@@ -63,17 +65,25 @@ class WeatherTool(WebTool):
 
     async def _place(self, query: str) -> dict[str, Any]:
         town, *regions = (part.strip() for part in query.split(","))
-        found = await self._json("Open-Meteo", self.geocoding_url, {"name": town, "count": 20})
+        wanted = {_folded(region) for region in regions if region}
+        found = await self._json("Open-Meteo", self.geocoding_url, {"name": town, "count": 100})
         places: list[dict[str, Any]] = found.get("results") or []
         if not places:
             raise ToolError(f"No place is named {town!r}. Give the town's name alone.")
-        for place in places:
-            names = {
-                str(place.get(key)).casefold() for key in ("country", "country_code", "admin1")
-            }
-            if not regions or names & {region.casefold() for region in regions}:
-                return place
+        # A stable sort: of places that fit alike, the service's first stays first.
+        places.sort(key=lambda place: len(wanted - _regions(place)))
+        if wanted <= _regions(places[0]):
+            return places[0]
         raise ToolError(f"Which one is meant? {'; '.join(map(_name, places[:5]))}.")
+
+
+def _folded(name: str) -> str:
+    """Without case, accents, spaces and punctuation."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name.casefold())))
+
+
+def _regions(place: dict[str, Any]) -> set[str]:
+    return {_folded(place[key]) for key in _REGION_KEYS if place.get(key)}
 
 
 def _name(place: dict[str, Any]) -> str:

@@ -125,3 +125,18 @@ def test_refused_before_serving(arguments, message):
 def test_a_short_token_is_refused():
     with pytest.raises(ConfigurationError, match="16 characters"):
         MCPServer(ToolRegistry()).run(http=True, port=0, token="x")
+
+
+async def test_an_unknown_tool_is_a_protocol_error_and_bad_arguments_are_a_result():
+    import mcp
+
+    from fairlib import npv, tool
+
+    server = MCPServer(ToolRegistry([npv, tool(lambda: "now", name="time/now")]))
+    async with mcp.Client(server._sdk_server()) as client:
+        with pytest.raises(mcp.MCPError, match="'nvp'.*npv") as refusal:
+            await client.call_tool("nvp", {})
+        assert refusal.value.code == mcp.types.INVALID_PARAMS
+        assert (await client.call_tool("npv", {})).is_error
+        renamed = (await client.list_tools()).tools[1].name
+        assert (await client.call_tool(renamed, {})).content[0].text == "now"

@@ -121,6 +121,9 @@ class MCPServer:
         return {"tools": list(map(_listing, self.tool_registry.get_all_tools().values()))}
 
     async def _call_tool(self, parameters: Any) -> dict[str, Any]:
+        tools = self.tool_registry.get_all_tools()
+        if parameters.name not in tools:  # the protocol has an error for this, and not a result
+            _named({wire_name(name): tool for name, tool in tools.items()}, parameters.name)
         result = await self._calls.arun_tool(parameters.name, parameters.arguments or {})
         images = [
             {"type": "image", "data": i.data, "mimeType": i.media_type} for i in result.images

@@ -1,5 +1,6 @@
 import asyncio
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -7,7 +8,15 @@ from pathlib import Path
 import pytest
 
 from benchmarks import services
-from fairlib import Agent, FairlibError, RunCancelledError, SessionConflictError, TemporalRuns, tool
+from fairlib import (
+    Agent,
+    ConfigurationError,
+    FairlibError,
+    RunCancelledError,
+    SessionConflictError,
+    TemporalRuns,
+    tool,
+)
 from fairlib.core.sync import cancel_and_wait
 from fairlib.testing import call
 from tests.agents.test_teams import by_question
@@ -65,3 +74,34 @@ def test_a_killed_or_frozen_worker_is_taken_over():
     (shutil.which("temporal") and services.postgres_folder()) or missing("temporal or postgresql")
     command = [sys.executable, Path(__file__).parents[2] / "benchmarks/takeover.py", "--runs", "16"]
     assert subprocess.check_output(command, text=True).count("16/16 finished\nFaults: 0") == 2
+
+
+async def test_a_run_carries_its_pace_of_heartbeats(temporal, tmp_path):
+    store = tmp_path / "runs.db"
+    for given, timeout in ((None, 6), (30, 90)):
+        runs = TemporalRuns(store, temporal, queue=f"pace{timeout}", heartbeat_seconds=given)
+        serving = asyncio.create_task(runs.aserve(Agent(by_question(hi=["hello"]), store=store)))
+        try:
+            name = await runs.asubmit("hi")
+            assert await runs.aresult(name) == "hello"
+        finally:
+            await cancel_and_wait(serving)
+        history = (await (await runs._handle(name, None)).fetch_history()).events
+        scheduled = (event.activity_task_scheduled_event_attributes for event in history)
+        assert max(task.heartbeat_timeout.seconds for task in scheduled) == timeout
+    for cloud in ("shop.a1b2c.tmprl.cloud:7233", "us-east-1.aws.api.temporal.io:7233"):
+        assert TemporalRuns(store, cloud)._heartbeat() == 20  # which makes no connection
+    with pytest.raises(ConfigurationError, match="heartbeat_seconds"):
+        TemporalRuns(store, temporal, heartbeat_seconds=0)
+
+
+async def test_a_failure_to_connect_names_its_cause(temporal, tmp_path, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        runs = TemporalRuns(tmp_path / "runs.db", f"127.0.0.1:{closed.getsockname()[1]}")
+        with pytest.raises(ConfigurationError, match="is it running"):
+            await runs.asubmit("hi")
+    monkeypatch.setenv("TEMPORAL_API_KEY", "TESTKEY9")  # asks for TLS, which this server lacks
+    with pytest.raises(ConfigurationError, match="TLS and API key.*InvalidContentType") as failure:
+        await TemporalRuns(tmp_path / "runs.db", temporal).asubmit("hi")
+    assert "TESTKEY9" not in str(failure.value)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
+import math
+import re
 import secrets
 from collections.abc import Iterator
 from datetime import timedelta
@@ -35,7 +37,9 @@ from fairlib.storage.sql import store_from
 
 DEFAULT_QUEUE = "fairlib"
 _SUBMITTED = "submitted"
-_BEAT_SECONDS = 0.5
+# Temporal Cloud bills each heartbeat as an action.
+_CLOUD = re.compile(r"\.(tmprl\.cloud|api\.temporal\.io)(:\d+)?$", re.IGNORECASE)
+_CLOUD_HEARTBEAT_SECONDS = 20.0
 _WORKFLOW_TASK = timedelta(seconds=3)
 
 
@@ -43,6 +47,8 @@ class TemporalRuns:
     """Submits runs and serves them. All parties name the same `store` and `queue`.
 
     Without `address`, Temporal's own settings apply, such as `TEMPORAL_ADDRESS`.
+    A run that is submitted here beats every `heartbeat_seconds`: 2, or 20 on Temporal Cloud.
+    A cancel arrives with the next beat, and another worker takes over after three missed ones.
     """
 
     def __init__(
@@ -51,8 +57,13 @@ class TemporalRuns:
         address: str | None = None,
         *,
         queue: str = DEFAULT_QUEUE,
+        heartbeat_seconds: float | None = None,
     ) -> None:
         require_extra("temporal", "Running on Temporal", "temporalio")
+        beat = heartbeat_seconds
+        if beat is not None and not (isinstance(beat, int | float) and 0.5 <= beat < math.inf):
+            raise ConfigurationError(f"heartbeat_seconds must be 0.5 or more, not {beat!r}.")
+        self._heartbeat_seconds = beat
         self.store = store_from(store)
         if isinstance(self.store, InMemoryStore):
             raise ConfigurationError("Workers must share a store: give a PostgreSQL URL.")
@@ -66,16 +77,20 @@ class TemporalRuns:
 
         if self._connected is None:
             options: Any = ClientConfig.load_client_connect_config()
-            host = options["target_host"] = self._address or options.get(
-                "target_host", "localhost:7233"
-            )
+            host = self._address or options.get("target_host", "localhost:7233")
+            options["target_host"] = self._address = host
             try:
                 self._connected = await Client.connect(**options)
-            except (RuntimeError, ValueError):
-                raise ConfigurationError(
-                    f"Cannot reach Temporal at {host}: is it running?"
-                ) from None
+            except (RuntimeError, ValueError) as error:
+                raise ConfigurationError(_not_connected(options, error)) from None
         return self._connected
+
+    def _heartbeat(self) -> float:
+        from fairlib.durable.workflow import HEARTBEAT_SECONDS
+
+        is_billed = _CLOUD.search(self._address or "")
+        usual = _CLOUD_HEARTBEAT_SECONDS if is_billed else HEARTBEAT_SECONDS
+        return float(self._heartbeat_seconds or usual)
 
     def _name(self, key: SessionKey) -> str:
         return f"{self.queue} {json.dumps(list(key))}"
@@ -107,7 +122,7 @@ class TemporalRuns:
         async with SessionLog(self.store, key).writing() as writer:
             if session_id and await self.ais_running(session_id, user=user):
                 raise busy
-            ref = RunRef(user, key.id, new_run_id())
+            ref = RunRef(user, key.id, new_run_id(), self._heartbeat())
             await writer.append(ModuleState(_SUBMITTED, prompt))
             with _explained(key.id):
                 await client.start_workflow(
@@ -205,11 +220,21 @@ class TemporalRuns:
             activities=[resume],
             max_concurrent_activities=concurrency,
             max_cached_workflows=0,  # or a dead worker's workflows would wait for it
-            max_heartbeat_throttle_interval=timedelta(seconds=_BEAT_SECONDS),
+            max_heartbeat_throttle_interval=timedelta(seconds=0.25),  # each run sets its own pace
         ).run()
 
     def serve(self, agent: Agent, *, concurrency: int = 20, deps: Any = None) -> None:
         run_sync(self.aserve(agent, concurrency=concurrency, deps=deps))
+
+
+def _not_connected(options: dict[str, Any], error: Exception) -> str:
+    cause, host = Masker().in_error(error), options["target_host"]
+    if "ConnectionRefused" in cause:
+        return f"Cannot reach Temporal at {host}: is it running?"
+    if key := options.get("api_key"):
+        cause = cause.replace(key, "[key]")
+    cause = " ".join(cause.split())[:400]
+    return f"Cannot connect to Temporal at {host}: check its address, TLS and API key. {cause}"
 
 
 async def _resume(session: Session, run_id: str) -> bool:
@@ -232,9 +257,12 @@ async def _resume(session: Session, run_id: str) -> bool:
 async def _while_beating(work: Any) -> bool:
     from temporalio import activity
 
+    from fairlib.durable.workflow import MISSED_BEATS
+
+    pace = (activity.info().heartbeat_timeout or timedelta.max) / MISSED_BEATS
     task = asyncio.ensure_future(work)
     try:
-        while not (await asyncio.wait([task], timeout=_BEAT_SECONDS))[0]:
+        while not (await asyncio.wait([task], timeout=pace.total_seconds()))[0]:
             activity.heartbeat()
         return bool(task.result())
     finally:

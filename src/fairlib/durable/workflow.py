@@ -9,7 +9,9 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 
 ACTIVITY = "fairlib.resume.1"
-HEARTBEAT_SECONDS = 4
+HEARTBEAT_SECONDS = 2.0
+# A worker that misses this many heartbeats has lost its run.
+MISSED_BEATS = 3
 _MOST_ATTEMPTS = 30
 
 
@@ -18,6 +20,7 @@ class RunRef:
     user: str | None
     session_id: str
     run_id: str
+    heartbeat_seconds: float = HEARTBEAT_SECONDS
 
 
 @workflow.defn(name="fairlib.run.1", sandboxed=False)
@@ -38,7 +41,7 @@ class AgentRun:
                 ACTIVITY,
                 ref,
                 start_to_close_timeout=timedelta(days=365),
-                heartbeat_timeout=timedelta(seconds=HEARTBEAT_SECONDS),
+                heartbeat_timeout=timedelta(seconds=MISSED_BEATS * ref.heartbeat_seconds),
                 cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
                 retry_policy=RetryPolicy(
                     initial_interval=timedelta(seconds=0.2),

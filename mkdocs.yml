@@ -28,6 +28,7 @@ nav:
   - Tasks:
       - agents.md
       - models.md
+      - providers.md
       - files.md
       - documents.md
       - memory.md

@@ -58,11 +58,20 @@ def isolated(monkeypatch, tmp_path, dead_host):
         )
         if (
             ours
-            or name.startswith("TEMPORAL_")
+            or name.startswith(("TEMPORAL_", "AWS_", "AZURE_", "GOOGLE_", "CLOUD_ML_"))
             or name.endswith(("_API_KEY", "_BASE_URL", "_API_BASE", "_ENDPOINT"))
         ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("OLLAMA_HOST", dead_host)
+    # No cloud's library may find the user's own sign-in, or ask a metadata server.
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential")
+    for name in (
+        "AWS_CONFIG_FILE",
+        "AWS_SHARED_CREDENTIALS_FILE",
+        "GOOGLE_APPLICATION_CREDENTIALS",
+    ):
+        monkeypatch.setenv(name, str(tmp_path / name.lower()))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / ".config"))
     monkeypatch.chdir(tmp_path)

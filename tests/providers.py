@@ -5,7 +5,7 @@ import functools
 import json
 import re
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from fairlib import Agent
 from tests.servers import ChatServer, OllamaServer, Raw, Server
@@ -18,10 +18,16 @@ def _checker(kind):
     return TypeAdapter(kind)
 
 
+def _plain(value):
+    if isinstance(value, BaseModel):  # a request may hold the blocks of a reply
+        return value.model_dump(exclude_unset=True, exclude=set(value.model_extra or ()))
+    return list(value)
+
+
 def misfit(kind, value):
     """Why a value is not of an SDK's type. Pydantic drops unknown keys, which shows as a change."""
     try:
-        checked = json.loads(json.dumps(_checker(kind).validate_python(value), default=list))
+        checked = json.loads(json.dumps(_checker(kind).validate_python(value), default=_plain))
     except ValueError as error:
         return str(error)[:600]
     return None if checked == value else f"Extra inputs are not permitted: {value}"
@@ -61,15 +67,14 @@ def not_strict(schema):
 class StandIn:
     model = "m"
     provider = ""
+    place = {}
 
     @property
     def base_url(self):
         return self.url
 
     def adapter(self, model=None, **arguments):
-        kwargs = {"base_url": self.base_url, "api_key": KEY, **arguments}
-        if self.provider == "ollama":
-            del kwargs["api_key"]
+        kwargs = {"base_url": self.base_url, "api_key": KEY, **self.place, **arguments}
         alias = {"provider": self.provider, "model_name": model or self.model, "kwargs": kwargs}
         from fairlib import Config
 
@@ -106,7 +111,7 @@ class Compatible(StandIn, ChatServer):
 
 
 class OpenAI(Compatible):
-    model = "gpt-4o"
+    model, deployments = "gpt-4o", {}
 
     def problem_with(self, body):
         from openai.types.chat import completion_create_params as params
@@ -114,6 +119,14 @@ class OpenAI(Compatible):
         ids = [call["id"] for message in body["messages"] for call in message.get("tool_calls", ())]
         if any(len(call_id) > 40 for call_id in ids):
             return "An id is too long"
+        if len(body.get("tools", ())) > 128:
+            return "Invalid 'tools': array too long"
+        model = self.deployments.get(body["model"], body["model"])
+        if body.get("tools") and re.match(r"gpt-(5\.[6-9]|[6-9])", model):
+            return (
+                f"Function tools with reasoning_effort are not supported for {model} in "
+                "/v1/chat/completions. Please use /v1/responses instead."
+            )
         return misfit(params.CompletionCreateParams, body) or super().problem_with(body)
 
 
@@ -122,7 +135,8 @@ class Azure(OpenAI):
     base_url = property(lambda self: self.host)
 
     def problem_with(self, body):
-        return super().problem_with(body) if self.headers[-1]["api-key"] else "No api-key header"
+        is_signed = self.headers[-1]["api-key"] or self.headers[-1]["authorization"]
+        return super().problem_with(body) if is_signed else "No api-key header"
 
 
 class Mistral(Compatible):
@@ -137,7 +151,13 @@ class Mistral(Compatible):
         ids = [call["id"] for message in body["messages"] for call in message.get("tool_calls", ())]
         if not all(re.fullmatch("[a-zA-Z0-9]{9}", call_id) for call_id in ids):
             return "Tool call id must be a-z, A-Z, 0-9, with a length of 9"
-        return super().problem_with(body)
+        plain = [
+            {**m, "content": [block for block in m["content"] if block["type"] != "thinking"]}
+            if isinstance(m["content"], list)
+            else m
+            for m in body["messages"]
+        ]
+        return super().problem_with({**body, "messages": plain})
 
 
 class Groq(Compatible):
@@ -147,12 +167,13 @@ class Groq(Compatible):
 
 
 class DeepSeek(Compatible):
-    model = "deepseek-reasoner"
+    model = "deepseek-flash"
 
     def problem_with(self, body):
         if "json_schema" in body.get("response_format", {}):
             return "This type is unavailable now"
-        if any("tool_calls" in m and "reasoning_content" not in m for m in body["messages"]):
+        said = [m for m in body["messages"] if m["role"] == "assistant" and body.get("tools")]
+        if any("reasoning_content" not in message for message in said):
             return "Missing reasoning_content"
         return super().problem_with(body)
 
@@ -217,7 +238,12 @@ class Anthropic(StandIn, Server):
                 if call_id in seen or not re.fullmatch(r"[\w-]+", call_id, re.A):
                     return "tool_use ids must be unique, and match the pattern"
                 seen.add(call_id)
-        return None if turns[-1]["role"] == "user" else "This model does not support prefill"
+        is_paused = any(b["type"] == "server_tool_use" for b in turns[-1]["content"] if "type" in b)
+        return (
+            None
+            if turns[-1]["role"] == "user" or is_paused
+            else "This model does not support prefill"
+        )
 
     def encode(self, message, body):
         blocks = list(message.get("blocks", ()))
@@ -230,7 +256,7 @@ class Anthropic(StandIn, Server):
         finish = message.get("finish", "stop")
         reason = {**names, "content_filter": "refusal"}.get(finish, finish)
         usage = {"input_tokens": 10, "output_tokens": 3, **message.get("usage", {})}
-        head = {"id": "msg_1", "type": "message", "role": "assistant", "model": body["model"]}
+        head = {"id": "msg_1", "type": "message", "role": "assistant", "model": body.get("model")}
         if not body.get("stream"):
             return whole({**head, "content": blocks, "stop_reason": reason, "usage": usage})
         begun = {**head, "content": [], "usage": {**usage, "output_tokens": 1}}
@@ -241,7 +267,7 @@ class Anthropic(StandIn, Server):
             {
                 "type": "message_delta",
                 "delta": {"stop_reason": reason},
-                "usage": {"output_tokens": 3},
+                "usage": {"output_tokens": 3, **message.get("usage", {})},
             },
             {"type": "message_stop"},
         )
@@ -249,7 +275,11 @@ class Anthropic(StandIn, Server):
     def _block(self, index, block):
         grown = {key: block[key] for key in ("text", "thinking", "signature") if key in block}
         start = {**block, **dict.fromkeys(grown, ""), **({"input": {}} if "input" in block else {})}
+        cited = start.pop("citations", ())
         yield {"type": "content_block_start", "index": index, "content_block": start}
+        for citation in cited:
+            delta = {"type": "citations_delta", "citation": citation}
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
         if block.get("input"):
             grown["partial_json"] = json.dumps(block["input"])
         for key, text in grown.items():
@@ -263,13 +293,14 @@ class Gemini(StandIn, Server):
     """It signs the first call of each reply, and wants that signature back."""
 
     path = r"/v1(beta)?/models/[\w.-]+:(generateContent|streamGenerateContent\?alt=sse)"
+    key_header = "x-goog-api-key"
     model, signature = "gemini-3.6-flash", "c2lnbmVkIGJ5IEdlbWluaSE="
     base_url = property(lambda self: self.host)
 
     def problem_with(self, body):
         from google.genai import types
 
-        if not self.headers[-1]["x-goog-api-key"]:
+        if not self.headers[-1][self.key_header]:
             return "API key not valid"
         fields = {"contents", "tools", "systemInstruction", "generationConfig", "continuationToken"}
         try:
@@ -279,10 +310,17 @@ class Gemini(StandIn, Server):
                 types.Content.model_validate_json(json.dumps(turn))
         except ValueError as error:
             return str(error)[:600]
-        for function in (function for tool in tools for function in tool.function_declarations):
+        for function in (
+            function for tool in tools for function in tool.function_declarations or ()
+        ):
             if not re.fullmatch(r"[A-Za-z_][\w.:-]{0,127}", function.name):
                 return "Invalid function name"
-        unknown = body.keys() - fields
+        choice = types.ToolConfig.model_validate(body.get("toolConfig", {}))
+        is_mixed = len({bool(tool.function_declarations) for tool in tools}) == 2
+        is_flagged = bool(choice.include_server_side_tool_invocations)
+        if is_flagged != (is_mixed and self.provider == "gemini"):
+            return "Built-in tools and functions need include_server_side_tool_invocations"
+        unknown = body.keys() - fields - {"toolConfig"}
         return f"Unknown name {unknown}" if unknown else self._problem_with_turns(body["contents"])
 
     def _problem_with_turns(self, turns):
@@ -327,7 +365,7 @@ class Gemini(StandIn, Server):
 class Responses(StandIn, Server):
     """A reply may give `items` to go before its text."""
 
-    path, model = "/v1/responses", "gpt-5"
+    path, model = "/v1/responses", "gpt-6.2-sol"
 
     def problem_with(self, body):
         from openai.types.responses import response_create_params as params
@@ -346,7 +384,8 @@ class Responses(StandIn, Server):
             if index + 1 == len(items) or "id" not in items[index + 1]:
                 return "A reasoning item was provided without its required following item"
         wanted = body.get("text", {}).get("format", {})
-        for item in [*body.get("tools", ()), *([wanted] if wanted else [])]:
+        functions = [tool for tool in body.get("tools", ()) if tool["type"] == "function"]
+        for item in [*functions, *([wanted] if wanted else [])]:
             schema = item.get("schema") or item["parameters"]
             if item.get("strict", True) and (problem := not_strict(schema)):
                 return problem
@@ -355,7 +394,9 @@ class Responses(StandIn, Server):
     def encode(self, message, body):
         items, text = list(message.get("items", ())), message.get("content") or ""
         if text:
-            content = [{"type": "output_text", "text": text, "annotations": []}]
+            content = [
+                {"type": "output_text", "text": text, "annotations": message.get("annotations", [])}
+            ]
             said = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed"}
             items.append({**said, "content": content, **message.get("more", {})})
         for index, call in enumerate(message.get("tool_calls", ())):
@@ -387,7 +428,26 @@ class Responses(StandIn, Server):
         )
 
 
+class AzureResponses(Responses):
+    path, base_url = "/openai/v1/responses", property(lambda self: self.host)
+
+
+class BothFormats(OpenAI):
+    """OpenAI itself, or an Azure resource."""
+
+    path = r"(/openai)?/v1/(chat/completions|responses)"
+
+    def problem_with(self, body):
+        kind = Responses if self.paths[-1].endswith("responses") else OpenAI
+        return kind.problem_with(self, body)
+
+    def encode(self, message, body):
+        kind = Responses if self.paths[-1].endswith("responses") else OpenAI
+        return kind.encode(self, message, body)
+
+
 STAND_INS = {
+    "azure-responses": AzureResponses,
     "openai": OpenAI,
     "openai-responses": Responses,
     "azure-openai": Azure,
@@ -406,6 +466,8 @@ STAND_INS = {
 
 
 def stand_in(name, replies):
-    server = STAND_INS[name](replies)
-    server.provider = name
+    from tests.clouds import CLOUD_STAND_INS
+
+    server = {**STAND_INS, **CLOUD_STAND_INS, "openai:both": BothFormats}[name](replies)
+    server.provider = name.partition(":")[0]
     return server

@@ -59,8 +59,11 @@ class Server:
 
             def do_POST(self):
                 data = self.rfile.read(int(self.headers.get("content-length", 0)))
+                outer.last_body = data
                 outer.peers.add(self.client_address)
-                response = outer.respond(self.path, json.loads(data or "{}"), self.headers)
+                is_form = "urlencoded" in self.headers.get("content-type", "")
+                body = dict(parse_qsl(data.decode())) if is_form else json.loads(data or "{}")
+                response = outer.respond(self.path, body, self.headers)
                 self.send_response(response.status)
                 self.send_header("content-type", response.content_type)
                 self.send_header("content-length", str(len(response.body)))

@@ -172,6 +172,7 @@ if TYPE_CHECKING:
         OBSERVATION_PREFIX as OBSERVATION_PREFIX,
         Observation as Observation,
         Pdf as Pdf,
+        Source as Source,
         Thought as Thought,
         ToolCallBatch as ToolCallBatch,
         Usage as Usage,
@@ -249,6 +250,15 @@ if TYPE_CHECKING:
     from fairlib.models.load_balancer import LoadBalancerAdapter as LoadBalancerAdapter
     from fairlib.models.manager import ModelManager as ModelManager
     from fairlib.models.ollama import OllamaAdapter as OllamaAdapter
+    from fairlib.models.bedrock import BedrockAdapter as BedrockAdapter
+    from fairlib.models.providers import (
+        Provider as Provider,
+        register_provider as register_provider,
+    )
+    from fairlib.models.vertex import (
+        VertexClaudeAdapter as VertexClaudeAdapter,
+        VertexGeminiAdapter as VertexGeminiAdapter,
+    )
     from fairlib.models.openai import OpenAIAdapter as OpenAIAdapter
     from fairlib.models.openai_responses import OpenAIResponsesAdapter as OpenAIResponsesAdapter
     from fairlib.models.resilient import ResilientModel as ResilientModel
@@ -421,7 +431,8 @@ _NAMES_BY_MODULE = {
     ),
     "core.mcp_settings": "MCPServerConfig",
     "core.message": (
-        "Action DoneReason FinalAnswer Image Message OBSERVATION_PREFIX Observation Pdf Thought "
+        "Action DoneReason FinalAnswer Image Message OBSERVATION_PREFIX Observation Pdf Source "
+        "Thought "
         "ToolCallBatch Usage"
     ),
     "core.packs": "ToolPack",
@@ -459,6 +470,9 @@ _NAMES_BY_MODULE = {
     "models.load_balancer": "LoadBalancerAdapter",
     "models.manager": "ModelManager",
     "models.ollama": "OllamaAdapter",
+    "models.bedrock": "BedrockAdapter",
+    "models.providers": "Provider register_provider",
+    "models.vertex": "VertexClaudeAdapter VertexGeminiAdapter",
     "models.openai": "OpenAIAdapter",
     "models.openai_responses": "OpenAIResponsesAdapter",
     "models.resilient": "ResilientModel",

@@ -2,6 +2,7 @@
 
 import base64
 import copy
+import itertools
 import json
 from decimal import Decimal
 
@@ -11,17 +12,20 @@ from pydantic import BaseModel, Field
 from fairlib import (
     Action,
     Agent,
+    ConfigurationError,
     DegradedResponse,
     DoneReason,
     Image,
     Message,
     ModelInvocationEvent,
     ModelStreamChunkEvent,
+    Pdf,
     PlannerParseError,
     ToolRegistry,
     tool,
 )
-from fairlib.models.profiles import PROVIDERS
+from fairlib.models.providers import PROVIDERS
+from tests.clouds import CLOUD_STAND_INS, frame, frames
 from tests.pdfs import pdf_with
 from tests.providers import KEY, STAND_INS
 from tests.servers import Raw, calls, error, wire_call
@@ -33,7 +37,7 @@ TWO_CALLS = calls(
     wire_call("stock", '{"sku": "K2"}', "a1"), wire_call("stock", '{"sku": "é"}', "b")
 )
 
-pytestmark = pytest.mark.parametrize("name", STAND_INS)
+pytestmark = pytest.mark.parametrize("name", [*STAND_INS, *CLOUD_STAND_INS])
 streamed_or_not = pytest.mark.parametrize("streamed", [False, True])
 
 
@@ -50,7 +54,7 @@ def sent(server, index=-1):
 
 
 def test_every_served_provider_is_covered(name):
-    assert set(STAND_INS) == set(PROVIDERS) - {"hf"}
+    assert {*STAND_INS, *CLOUD_STAND_INS} >= set(PROVIDERS) - {"hf", "load_balancer"}
 
 
 def test_plain(provider, name):
@@ -78,7 +82,10 @@ def test_parallel_calls_keep_the_prefix_stable(provider, stock, name, streamed):
     assert (result.output, sorted(stock.asked)) == ("41 and 0", ["K2", "K2", "é", "é"])
     assert (result.usage.prompt_tokens, result.usage.completion_tokens) == (30, 9)
     key = next(key for key in ("messages", "contents", "input") if key in server.requests[0])
-    for earlier, later in zip(server.requests, server.requests[1:], strict=False):
+    # Bedrock's mark for the cache moves to the end of each request.
+    mark = ', {"cachePoint": {"type": "default"}}'
+    requests = [json.loads(json.dumps(body).replace(mark, "")) for body in server.requests]
+    for earlier, later in itertools.pairwise(requests):
         assert {**later, key: later[key][: len(earlier[key])]} == earlier
 
 
@@ -92,7 +99,7 @@ class Order(BaseModel):
 def test_typed_output(provider, stock, name, streamed):
     server = provider(name, '{"sku": "K2", "units": 2}', TWO_CALLS, "no", '{"sku": "K3"}')
     assert ask(Agent(server.adapter()), streamed, output=Order).output == Order(sku="K2", units=2)
-    constraints = ("response_format", '"format"', "responseJsonSchema")
+    constraints = ("response_format", '"format"', "responseJsonSchema", "textFormat")
     assert any(key in sent(server) for key in constraints) == (name != "deepseek")
     assert ask(Agent(server.adapter(), tools=[stock]), streamed, output=Order).output.sku == "K3"
     assert not any(key in sent(server, 1) for key in constraints)
@@ -114,7 +121,7 @@ def test_errors(provider, name, response, kind, requests):
     with pytest.raises(DegradedResponse) as caught:
         Agent(server.adapter()).run("go")
     assert (caught.value.kind, len(server.requests)) == (kind, requests)
-    assert name == "ollama" or KEY not in str(caught.value)
+    assert KEY not in str(caught.value)
 
 
 @streamed_or_not
@@ -190,7 +197,8 @@ def test_a_pdf_goes_whole_or_as_its_text(provider, tmp_path, name):
     (tmp_path / "fees.pdf").write_bytes(data := pdf_with("The fee is 40"))
     server = provider(name, "40")
     Agent(server.adapter()).run("What fee?", files="fees.pdf")
-    whole = name in ("openai", "openai-responses", "anthropic", "gemini", "openrouter")
+    whole = name in ("openai", "anthropic", "gemini", "openrouter", *CLOUD_STAND_INS)
+    whole |= name.endswith("-responses")
     assert (base64.b64encode(data).decode() in sent(server)) is whole
     assert ("The fee is 40" in sent(server)) is not whole
 
@@ -204,6 +212,20 @@ def test_a_decimal_keeps_its_digits(provider, name, streamed):
 
     def with_a_long_number(body):
         reply = server.encode(calls(wire_call("pay", '{"amount": 7}')), body)
+        if "eventstream" in reply.content_type:  # its frames have checksums
+            call = {
+                "toolUseId": "a",
+                "name": "pay",
+                "input": {"amount": "0.12345678901234567890120"},
+            }
+            unquoted = json.dumps(call["input"]).replace(' "', " ").replace('"}', "}")
+            at = {"contentBlockIndex": 0}
+            return frames(
+                frame("contentBlockStart", {**at, "start": {"toolUse": {**call, "input": ""}}}),
+                frame("contentBlockDelta", {**at, "delta": {"toolUse": {"input": unquoted}}}),
+                frame("messageStop", {"stopReason": "tool_use"}),
+                frame("metadata", {"usage": {"inputTokens": 1, "outputTokens": 1}}),
+            )
         digits = b"0.12345678901234567890120"
         return Raw(reply.body.replace(b" 7", b" " + digits), 200, reply.content_type)
 
@@ -215,8 +237,89 @@ def test_a_decimal_keeps_its_digits(provider, name, streamed):
 def test_plain_use_with_exported_tools_and_a_nameless_result(provider, stock, name):
     server = provider(name, TWO_CALLS, "ok", "ok")
     model = server.adapter(options={"temperature": 0})
-    reply = model.invoke(HI, tools=ToolRegistry([stock]).for_provider(name))
+    reply = model.invoke(HI, tools=ToolRegistry([stock]).for_provider(server.provider))
     assert "sku" in sent(server)
     results = [Message("tool", "41", tool_call_id=call.call_id) for call in reply.tool_calls]
     assert model.invoke([*HI, reply, *results], tools=[stock]).content == model.chat(HI) == "ok"
     assert "0.7" not in sent(server)
+
+
+def test_a_pdf_in_a_result_is_not_dropped(provider, stock, name):
+    server = provider(name, "ok")
+    model, call = server.adapter(), Action("stock", {"sku": "K2"}, "abcdefgh1")
+    pdfs = [Pdf(base64.b64encode(b"%PDF-1.4 " + end).decode(), "a.pdf") for end in (b"a", b"b")]
+    result = Message("tool", "", tool_call_id=call.call_id, name="stock", pdfs=pdfs)
+    history = [*HI, Message("assistant", "", [call]), result]
+    if model.profile.pdfs:
+        model.invoke(history, tools=[stock])
+        assert all(pdf.data in sent(server) for pdf in pdfs)
+    else:
+        with pytest.raises(DegradedResponse, match="cannot read PDFs"):
+            model.invoke(history, tools=[stock])
+
+
+def test_extra_headers_and_fields_go_where_they_belong(provider, name):
+    refusal = error(400, "No team token-of-the-gateway")
+    server = provider(name, "ok", refusal)
+    server.problem_with = lambda body: None
+    model = server.adapter(options={"extra_headers": {"X-Team": "token-of-the-gateway"}})
+    agent = Agent(model, options={"extra_headers": {"x-b": "2"}, "extra_body": {"novel": {"a": 1}}})
+    agent.run("go")
+    assert (server.headers[0]["x-team"], server.headers[0]["x-b"]) == ("token-of-the-gateway", "2")
+    assert server.requests[0]["novel"] == {"a": 1} and "extra" not in sent(server).lower()
+    with pytest.raises(DegradedResponse) as caught:
+        agent.run("go")
+    assert "token-of" not in f"{caught.value} {model.describe_config()}"
+
+
+def test_a_key_function_is_asked_for_each_request(provider, name):
+    server, keys = provider(name, "ok", "ok", error(401, "Expired: key-3")), itertools.count(1)
+    model = server.adapter(api_key=lambda: f"key-{next(keys)}")
+    model._inspected = True  # or Ollama's would first ask about its model
+    for number in (1, 2):
+        model.invoke(HI)
+        assert f"key-{number}" in str(server.headers[-1])
+    with pytest.raises(DegradedResponse, match=r"Expired: \*\*\*\. Check the function"):
+        model.invoke(HI)
+
+
+def test_reasoning_effort_has_one_spelling(provider, name):
+    server = provider(name, "ok")
+    server.adapter().invoke(HI, reasoning_effort="high")
+    places = ('"reasoning_effort": "high"', '"effort": "high"', '"HIGH"', '"think": "high"')
+    assert sum(place in sent(server) for place in places) == 1
+    with pytest.raises(ConfigurationError, match="reasoning_effort='utmost'. It takes: .*high"):
+        server.adapter().invoke(HI, reasoning_effort="utmost")
+
+
+@pytest.mark.parametrize("choice", ["required", "stock", {"type": "tool", "name": "stock"}])
+def test_a_call_is_forced_only_until_there_has_been_one(provider, stock, name, choice):
+    server = provider(name, TWO_CALLS, "41", TWO_CALLS, "41")
+    session = Agent(server.adapter(), tools=[stock], options={"tool_choice": choice}).session()
+    if name == "ollama":
+        with pytest.raises(ConfigurationError, match="does not take tool_choice"):
+            session.run("go")
+        return
+    assert (session.run("go"), session.run("again")) == ("41", "41")
+    marks = ("tool_choice", "toolChoice", "functionCallingConfig")
+    forced = [any(mark in sent(server, index) for mark in marks) for index in range(4)]
+    assert forced == [True, False, True, False]
+
+
+def test_calls_can_be_forbidden(provider, stock, name):
+    server = provider(name, TWO_CALLS, "41", "ok")
+    model = server.adapter()
+    history = Agent(model, tools=[stock]).run_result("go").messages
+    model.invoke([*history, *HI], tools=[stock], tool_choice="none")
+    assert '"none"' in sent(server).lower() or '"tools"' not in sent(server)
+    assert "41" in sent(server)
+
+
+def test_the_requests_id_is_kept(provider, name):
+    def with_an_id(body):
+        reply = server.encode({"content": "ok"}, body)
+        reply.headers["x-amzn-RequestId" if name == "bedrock" else "x-request-id"] = "req_7"
+        return reply
+
+    server = provider(name, with_an_id)
+    assert Agent(server.adapter()).run_result("go").usage.request_id == "req_7"

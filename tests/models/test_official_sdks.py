@@ -4,11 +4,14 @@ and our exported tools, and send its request where and how we do."""
 import json
 
 import anthropic
+import botocore.session
 import openai
 import pytest
 from google import genai
+from google.oauth2.credentials import Credentials
 
 from fairlib import Message, ToolRegistry
+from tests.clouds import AWS_SECRET
 from tests.providers import KEY
 from tests.servers import calls, wire_call
 
@@ -35,7 +38,7 @@ def test_chat_completions(provider, stock, monkeypatch, name, streamed):
     with (openai.AzureOpenAI if azure else openai.OpenAI)(api_key=KEY, **where) as client:
         tools = ToolRegistry([stock]).for_provider(name, strict=True)
         reply = client.chat.completions.create(
-            model="gpt-4o", messages=HI, tools=tools, stream=streamed
+            model=server.model, messages=HI, tools=tools, stream=streamed
         )
         message = list(reply)[-2].choices[0].delta if streamed else reply.choices[0].message
     call = message.tool_calls[0].function
@@ -82,3 +85,51 @@ def test_gemini(provider, stock, streamed):
     assert reply.function_calls[0].args == {"sku": "K2"}
     assert_ours_is_alike(server, stock, streamed, ["x-goog-api-key"])
     assert server.requests[0]["contents"] == server.requests[1]["contents"]
+
+
+def test_gemini_on_vertex(provider, stock, streamed):
+    server = provider("vertex", REPLY, REPLY)
+    where = {"project": "shop", "location": "global", "credentials": Credentials(KEY)}
+    options = {"base_url": server.host, "api_version": "v1"}
+    with genai.Client(vertexai=True, http_options=options, **where) as client:
+        send = client.models.generate_content_stream if streamed else client.models.generate_content
+        reply = send(model=server.model, contents="hi")
+        reply = list(reply)[-2] if streamed else reply
+    assert reply.function_calls[0].args == {"sku": "K2"}
+    assert_ours_is_alike(server, stock, streamed, ["authorization"])
+
+
+def test_claude_on_vertex(provider, stock, streamed):
+    server = provider("vertex:claude", REPLY, REPLY)
+    where = {"project_id": "shop", "region": "global", "base_url": server.url}
+    with anthropic.AnthropicVertex(access_token=KEY, **where) as client:
+        reply = client.messages.create(
+            model=server.model, max_tokens=9, messages=HI, stream=streamed
+        )
+        assert list(reply)[-1].type == "message_stop" if streamed else reply.content
+    assert_ours_is_alike(server, stock, streamed, ["authorization"])
+    assert len({request["anthropic_version"] for request in server.requests}) == 1
+
+
+def test_bedrock(provider, stock, streamed):
+    server = provider("bedrock", REPLY, REPLY)
+    client = botocore.session.Session().create_client(
+        "bedrock-runtime",
+        "eu-west-1",
+        endpoint_url=server.host,
+        aws_access_key_id="AKID",
+        aws_secret_access_key=AWS_SECRET,
+    )
+    request = {
+        "modelId": server.model,
+        "messages": [{"role": "user", "content": [{"text": "hi"}]}],
+        "toolConfig": {"tools": ToolRegistry([stock]).for_provider("bedrock")},
+    }
+    if streamed:
+        ending = list(client.converse_stream(**request)["stream"])[-2]["messageStop"]
+    else:
+        ending = client.converse(**request)
+    client.close()
+    assert ending["stopReason"] == "tool_use"
+    assert_ours_is_alike(server, stock, streamed, [])
+    assert server.requests[0]["toolConfig"] == server.requests[1]["toolConfig"]

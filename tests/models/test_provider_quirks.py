@@ -195,8 +195,8 @@ def test_azure_by_its_variables(provider, monkeypatch):
         Agent("azure-openai:mine")
     server = provider("azure-openai", "ok")
     monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", server.host + "/")
-    with pytest.raises(ConfigurationError, match="AZURE_OPENAI_API_KEY"):
-        Agent("azure-openai:mine")
+    with pytest.raises(DegradedResponse, match="AZURE_OPENAI_API_KEY"):
+        Agent("azure-openai:mine").run("go")
     monkeypatch.setenv("AZURE_OPENAI_API_KEY", KEY)
     assert Agent("azure-openai:mine").run("go") == "ok"
     assert server.paths == ["/openai/v1/chat/completions"]

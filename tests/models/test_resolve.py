@@ -14,7 +14,7 @@ def test_a_key_then_ollama_then_the_embedded_model(monkeypatch, ollama_server, c
     monkeypatch.setenv("OLLAMA_HOST", ollama_server(routes={"/api/tags": tags}).host)
     assert chosen(Config()) == "ollama:qwen3:8b"
     monkeypatch.setenv("OPENAI_API_KEY", "TESTKEY9")
-    assert chosen(Config()) == "openai:gpt-4o"
+    assert chosen(Config()) == "openai:gpt-6.2-sol"
     said = capsys.readouterr()
     assert said.out == "" and said.err.count("Choose another") == 3 and "TESTKEY9" not in said.err
 

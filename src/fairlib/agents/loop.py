@@ -144,5 +144,11 @@ def _said(
     """The model's turn as history keeps it: its reasoning stays, and its format does not."""
     reply = step.reply or Message("assistant", "")
     return Message(
-        "assistant", text, calls, usage=step.usage, reasoning=reply.reasoning, carried=reply.carried
+        "assistant",
+        text,
+        calls,
+        usage=step.usage,
+        reasoning=reply.reasoning,
+        carried=reply.carried,
+        sources=reply.sources,
     )

@@ -124,9 +124,13 @@ def _agent_parts(agent: Agent) -> saved.SavedParts:
         "instructions": callable(agent.instructions),
         **agent._given,
     }
+    values = {**_values(agent, saved.AGENT_VALUES), **agent._rules, "persona": agent.persona}
+    if "extra_headers" in agent.options:  # they often hold a key
+        values["options"] = {k: v for k, v in agent.options.items() if k != "extra_headers"}
+        code["options"] = True
     return saved.SavedParts(
         kind="Agent",
-        values={**_values(agent, saved.AGENT_VALUES), **agent._rules, "persona": agent.persona},
+        values=values,
         modules=[module.name for module in agent.modules],
         needs=[name for name, given in code.items() if given],
     )

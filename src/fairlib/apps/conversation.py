@@ -21,8 +21,8 @@ from fairlib.apps.commands import Conversation
 from fairlib.apps.monitoring import monitoring
 from fairlib.apps.presets import build_agent
 from fairlib.apps.prompting import approve, ask_user, refuse
-from fairlib.apps.terminal import Progress, note
-from fairlib.apps.view import usage_line
+from fairlib.apps.terminal import Progress, note, say
+from fairlib.apps.view import page_lines, usage_line
 from fairlib.core.config import current_settings
 from fairlib.core.errors import FairlibError, InputError
 from fairlib.core.event_bus import AgentEventBus
@@ -54,7 +54,7 @@ def ask(
         progress = Progress(verbose=verbose, live=sys.stdout.isatty() and not as_json)
         result = _turn(agent.session(session_id), question, progress)
         if as_json:
-            cited = knowing.sources_as_json(progress.citations) if progress.citations else {}
+            cited = knowing.sources_as_json(progress.citations, result.sources)
             print(json.dumps({**_as_json(result), **cited}), flush=True)
         else:
             _show(result, progress)
@@ -64,6 +64,8 @@ def _show(result: Result[Any], progress: Progress) -> None:
     progress.answer(str(result.output))
     if progress.citations:
         knowing.show_sources(progress.citations)
+    if result.sources:
+        say("\n".join(["\nSources:", *page_lines(result.sources)]))
 
 
 def chat(first: str, choice: Choice, session_id: str | None, verbose: bool) -> bool:

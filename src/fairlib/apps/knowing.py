@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from fairlib.apps.view import doubts, short_path, shown_place, source_lines
 from fairlib.core.config import Config, current_settings
 from fairlib.core.errors import InputError
 from fairlib.core.grounding import CitationReport
+from fairlib.core.message import Source
 from fairlib.retrieval.folder import FolderRetriever
 from fairlib.retrieval.ingesting import OnProgress
 from fairlib.retrieval.knowledge import KnowledgeBase
@@ -91,6 +92,9 @@ def show_sources(report: CitationReport) -> None:
         note(f"Warning: {doubt}")
 
 
-def sources_as_json(report: CitationReport) -> dict[str, Any]:
-    sources = [{"marker": s.marker, "text": s.content, **s.metadata} for s in report.sources]
+def sources_as_json(report: CitationReport | None, pages: Sequence[Source]) -> dict[str, Any]:
+    sources = [{"url": page.url, "title": page.title, "text": page.quote} for page in pages]
+    if report is None:
+        return {"sources": sources} if sources else {}
+    sources[:0] = [{"marker": s.marker, "text": s.content, **s.metadata} for s in report.sources]
     return {"sources": sources, "citations": [asdict(check) for check in report.checks]}

@@ -16,7 +16,8 @@ from fairlib.core.errors import FairlibError, describe
 from fairlib.core.files import save_text
 from fairlib.core.message import Message
 from fairlib.mcp.tools import MCPToolRegistry
-from fairlib.models.profiles import PROVIDERS, key_in
+from fairlib.models.profiles import key_in
+from fairlib.models.providers import PROVIDERS
 from fairlib.security.backends import SandboxChoice, sandbox_settings
 
 # Whether it is fine (None for something optional that is absent), and the words about it.
@@ -69,7 +70,9 @@ def _installation() -> Iterator[Finding]:
 
 
 def _keys(config: Config) -> Finding:
-    names = dict.fromkeys(filter(None, (row.get("key_variable") for row in PROVIDERS.values())))
+    names = dict.fromkeys(
+        filter(None, (row.profile.get("key_variable") for row in PROVIDERS.values()))
+    )
     if present := [name for name in names if key_in(name, config)]:
         return True, f"Keys: {', '.join(present)}"
     return None, "No provider's key is set. For a hosted model, put one in .env: see `fair init`."

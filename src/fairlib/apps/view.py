@@ -12,7 +12,7 @@ from fairlib.core import events
 from fairlib.core.errors import FairlibError, RunCancelledError
 from fairlib.core.grounding import CitationCheckStatus, CitationReport, Support, place_of
 from fairlib.core.jsontext import dumps
-from fairlib.core.message import DoneReason, Image, Message, Usage
+from fairlib.core.message import DoneReason, Image, Message, Source, Usage
 from fairlib.core.types import ApprovalRequest
 from fairlib.retrieval.uploads import UPLOAD
 from fairlib.security.masking import Masker
@@ -44,6 +44,7 @@ class TurnView:
     calls: dict[str | None, CallView] = field(default_factory=dict)
     plan: Sequence[events.PlanStep] = ()
     citations: CitationReport | None = None
+    pages: Sequence[Source] = ()
     pending: Sequence[ApprovalRequest] = ()
     notice: str = ""
 
@@ -82,7 +83,7 @@ class TurnView:
             case events.CitationVerificationEvent():
                 self.citations = event.report
             case events.RunFinishedEvent(result=result):
-                self.pending = result.pending
+                self.pending, self.pages = result.pending, result.sources
                 self.pieces = self.pieces if result.pending else [str(result.output)]
                 if result.usage.done_reason is DoneReason.LENGTH:
                     self.notice = "The answer was cut off at the model's limit of tokens."
@@ -107,10 +108,15 @@ def turns_in(
             shown.result, shown.images = message.content, message.images
             shown.succeeded = not message.metadata.get("failed")
         elif message.role == "assistant":
-            turn.pieces = [message.content]
+            turn.pieces, turn.pages = [message.content], [*turn.pages, *message.sources]
     if turns:
         turns[-1].pending = pending
     return turns
+
+
+def page_lines(pages: Iterable[Source]) -> list[str]:
+    """One line for each page that the provider's search gave, however often it is quoted."""
+    return list({page.url: " ".join(f"{page.title} {page.url}".split()) for page in pages}.values())
 
 
 def usage_line(usage: Usage) -> str:

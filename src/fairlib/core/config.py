@@ -14,6 +14,7 @@ from fairlib.core import config_sources as sources
 from fairlib.core import guard_settings as guards
 from fairlib.core import trust
 from fairlib.core.config_sources import checked, has_key, merged, yaml_layer
+from fairlib.core.default_models import DEFAULT_MODELS
 from fairlib.core.errors import ConfigurationError, suggestion
 from fairlib.core.harmless_settings import split_settings
 from fairlib.core.mcp_settings import MCPServerConfig, servers_in
@@ -44,7 +45,8 @@ class ModelSettings(Section):
 
 
 class LLMSettings(Section):
-    timeout: float = Field(default=120, gt=0)
+    # A long reply, or a laptop that loads its model, takes minutes.
+    timeout: float = Field(default=600, gt=0)
     max_retries: int = Field(default=3, ge=0)
     retry_delay: float = Field(default=0.5, ge=0)
     max_retry_wait: float = Field(default=60, ge=0)
@@ -89,9 +91,12 @@ class LimitSettings(Section):
 
 
 _SHIPPED_ALIASES = {
-    "openai_gpt4": {"provider": "openai", "model_name": "gpt-4o"},
-    "anthropic_claude": {"provider": "anthropic", "model_name": "claude-opus-4-8"},
-    "gemini_flash": {"provider": "gemini", "model_name": "gemini-3.6-flash"},
+    alias: {"provider": provider, "model_name": DEFAULT_MODELS[provider]}
+    for alias, provider in (
+        ("openai_gpt4", "openai"),
+        ("anthropic_claude", "anthropic"),
+        ("gemini_flash", "gemini"),
+    )
 }
 # What runs these asks `distrusts` first. A hook must still stop the calls that it is there for.
 _LOADED_UNTRUSTED = ("hooks", "triggers")

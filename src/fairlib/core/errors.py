@@ -115,6 +115,10 @@ class DegradedResponse(FairlibError):
         self.retry_after = retry_after
         # What the provider billed for a reply that could not be used.
         self.usage: Usage | None = None
+        # What the server said about trying again, if anything.
+        self.should_retry: bool | None = None
+        # The part of the request that the server named as one that it does not take.
+        self.refused_feature: str | None = None
 
     @property
     def retryable(self) -> bool:
@@ -162,16 +166,19 @@ class DegradedResponse(FairlibError):
         text = text.lower()
         if status == 402 or any(phrase in text for phrase in _NO_CREDIT_PHRASES):
             return cls.Kind.QUOTA
+        # Too large for a minute's tokens comes as a rate limit, but no wait would mend it.
+        if status == 413 or "request too large" in text or "request_too_large" in text:
+            return cls.Kind.CONTEXT_LENGTH
         if status == 429 or "rate limit" in text or "rate_limit" in text:
             return cls.Kind.RATE_LIMIT
         if any(phrase in text for phrase in _OVERFLOW_PHRASES):
             return cls.Kind.CONTEXT_LENGTH
         if status == 400 and '"content_filter"' in text:
             return cls.Kind.CONTENT_FILTER
-        if status in (401, 403) or "api key not valid" in text:
-            return cls.Kind.AUTH
-        if status == 404:
+        if status in (404, 410) or any(phrase in text for phrase in _NO_MODEL_PHRASES):
             return cls.Kind.NOT_FOUND
+        if status in (401, 403) or "api key not valid" in text or "api_key_invalid" in text:
+            return cls.Kind.AUTH
         if status in (408, 504):
             return cls.Kind.TIMEOUT
         # Groq answers 400 when the model writes a call badly, which another try may mend.
@@ -183,8 +190,25 @@ class UnreadableAttachmentError(DegradedResponse, ConfigurationError):
     """The wrong model for an image or a PDF: a fault of the setup, which failover can mend."""
 
 
-_NO_CREDIT_PHRASES = ("insufficient_quota", "credit balance is too low", "billing_error")
+# The providers' own codes and fixed messages.
+_NO_CREDIT_PHRASES = (
+    *("insufficient_quota", "billing_hard_limit", "billing_not_active"),  # OpenAI
+    *("credit balance is too low", "billing_error", "api usage limits"),  # Anthropic
+    *("perdayperproject", "billing_disabled", "spending cap"),  # Google
+    *("servicequotaexceeded", "too many tokens per day"),  # Bedrock
+    *("key limit exceeded", "budget_exceeded"),  # OpenRouter, LiteLLM
+)
+_NO_MODEL_PHRASES = (
+    *("model_not_found", "model_decommissioned", "deploymentnotfound"),  # OpenAI, Groq, Azure
+    *("model identifier is invalid", "access to the model", "on-demand throughput"),  # Bedrock
+    *("invalid_model", "model not exist"),  # Mistral, DeepSeek
+    *("not a valid model id", "invalid model name"),  # OpenRouter, LiteLLM
+)
 _OVERFLOW_PHRASES = (
+    "maximum model length",
+    "max_model_len",
+    "input is too long",
+    "too many input tokens",
     "context length",
     "context_length",
     "context window",

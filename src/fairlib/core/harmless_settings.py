@@ -20,7 +20,7 @@ Rule = Callable[[Any, Any, Path], bool]
 # them: its files, from the hub or the folder, can bring code.
 _PROVIDERS = re.compile(
     r"openai|openai-responses|azure-openai|anthropic|gemini|deepseek|mistral|groq|openrouter"
-    r"|litellm|ollama|vllm|llamacpp|lmstudio",
+    r"|azure-responses|bedrock|vertex|litellm|ollama|vllm|llamacpp|lmstudio",
     re.I,
 )
 _MODEL_NAME = re.compile(r"(?!.*(\.\.|//))\w[\w.:/@+-]*", re.A)

@@ -142,6 +142,15 @@ class Pdf:
 
 
 @dataclass(frozen=True)
+class Source:
+    """A page that the provider's own search found, and the model cited."""
+
+    url: str
+    title: str = ""
+    quote: str = ""
+
+
+@dataclass(frozen=True)
 class Action:
     """One tool call.
 
@@ -185,6 +194,7 @@ class Message:
     reasoning: str | None = None
     pdfs: Sequence[Pdf] = ()
     carried: Mapping[str, Any] | None = field(default=None, repr=False)
+    sources: Sequence[Source] = ()
 
     def __post_init__(self) -> None:
         if self.role not in _ROLES:
@@ -193,7 +203,7 @@ class Message:
         if self.tool_calls:
             self.tool_calls = [Action.of(call) for call in self.tool_calls]
         self.images = tuple(Image.of(image) for image in self.images) if self.images else ()
-        self.pdfs = tuple(self.pdfs)
+        self.pdfs, self.sources = tuple(self.pdfs), tuple(self.sources)
         self._derived: dict[Hashable, Any] = {}
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -270,6 +280,7 @@ def join_deltas(deltas: Sequence[Message]) -> Message:
         usage=next((delta.usage for delta in reversed(deltas) if delta.usage), None),
         carried=next((delta.carried for delta in reversed(deltas) if delta.carried), None),
         reasoning="".join(delta.reasoning or "" for delta in deltas) or None,
+        sources=[source for delta in deltas for source in delta.sources],
     )
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, PlainSerializer
 
 from fairlib.core.access import Scope
 from fairlib.core.jsontext import with_all_digits
-from fairlib.core.message import Image, Message, Usage
+from fairlib.core.message import Image, Message, Source, Usage
 
 T = TypeVar("T")
 
@@ -122,6 +122,11 @@ class Result(Generic[T]):
     def cost(self) -> float | None:
         """In US dollars, or None if any request's price is unknown."""
         return self.usage.cost
+
+    @property
+    def sources(self) -> list[Source]:
+        """What the model cited from its provider's own search, in any step of this run."""
+        return list(dict.fromkeys(s for message in self.messages for s in message.sources))
 
 
 class GradingCriterion(BaseModel):

@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Sequence
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+from fairlib.core.default_models import DEFAULT_MODELS
 from fairlib.core.errors import ConfigurationError
-from fairlib.core.message import Action, Image, Message, Pdf, Usage
+from fairlib.core.message import Action, Image, Message, Pdf
 from fairlib.core.schema_dialects import strict
 from fairlib.core.types import ToolSpec
 from fairlib.models import wire
+from fairlib.models.anthropic_stream import MessageReader
+from fairlib.models.bound_thinking import BoundThinking
 from fairlib.models.http import HttpAdapter, Kind, payloads
+from fairlib.models.paused_replies import continued
 from fairlib.models.reply_parts import ReplyParts, parts_of
-from fairlib.models.requests import Options
+from fairlib.models.requests import Deltas, Options, Request
 from fairlib.models.templates import system_text, two_sided
 
 _LEAST_THINKING = 1024
-_VERSION = "2026-10-21"
+_THINKING_BLOCKS = ("thinking", "redacted_thinking")
+# A longer reply can take more than ten minutes, and a connection that idles so long is dropped.
+_MOST_UNSTREAMED_TOKENS = 21_000
+VERSION = "2026-10-21"
 # The current version refuses these options, so a request that has one is sent under the older.
 _SAMPLING_OPTIONS, _SAMPLING_VERSION = {"temperature", "top_p", "top_k"}, "2023-06-01"
 
@@ -24,33 +33,62 @@ _SAMPLING_OPTIONS, _SAMPLING_VERSION = {"temperature", "top_p", "top_k"}, "2023-
 class AnthropicAdapter(HttpAdapter):
     """Options that are not neutral, such as `thinking` and `output_config`, go in the body."""
 
+    wire = "anthropic"
     default_provider = "anthropic"
-    default_model = "claude-opus-4-8"
+    default_model = DEFAULT_MODELS["anthropic"]
 
-    async def _generate(
+    @functools.cached_property
+    def _thinking(self) -> BoundThinking:
+        return BoundThinking(self.provider, lambda block: block.get("type") in _THINKING_BLOCKS)
+
+    def deltas(self, request: Request) -> Deltas:
+        return continued(request, self.provider, super().deltas)
+
+    def _generate(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], options: Options, stream: bool
-    ) -> AsyncIterator[Message]:
-        used = ["tools"] * bool(tools) + ["response_schema"] * ("response_schema" in options)
-        version = _SAMPLING_VERSION if _SAMPLING_OPTIONS & options.keys() else _VERSION
-        body = wire.json_body(
-            self._fields(system_text(messages), options, stream),
-            messages=two_sided(self._sendable(messages), self._encoded, "assistant", "content"),
-            tools=self._encoded_tools(tools),
+    ) -> Deltas:
+        stream = stream or options.get("max_tokens", 0) > _MOST_UNSTREAMED_TOKENS
+        return self._thinking.deltas(
+            messages, lambda sendable: self._send(sendable, tools, dict(options), stream)
         )
-        path = "/messages" if self.address.endswith("/v1") else "/v1/messages"
-        reader = _Reader()
-        async with self._post(path, body, used, {"anthropic-version": version}) as response:
+
+    async def _send(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec], options: Options, stream: bool
+    ) -> Deltas:
+        extras = self._extras(options, tools)
+        used = ["tools"] * bool(tools) + ["response_schema"] * ("response_schema" in options)
+        fields = self._fields(system_text(messages), options, stream)
+        # The user's own kind of thinking takes no field of another kind.
+        under = {k: v for k, v in extras.under.items() if k != "thinking" or k not in fields}
+        fields = replace(extras, under=under).around(fields)
+        fit_thinking(fields, fields.get("max_tokens", 0))
+        path, headers = self._addressed(fields, is_sampled=bool(_SAMPLING_OPTIONS & fields.keys()))
+        body = wire.json_body(
+            fields,
+            messages=two_sided(self._sendable(messages), self._encoded, "assistant", "content"),
+            tools=self._encoded_tools(tools, extras.provider_tools),
+        )
+        parts = ReplyParts(self.provider, tools)
+        reader = MessageReader(messages[-1] if messages else None)
+        headers |= {name.lower(): value for name, value in extras.headers.items()}
+        async with self._post(path, body, ["replayed_reasoning", *used], headers) as response:
+            parts.read_headers(response.headers)
             async for event in payloads(response):
                 if event and event.get("type") == "error":
-                    raise self._reported_error(event)
+                    raise self._reported_error(event, response)
                 if event and (delta := reader.read(event)):
                     yield delta
             if not reader.ended:
                 raise self._unfinished()
-            reply = reader.finish(ReplyParts(self.provider, tools), self.model_name)
+            reply = reader.finish(parts, self.model_name)
         if reader.stop_reason == "schema_enforcement_failed":
             raise self._unusable(Kind.SERVER_ERROR, reply)
         yield reply
+
+    def _addressed(self, fields: dict[str, Any], *, is_sampled: bool) -> tuple[str, dict[str, str]]:
+        """The request's path and headers. A cloud also moves fields between those and the body."""
+        path = "/messages" if self.address.endswith("/v1") else "/v1/messages"
+        return path, {"anthropic-version": _SAMPLING_VERSION if is_sampled else VERSION}
 
     def _fields(self, system: str, options: Options, stream: bool) -> dict[str, Any]:
         fields = {"model": self.model_name, **options, **({"stream": True} if stream else {})}
@@ -59,13 +97,6 @@ class AnthropicAdapter(HttpAdapter):
         if closed := strict(fields.pop("response_schema", {}), for_tool=False):
             wanted = {"format": {"type": "json_schema", "schema": closed}}
             fields["output_config"] = {**fields.get("output_config", {}), **wanted}
-        thinking, most = fields.get("thinking") or {}, fields.get("max_tokens", 0)
-        if thinking.get("budget_tokens", 0) >= most > 0:  # thinking counts within the limit
-            if most <= _LEAST_THINKING:
-                raise ConfigurationError(
-                    f"max_tokens or the budget leaves {most} tokens: too few for thinking."
-                )
-            fields["thinking"] = {**thinking, "budget_tokens": max(_LEAST_THINKING, most // 2)}
         if system:
             # A second mark, after the tools and the system prompt, which all sessions share.
             mark = {key: fields[key] for key in ("cache_control",) if key in fields}
@@ -81,13 +112,24 @@ class AnthropicAdapter(HttpAdapter):
             return blocks
         result: dict[str, Any] = {"type": "tool_result", "tool_use_id": wire.call_id_of(message)}
         if blocks:
-            result["content"] = blocks if message.images else message.content
+            result["content"] = blocks if message.images or message.pdfs else message.content
         return [result | ({"is_error": True} if message.metadata.get("failed") else {})]
+
+
+def fit_thinking(fields: dict[str, Any], max_tokens: int) -> None:
+    """Thinking counts within the limit on the reply."""
+    thinking = fields.get("thinking") or {}
+    if thinking.get("budget_tokens", 0) >= max_tokens > 0:
+        if max_tokens <= _LEAST_THINKING:
+            raise ConfigurationError(
+                f"max_tokens or the budget leaves {max_tokens} tokens: too few for thinking."
+            )
+        fields["thinking"] = {**thinking, "budget_tokens": max(_LEAST_THINKING, max_tokens // 2)}
 
 
 def _said(value: str | Action | None, kept: Any) -> Any:
     if not isinstance(value, Action):
-        return kept if value is None else {"type": "text", "text": value}
+        return kept if value is None else {"type": "text", "text": value, **kept}
     return {
         "type": "tool_use",
         "id": wire.call_id_of(value),
@@ -101,63 +143,3 @@ def _attachment(file: Image | Pdf) -> dict[str, Any]:
     if isinstance(file, Image):
         return {"type": "image", "source": source}
     return {"type": "document", "source": source, "title": file.name}
-
-
-class _Reader:
-    """Gathers the blocks of a whole message, or of a stream of events."""
-
-    def __init__(self) -> None:
-        self.ended = False
-        self.stop_reason: str | None = None
-        self._model: str | None = None
-        self._counts: dict[str, Any] = {}
-        self._blocks: dict[int, dict[str, Any]] = {}
-        self._pieces: dict[tuple[int, str], list[str]] = {}
-
-    def read(self, event: dict[str, Any]) -> Message | None:
-        kind = event.get("type", "message")
-        new: list[dict[str, Any]] = []
-        if kind in ("message", "message_start"):
-            message = event.get("message", event)
-            self._model, new = message.get("model"), message["content"] or []
-            self._blocks = dict(enumerate(new))
-            self._note(message, message.get("usage"))
-        elif kind == "content_block_start":
-            new = [event["content_block"]]
-            self._blocks[event["index"]] = new[0]
-        elif kind == "content_block_delta":
-            new = [event["delta"]]
-            for key in ("text", "thinking", "signature", "partial_json"):
-                if new[0].get(key):
-                    self._pieces.setdefault((event["index"], key), []).append(new[0][key])
-        elif kind == "message_delta":
-            self._note(event["delta"], event.get("usage"))
-        self.ended |= kind in ("message", "message_stop")
-        text, thinking = ("".join(b.get(key) or "" for b in new) for key in ("text", "thinking"))
-        return Message("assistant", text, reasoning=thinking or None) if text or thinking else None
-
-    def _note(self, ending: dict[str, Any], counts: dict[str, Any] | None) -> None:
-        self.stop_reason = ending.get("stop_reason") or self.stop_reason
-        self._counts |= {key: count for key, count in (counts or {}).items() if count is not None}
-
-    def finish(self, parts: ReplyParts, model_name: str) -> Message:
-        for (index, key), pieces in self._pieces.items():
-            self._blocks[index][key] = (self._blocks[index].get(key) or "") + "".join(pieces)
-        for block in self._blocks.values():
-            if block["type"] == "text":
-                parts.add_text(block["text"])
-            elif block["type"] == "tool_use":
-                arguments = block.get("partial_json") or block.get("input") or None
-                parts.add_call(block["name"], arguments, block.get("id"))
-            elif block["type"] != "thinking" or block.get("signature"):  # unsigned is refused
-                parts.keep(block)
-        read, written = (self._counts.get(f"cache_{k}_input_tokens") for k in ("read", "creation"))
-        fresh = self._counts.get("input_tokens")
-        counts = Usage(
-            None if fresh is None else fresh + (read or 0) + (written or 0),
-            self._counts.get("output_tokens"),
-            model=self._model or model_name,
-            cache_read_tokens=read,
-            cache_write_tokens=written,
-        )
-        return parts.finish(self.stop_reason, counts)

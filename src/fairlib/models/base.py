@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,16 +16,10 @@ from fairlib.core.prices import listed_cost, listed_window
 from fairlib.core.sync import close_iterator
 from fairlib.core.types import ToolSpec
 from fairlib.models.metering import metered
+from fairlib.models.options import as_tool, can_forbid_calls, layered, neutral_choice
 from fairlib.models.profiles import Profile
 from fairlib.models.replies import cleaned
 from fairlib.models.requests import Deltas, ManagedModel, Options, Request, retried
-
-# A budget must see the limit on a reply, whichever provider's name it has.
-_OTHER_NAMES = dict.fromkeys(
-    ("max_output_tokens", "maxOutputTokens", "max_completion_tokens", "max_new_tokens"),
-    "max_tokens",
-)
-_SCHEMA_KEYS = ("parameters", "input_schema", "parametersJsonSchema")
 
 
 class Adapter(ManagedModel):
@@ -57,19 +52,41 @@ class Adapter(ManagedModel):
 
     def attempt(self, request: Request) -> Deltas:
         """One try."""
-        layers = (self.profile.default_options, self.options, request.options)
-        merged = {_OTHER_NAMES.get(k, k): value for layer in layers for k, value in layer.items()}
-        options = {name: value for name, value in merged.items() if value is not None}
-        options["tools"] = [_as_spec(tool) for tool in options.get("tools", ())]
-        _check_neutral(options)
-        for name in options.keys() & self.profile.refused_options:
-            raise ConfigurationError(f"{self.provider} does not take {name}: leave it out.")
+        options = layered(self.profile.default_options, self.options, request.options)
+        own = self.profile.provider_tools
+        options["tools"] = [as_tool(tool, self.provider, own) for tool in options.get("tools", ())]
+        self._refuse_lacking(options)
+        if "tool_choice" in options:
+            self._fit_tool_choice(options, request)
 
         def ask(final: Options) -> Deltas:
-            tools = final.pop("tools")
+            offered = final.pop("tools")
+            tools = [tool for tool in offered if isinstance(tool, ToolSpec)]
+            if len(tools) < len(offered):
+                final["provider_tools"] = [tool for tool in offered if isinstance(tool, dict)]
             return cleaned(self._generate_if_able(request.messages, tools, final, request.stream))
 
         return metered(self, request.messages, options, ask)
+
+    def _refuse_lacking(self, options: Options) -> None:
+        for name in options.keys() & self.profile.refused_options:
+            raise ConfigurationError(f"{self.provider} does not take {name}: leave it out.")
+
+    def _fit_tool_choice(self, options: Options, request: Request) -> None:
+        """In a run, a call is required only until there has been one, or it could never answer."""
+        choice = options["tool_choice"] = neutral_choice(options["tool_choice"])
+        in_run, is_forced = request.planned_for is not None, choice not in ("auto", "none")
+        if in_run and is_forced and _has_called(request.messages):
+            del options["tool_choice"]
+        elif not options["tools"]:
+            if is_forced and (in_run or "tool_choice" in request.options):
+                raise ConfigurationError(
+                    f"tool_choice={choice!r} needs tools, and a model with native calls."
+                )
+            del options["tool_choice"]
+        elif choice == "none" and not can_forbid_calls(self.profile.wire):
+            options["tools"] = []
+            del options["tool_choice"]
 
     def chat(self, messages: Sequence[Message], temperature: float | None = None) -> str:
         """The reply's text. With no temperature given or set, it is 0.7 where one is taken."""
@@ -130,7 +147,9 @@ class Adapter(ManagedModel):
         return rates.cost_of(usage) if rates else listed_cost(self.provider, self.model_name, usage)
 
     def describe_config(self) -> ModelDescription:
-        settings = {"options": dict(self.options)} if self.options else {}
+        # Headers often hold a key.
+        options = {name: value for name, value in self.options.items() if name != "extra_headers"}
+        settings = {"options": options} if options else {}
         return ModelDescription(type(self).__name__, self.model_name, self.provider, settings)
 
     def _failure(self, kind: DegradedResponse.Kind, message: str) -> DegradedResponse:
@@ -144,23 +163,6 @@ class Adapter(ManagedModel):
         return f"{type(self).__name__}('{self.provider}:{self.model_name}')"
 
 
-def _check_neutral(options: Options) -> None:
-    if isinstance(stops := options.get("stop"), str):
-        options["stop"] = [stops]
-    elif stops is not None:
-        if not (isinstance(stops, Collection) and all(isinstance(stop, str) for stop in stops)):
-            raise ConfigurationError("stop must be text, or a list of texts.")
-        options["stop"] = list(stops)
-    if not (isinstance(most := options.get("max_tokens", 1), int) and most > 0):
-        raise ConfigurationError(f"max_tokens must be a count above 0, not {most!r}.")
-
-
-def _as_spec(tool: Any) -> ToolSpec:
-    """From a tool, or from its definition in any provider's format."""
-    if isinstance(spec := getattr(tool, "tool_spec", tool), ToolSpec):
-        return spec
-    function = tool.get("function", tool) if isinstance(tool, Mapping) else {}
-    if "name" not in function:
-        raise ConfigurationError("Each of tools must be a tool, or a definition with a name.")
-    schema: dict[str, Any] = next((function[key] for key in _SCHEMA_KEYS if key in function), {})
-    return ToolSpec(function["name"], function.get("description", ""), {"type": "object", **schema})
+def _has_called(messages: Sequence[Message]) -> bool:
+    latest = itertools.takewhile(lambda message: not message.is_question, reversed(messages))
+    return any(message.role == "tool" for message in latest)

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import email.utils
 import functools
 import json
-import re
 import ssl
-import time
+import warnings
 from abc import abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import httpx2
 
 from fairlib.core.config import Config, current_settings
+from fairlib.core.default_models import retirement_notice
 from fairlib.core.errors import ConfigurationError, DegradedResponse
 from fairlib.core.interfaces.llm import ModelDescription
 from fairlib.core.jsontext import loads
@@ -25,32 +24,36 @@ from fairlib.core.log_urls import keep_out_of_logs
 from fairlib.core.message import Message
 from fairlib.core.types import ToolSpec
 from fairlib.models.base import Adapter
-from fairlib.models.profiles import address_of, key_in, profile_for, provider_row
-from fairlib.models.templates import alternating, with_images_after_results
+from fairlib.models.credentials import (
+    AzureCredentials,
+    Credentials,
+    GoogleCredentials,
+    Key,
+    KeyFunction,
+    key_headers,
+)
+from fairlib.models.failures import (
+    asked_wait,
+    error_text,
+    refused_feature,
+    status_in,
+    token_limit_in,
+)
+from fairlib.models.options import Extras, Options, take_extras
+from fairlib.models.profiles import address_of, key_in, profile_for
+from fairlib.models.providers import find_provider
+from fairlib.models.templates import alternating, with_files_after_results
 from fairlib.models.wire import encoded, encoded_tool, with_valid_ids
 
 Kind = DegradedResponse.Kind
+T = TypeVar("T")
 
-# Loading a model and reading a long prompt take minutes on a laptop.
-SELF_HOSTED_TIMEOUT = 600
 _CONNECT_TIMEOUT = 10
-_REFUSALS = {
-    "tools": (
-        r"not support(ed)? (tool|function)|(tool|function)[\w ]{0,20} not supported"
-        r"|enable-auto-tool-choice|requires --jinja|support tool use"
-    ),
-    "response_schema": (
-        r"response_format|output_config\.format|output format|json_schema|\bgrammar\b|in format\b"
-    ),
-    "logprobs": r"logprobs",
-}
-_STATUS_OF_CODE = {
-    "invalid_request_error": 400,
-    "invalid_prompt": 400,
-    "authentication_error": 401,
-    "permission_error": 403,
-    "not_found_error": 404,
-}
+_PLAIN_HEADERS = (
+    *("host", "accept", "accept-encoding", "connection", "user-agent", "content-type"),
+    *("content-length", "anthropic-version", "anthropic-beta", "x-goog-user-project"),
+)
+_CLOUD_CREDENTIALS = {"azure": AzureCredentials, "google": GoogleCredentials}
 
 
 @functools.cache
@@ -59,14 +62,20 @@ def _tls() -> ssl.SSLContext:
 
 
 class HttpAdapter(Adapter):
-    """`provider` picks a row of the profile table, and `profile` overrides fields of it."""
+    """`provider` picks a row of the table of providers, and `profile` overrides fields of it.
 
+    `api_key` may be a function, which is called for each request.
+    """
+
+    extra_options = Adapter.extra_options | {
+        *("reasoning_effort", "tool_choice", "extra_headers", "extra_body")
+    }
+    wire: ClassVar[str]
     default_provider: ClassVar[str]
-    default_model: ClassVar[str]
 
     def __init__(
         self,
-        api_key: str | None = None,
+        api_key: Key | None = None,
         model_name: str | None = None,
         timeout: float | None = None,
         options: Mapping[str, Any] | None = None,
@@ -78,32 +87,49 @@ class HttpAdapter(Adapter):
     ) -> None:
         self.retry_settings = config.llm if config else None
         config, provider = config or current_settings(), provider or self.default_provider
-        model_name = self.default_model if model_name is None else model_name
-        if provider_row(provider).get("wire") != provider_row(self.default_provider).get("wire"):
-            raise ConfigurationError(f"{type(self).__name__} does not speak {provider}'s format.")
+        entry = find_provider(provider)
+        model_name = entry.default_model or "" if model_name is None else model_name
         row = profile_for(provider, model_name, base_url or address_of(provider, config), profile)
+        if row.wire != self.wire:
+            raise ConfigurationError(f"{type(self).__name__} does not speak {provider}'s format.")
         super().__init__(provider, model_name, row, options)
         if not row.base_url:
             raise ConfigurationError(
                 f"There is no address for {provider}: set {row.address_variable}, or pass base_url."
             )
         api_key = api_key or key_in(row.key_variable, config)
-        self._url = self._located(_parsed(row.base_url))
-        if self._url.query or self._url.userinfo:
-            keep_out_of_logs(str(self._url))
-        self._encoding = (provider, row.reasoning_key, row.takes_names)
-        self._api_key = (api_key or "").strip()
+        self._aim_at(_parsed(row.base_url))
+        self._api_key = "" if callable(api_key) else (api_key or "").strip()
         if not (self._api_key.isascii() and self._api_key.isprintable()):
             raise ConfigurationError(f"The key for {provider} holds odd characters: copy it again.")
-        if row.needs_key and not self._api_key:
+        self._credentials: Credentials | None = None
+        if callable(api_key):  # a cloud's token is never sent as its keys are
+            self._credentials = KeyFunction(api_key, None if row.cloud else row.key_header)
+        elif row.cloud and not self._api_key:
+            self._credentials = self._cloud_credentials()
+        elif row.needs_key and not self._api_key:
             raise ConfigurationError(
                 f"There is no key for {provider}: set {row.key_variable} in the environment or "
                 "in .env, or pass api_key."
             )
+        self._notice = retirement_notice(provider, model_name)
+        # A gateway or a cloud has its own dates, and may give the name to another model.
+        if self._notice and row.base_url.rstrip("/") == entry.profile.get("base_url"):
+            warnings.warn(self._notice, stacklevel=2)
         if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
             raise ConfigurationError(f"timeout must be a number of seconds, not {timeout!r}.")
-        patient = row.self_hosted and "timeout" not in config.llm.model_fields_set
-        self.timeout = timeout or (SELF_HOSTED_TIMEOUT if patient else config.llm.timeout)
+        self.timeout = timeout or config.llm.timeout
+
+    def _aim_at(self, url: httpx2.URL) -> None:
+        self._url = self._located(url)
+        if self._url.query or self._url.userinfo:
+            keep_out_of_logs(str(self._url))
+        self._encoding = (
+            self.provider,
+            self.wire,
+            self.profile.reasoning_key,
+            self.profile.takes_names,
+        )
         self._endpoints: dict[str, httpx2.URL] = {}
         # Connections belong to one event loop, and sync calls use another than the caller's.
         self._clients: dict[
@@ -121,10 +147,10 @@ class HttpAdapter(Adapter):
             description, adapter_kwargs={**description.adapter_kwargs, "base_url": self.address}
         )
 
-    def _headers(self) -> dict[str, str]:
-        if self._api_key and self.profile.key_header:
-            return {self.profile.key_header: self._api_key}
-        return {"authorization": f"Bearer {self._api_key}"} if self._api_key else {}
+    def _cloud_credentials(self) -> Credentials:
+        if self.profile.cloud not in _CLOUD_CREDENTIALS:
+            raise ConfigurationError(f"{type(self).__name__} cannot sign for {self.profile.cloud}.")
+        return _CLOUD_CREDENTIALS[self.profile.cloud]()
 
     def _located(self, url: httpx2.URL) -> httpx2.URL:
         """The address under which the format's paths lie."""
@@ -133,7 +159,7 @@ class HttpAdapter(Adapter):
     def _sendable(self, messages: Sequence[Message]) -> Sequence[Message]:
         """The history in an order, and with ids, that this provider takes."""
         if not self.profile.images_in_results:
-            messages = with_images_after_results(messages)
+            messages = with_files_after_results(messages)
         if self.profile.strict_roles:
             messages = alternating(messages)
         return with_valid_ids(messages, self.profile.call_id_pattern)
@@ -148,16 +174,30 @@ class HttpAdapter(Adapter):
     def _encode(self, message: Message) -> bytes:
         return encoded(self._parts(message))[1:-1]
 
-    def _encoded_tools(self, tools: Sequence[ToolSpec]) -> list[bytes]:
+    def _extras(self, options: Options, tools: Sequence[ToolSpec]) -> Extras:
         row = self.profile
-        return [encoded_tool(t, row.wire, row.portable_schema, row.strict_tools) for t in tools]
+        if row.max_tools and len(tools) > row.max_tools:
+            raise ConfigurationError(
+                f"{self.provider} takes at most {row.max_tools} tools, and {len(tools)} are "
+                "offered: offer fewer."
+            )
+        who = f"{self.provider}:{self.model_name}"
+        return take_extras(options, tools, who, row.wire, row.efforts)
+
+    def _encoded_tools(self, tools: Sequence[ToolSpec], own: Sequence[Any] = ()) -> list[bytes]:
+        row = self.profile
+        ours = (encoded_tool(t, row.wire, row.portable_schema, row.strict_tools) for t in tools)
+        return [*ours, *map(encoded, own)]
 
     def _cure(self, kind: Kind) -> str:
+        key = self.profile.key_variable or "the key"
         return {
             Kind.CONNECTION: "Check that the server is running, and its address.",
             Kind.TIMEOUT: "Try again, or raise llm.timeout.",
-            Kind.AUTH: f"Check {self.profile.key_variable or 'the key'}.",
-            Kind.NOT_FOUND: f"Check the model name {self.model_name!r} and the address.",
+            Kind.AUTH: self._credentials.advice if self._credentials else f"Check {key}.",
+            Kind.NOT_FOUND: self._notice
+            or f"Check the model name {self.model_name!r}, that the account has that model, "
+            "and the address.",
             Kind.RATE_LIMIT: "Wait, then try again.",
             Kind.QUOTA: "Check the account's quota and billing.",
             Kind.CONTEXT_LENGTH: "Shorten the input, or choose a model with a larger window.",
@@ -168,7 +208,8 @@ class HttpAdapter(Adapter):
         if loop not in self._clients:
             for closed in [known for known in self._clients if known.is_closed()]:
                 self._clients.pop(closed, None)
-            lifetime = _client_lifetime(self._url, self._headers(), self.timeout)
+            headers = key_headers(self._api_key, self.profile.key_header)
+            lifetime = _client_lifetime(self._url, headers, self.timeout)
             self._clients[loop] = (await anext(lifetime), lifetime)
         return self._clients[loop][0]
 
@@ -209,6 +250,8 @@ class HttpAdapter(Adapter):
             request = client.build_request(
                 method, self._endpoint(path), content=body, headers=headers
             )
+            if self._credentials:
+                request.headers.update(await self._signed(self._credentials.headers_for(request)))
             response = await client.send(request, stream=True)
             try:
                 if not response.is_success:
@@ -235,30 +278,49 @@ class HttpAdapter(Adapter):
             problem = f"sent a reply that is not in its format ({type(error).__name__})"
             raise self._explained(Kind.SERVER_ERROR, problem) from None
 
-    def _refusal(self, response: httpx2.Response, features: Sequence[str]) -> DegradedResponse:
-        status = response.status_code
-        kind = DegradedResponse.kind_of(status, response.text)
-        if kind in (Kind.UNKNOWN, Kind.SERVER_ERROR, Kind.NOT_FOUND):
-            for feature in features:
-                if re.search(_REFUSALS[feature], response.text[:2000], re.I):
-                    self._refused.add(feature)
-                    kind = Kind.UNSUPPORTED
-                    break
+    async def _signed(self, asking: Awaitable[T]) -> T:
+        """What the credentials give. Their libraries' messages are long, and may hold a secret."""
         try:
-            detail = _error_text(response.json())
+            return await asking
+        except Exception as error:
+            kind = DegradedResponse.classify(error).kind
+            kind = kind if kind in (Kind.CONNECTION, Kind.TIMEOUT) else Kind.AUTH
+            problem = (
+                f"There are no usable credentials for {self.provider} ({type(error).__name__})."
+            )
+            raise self._failure(kind, f"{problem} {self._cure(Kind.AUTH)}") from None
+
+    def _refusal(self, response: httpx2.Response, features: Sequence[str]) -> DegradedResponse:
+        status, text = response.status_code, response.text
+        code = response.headers.get("x-amzn-errortype", "")
+        kind, feature = DegradedResponse.kind_of(status, f"{code} {text}"), None
+        if kind in (Kind.UNKNOWN, Kind.SERVER_ERROR, Kind.NOT_FOUND):
+            feature = refused_feature(status, text, features)
+            if feature and feature != "path":
+                self._refused.add(feature)
+                kind = Kind.UNSUPPORTED
+        elif kind is Kind.CONTEXT_LENGTH and (limit := token_limit_in(text)):
+            window = min(limit, self.profile.context_window or limit)
+            self.profile = replace(self.profile, context_window=window)
+        try:
+            detail = error_text(response.json())
         except ValueError:
-            detail = response.text
+            detail = text
+        detail = _without_headers(detail, response.request.headers)
         error = self._explained(kind, f"answered {status}", detail)
-        error.retry_after = _asked_wait(response)
+        error.retry_after = asked_wait(response)
+        error.should_retry = {"true": True, "false": False}.get(
+            response.headers.get("x-should-retry", "")
+        )
+        error.refused_feature = feature
         return error
 
-    def _reported_error(self, payload: Any) -> DegradedResponse:
+    def _reported_error(self, payload: Any, response: httpx2.Response) -> DegradedResponse:
         """An error sent inside a successful response."""
         inner = payload.get("error") if isinstance(payload.get("error"), dict) else payload
-        code = inner.get("code") or inner.get("type")
-        status = code if isinstance(code, int) else _STATUS_OF_CODE.get(code, 500)
-        kind = DegradedResponse.kind_of(status, json.dumps(inner))
-        return self._explained(kind, "failed while answering", _error_text(payload))
+        kind = DegradedResponse.kind_of(status_in(inner), json.dumps(inner))
+        detail = _without_headers(error_text(payload), response.request.headers)
+        return self._explained(kind, "failed while answering", detail)
 
     def _unusable(self, kind: Kind, reply: Message) -> DegradedResponse:
         """For a reply that was paid for, and ended in a way that rules out using it."""
@@ -271,11 +333,20 @@ class HttpAdapter(Adapter):
         return self._explained(Kind.CONNECTION, "closed the stream before the reply was complete")
 
     def _explained(self, kind: Kind, what: str, detail: str = "") -> DegradedResponse:
-        for secret in filter(None, (self._api_key, self._url.password)):
-            detail = detail.replace(secret, "***") if len(secret) > 3 else detail
+        if len(self._url.password) > 3:
+            detail = detail.replace(self._url.password, "***")
         detail = " ".join(detail.split())[:400].rstrip(".")
         cause = f"{self.provider} at {self.address} {what}{': ' if detail else ''}{detail}."
         return self._failure(kind, f"{cause} {self._cure(kind)}".strip())
+
+
+def _without_headers(text: str, sent: httpx2.Headers) -> str:
+    """A server may quote the key, or any other header, that it got."""
+    for name, value in sent.items():
+        secret = value.removeprefix("Bearer ")
+        if name not in _PLAIN_HEADERS and len(secret) > 3:
+            text = text.replace(secret, "***")
+    return text
 
 
 def is_loopback(host: str) -> bool:
@@ -303,28 +374,6 @@ async def _client_lifetime(
         trust_env=not is_loopback(url.host),
     ) as client:
         yield client
-
-
-def _error_text(payload: Any) -> str:
-    while isinstance(payload, dict) and (inner := payload.get("error") or payload.get("message")):
-        payload = inner
-    return payload if isinstance(payload, str) else json.dumps(payload)
-
-
-def _asked_wait(response: httpx2.Response) -> float | None:
-    """Seconds, from a header as a number or a date, or from the body as Gemini gives them."""
-    header = response.headers.get("retry-after", "")
-    in_body = re.search(r'"retryDelay":\s*"([\d.]+)s"', response.text)
-    readings: list[Callable[[], float]] = [
-        lambda: float(response.headers.get("retry-after-ms", "")) / 1000,
-        lambda: float(header),
-        lambda: email.utils.parsedate_to_datetime(header).timestamp() - time.time(),
-        lambda: float(in_body[1] if in_body else ""),
-    ]
-    for reading in readings:
-        with contextlib.suppress(ValueError):
-            return max(0.0, reading())
-    return None
 
 
 async def payloads(response: httpx2.Response) -> AsyncIterator[dict[str, Any] | None]:

@@ -128,3 +128,9 @@ def _text_turns(messages: Sequence[Message]) -> list[dict[str, str]]:
         replace(m, role="user" if m.role == "tool" else m.role, tool_calls=None) for m in messages
     ]
     return [{"role": m.role, "content": m.content} for m in alternating(as_text)]
+
+
+def embedded_model(provider: str, **arguments: Any) -> HuggingFaceAdapter:
+    if "base_url" in arguments:
+        raise ConfigurationError(f"An {provider} model runs in this process: leave base_url out.")
+    return HuggingFaceAdapter(**arguments)

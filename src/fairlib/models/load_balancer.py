@@ -246,3 +246,12 @@ class LoadBalancerAdapter(ManagedModel):
     async def aclose(self) -> None:
         for node in self._nodes:
             await node.adapter.aclose()
+
+
+def balanced_model(provider: str, **arguments: Any) -> LoadBalancerAdapter:
+    """The endpoints' own provider is `vllm`, unless an alias's `kwargs` name another."""
+    if "base_url" in arguments:
+        arguments["manager_ip"] = arguments.pop("base_url")
+    if provider != "load_balancer":
+        arguments["provider"] = provider
+    return LoadBalancerAdapter(**arguments)

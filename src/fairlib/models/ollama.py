@@ -10,14 +10,15 @@ from typing import Any
 import httpx2
 
 from fairlib.core.config import Config, current_settings
-from fairlib.core.errors import DegradedResponse
+from fairlib.core.errors import ConfigurationError, DegradedResponse
 from fairlib.core.jsontext import loads
 from fairlib.core.message import Message, Usage
 from fairlib.core.tokens import prompt_size
 from fairlib.core.types import ToolSpec
 from fairlib.models import wire
+from fairlib.models.credentials import Key
 from fairlib.models.http import HttpAdapter, Kind
-from fairlib.models.profiles import PROVIDERS
+from fairlib.models.providers import PROVIDERS
 from fairlib.models.reply_parts import ReplyParts
 from fairlib.models.requests import Options
 
@@ -31,7 +32,7 @@ _TOP_LEVEL_OPTIONS = ("think", "keep_alive", "format", "logprobs", "top_logprobs
 def ollama_url(host: str | None) -> str:
     """A URL from any form that OLLAMA_HOST takes, such as `0.0.0.0` or `:11500`."""
     if not host:
-        return str(PROVIDERS["ollama"]["base_url"])
+        return str(PROVIDERS["ollama"].profile["base_url"])
     host = host.strip()
     if "://" not in host:
         host = f"localhost{host}" if host.startswith(":") else host
@@ -45,6 +46,7 @@ def ollama_url(host: str | None) -> str:
 class OllamaAdapter(HttpAdapter):
     """`host` falls back to OLLAMA_HOST. Unless `vision` is given, the server is asked."""
 
+    wire = "ollama"
     default_provider = "ollama"
 
     def __init__(
@@ -55,15 +57,25 @@ class OllamaAdapter(HttpAdapter):
         vision: bool | None = None,
         options: Mapping[str, Any] | None = None,
         *,
+        api_key: Key | None = None,
+        provider: str = "ollama",
         profile: Mapping[str, Any] | None = None,
         config: Config | None = None,
     ) -> None:
         self._given = {**({} if vision is None else {"vision": vision}), **(profile or {})}
         if options and options.get("num_ctx"):
             self._given["context_window"] = options["num_ctx"]
-        url = ollama_url(host or (config or current_settings()).ollama_host)
+        settings = config or current_settings()
+        url = ollama_url(host or settings.ollama_host) if provider == "ollama" else host
         super().__init__(
-            None, model_name, timeout, options, base_url=url, profile=self._given, config=config
+            api_key,
+            model_name,
+            timeout,
+            options,
+            base_url=url,
+            provider=provider,
+            profile=self._given,
+            config=config,
         )
         self._inspected = False
         # It only grows: each change makes Ollama load the model again.
@@ -80,7 +92,10 @@ class OllamaAdapter(HttpAdapter):
             learned: dict[str, Any] = {}
             try:
                 async with self._post(
-                    "/api/show", wire.encoded({"model": self.model_name})
+                    "/api/show",
+                    wire.encoded({"model": self.model_name}),
+                    (),
+                    self.options.get("extra_headers"),
                 ) as response:
                     learned = self._read_card(json.loads(await response.aread()))
             except DegradedResponse as error:
@@ -103,10 +118,13 @@ class OllamaAdapter(HttpAdapter):
     async def _generate(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], options: Options, stream: bool
     ) -> AsyncIterator[Message]:
+        extras = self._extras(options, tools)
+        if extras.provider_tools:
+            raise ConfigurationError(f"{self.provider} has no tools of its own.")
         features = [name for name in ("response_schema", "logprobs") if options.get(name)]
         options["num_ctx"] = self._window_for(prompt_size(messages, tools), options)
         body = wire.json_body(
-            self._fields(options, stream),
+            extras.around(self._fields(options, stream)),
             messages=list(map(self._encoded, self._sendable(messages))),
             tools=self._encoded_tools(tools),
         )
@@ -114,10 +132,11 @@ class OllamaAdapter(HttpAdapter):
         last: dict[str, Any] | None = None
         logprobs: list[Any] = []
         used = ("tools", *features) if tools else tuple(features)
-        async with self._post("/api/chat", body, used) as response:
+        async with self._post("/api/chat", body, used, extras.headers) as response:
+            parts.read_headers(response.headers)
             async for payload in _payloads(response, stream):
                 if payload.get("error"):
-                    raise self._reported_error(payload)
+                    raise self._reported_error(payload, response)
                 part = payload.get("message") or {}
                 for call in part.get("tool_calls") or ():
                     function = call["function"]
@@ -184,6 +203,12 @@ class OllamaAdapter(HttpAdapter):
         if message.tool_calls and message.reasoning:
             turn["thinking"] = message.reasoning
         return [turn]
+
+
+def ollama_model(base_url: str | None = None, **arguments: Any) -> OllamaAdapter:
+    if base_url:
+        arguments["host"] = base_url
+    return OllamaAdapter(**arguments)
 
 
 async def _payloads(response: httpx2.Response, stream: bool) -> AsyncIterator[dict[str, Any]]:

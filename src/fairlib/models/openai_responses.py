@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import httpx2
+
+from fairlib.core.default_models import DEFAULT_MODELS
+from fairlib.core.errors import ConfigurationError
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import Action, DoneReason, Message, Usage
 from fairlib.core.types import ToolSpec
 from fairlib.models import wire
 from fairlib.models.http import HttpAdapter, payloads
-from fairlib.models.openai import answer_format
+from fairlib.models.openai_common import add_citations, answer_format, azure_root, usage_from
+from fairlib.models.profiles import profile_for
 from fairlib.models.replies import StopCutter
 from fairlib.models.reply_parts import ReplyParts, parts_of
-from fairlib.models.requests import Options
+from fairlib.models.requests import Deltas, Options
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 _TEXT_EVENTS = ("response.output_text.delta", "response.refusal.delta")
@@ -25,28 +30,63 @@ _FEWEST_OUTPUT_TOKENS = 16
 class OpenAIResponsesAdapter(HttpAdapter):
     """Options that are not neutral, such as `reasoning`, go in the body."""
 
+    wire = "responses"
     default_provider = "openai-responses"
-    default_model = "gpt-4o"
+    default_model = DEFAULT_MODELS["openai-responses"]
+
+    @classmethod
+    def beside(cls, chat: HttpAdapter) -> OpenAIResponsesAdapter:
+        """For the same model and account as an adapter for Chat Completions."""
+        adapter = cls.__new__(cls)
+        vars(adapter).update(vars(chat))  # the key, and what the server has refused
+        adapter.provider = chat.profile.responses_provider or cls.default_provider
+        overrides = {"strict_tools": chat.profile.strict_tools}
+        adapter.profile = profile_for(adapter.provider, chat.model_name, chat.address, overrides)
+        adapter._aim_at(chat._url)
+        return adapter
+
+    def generate_for_chat(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec], options: Options, stream: bool
+    ) -> Deltas:
+        """With options as Chat Completions spells them."""
+        for name in options.keys() & self.profile.refused_options:
+            raise ConfigurationError(
+                f"{self.model_name} takes these tools only through the Responses API, which does "
+                f"not take {name}: leave it out."
+            )
+        text = {"verbosity": options.pop("verbosity")} if "verbosity" in options else {}
+        if wanted := options.pop("response_format", None):
+            text["format"] = {"type": wanted.get("type"), **wanted.get("json_schema", {})}
+        given = {**self.profile.default_options, **({"text": text} if text else {}), **options}
+        return self._generate(messages, tools, given, stream)
+
+    def _located(self, url: httpx2.URL) -> httpx2.URL:
+        """Azure has Responses in its v1 API, which takes no date."""
+        if self.profile.cloud != "azure":
+            return url
+        return url.copy_with(path=f"{azure_root(url)}/openai/v1").copy_remove_param("api-version")
 
     async def _generate(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], options: Options, stream: bool
-    ) -> AsyncIterator[Message]:
+    ) -> Deltas:
+        extras = self._extras(options, tools)
         cutter = StopCutter(options.pop("stop", []))
-        used = (*(["tools"] if tools else []), *({"response_schema"} & options.keys()))
+        used = ("path", *(["tools"] if tools else []), *({"response_schema"} & options.keys()))
         body = wire.json_body(
-            self._fields(options, stream),
+            self._with_reasoning_kept(extras.around(self._fields(options, stream))),
             input=list(filter(None, map(self._encoded, self._sendable(messages)))),
-            tools=self._encoded_tools(tools),
+            tools=self._encoded_tools(tools, extras.provider_tools),
         )
         parts, streamed = ReplyParts(self.provider, tools), False
         items: list[dict[str, Any]] = []
         whole: dict[str, Any] | None = None
-        async with self._post("/responses", body, used) as response:
+        async with self._post("/responses", body, used, extras.headers) as response:
+            parts.read_headers(response.headers)
             async for event in payloads(response):
                 event = event or {"type": "end"}
                 kind = event.get("type")
                 if kind == "error" or event.get("error"):
-                    raise self._reported_error(event)
+                    raise self._reported_error(event, response)
                 if kind in _TEXT_EVENTS:
                     streamed = True
                     yield Message("assistant", cutter.feed(event["delta"]))
@@ -59,12 +99,12 @@ class OpenAIResponsesAdapter(HttpAdapter):
             if whole is None:
                 raise self._unfinished()
             if whole.get("error") or whole.get("status") == "failed":
-                raise self._reported_error(whole)
+                raise self._reported_error(whole, response)
             items = items or whole["output"]
             text = _gather(items, parts)
             text = cutter.feed("" if streamed else text, last=True)
             reason = (whole.get("incomplete_details") or {}).get("reason") or whole.get("status")
-            reply = parts.finish(reason or "completed", self._counts(whole, items), text)
+            reply = parts.finish(reason or "completed", self._counts(whole, items, body), text)
             reasoning = None if stream else _reasoning(items)
         yield replace(reply, reasoning=reasoning)
 
@@ -75,6 +115,9 @@ class OpenAIResponsesAdapter(HttpAdapter):
         if schema := fields.pop("response_schema", None):
             wanted = {"type": "json_schema", "strict": False, **answer_format(schema, self.profile)}
             fields["text"] = {**fields.get("text", {}), "format": wanted}
+        return fields
+
+    def _with_reasoning_kept(self, fields: dict[str, Any]) -> dict[str, Any]:
         if self.profile.encrypted_reasoning or "reasoning" in fields:
             fields["include"] = sorted({*fields.get("include", ()), "reasoning.encrypted_content"})
         return fields
@@ -96,18 +139,25 @@ class OpenAIResponsesAdapter(HttpAdapter):
         answered = wire.call_id_of(message)
         return [{"type": "function_call_output", "call_id": answered, "output": content}]
 
-    def _counts(self, whole: dict[str, Any], items: list[dict[str, Any]]) -> Usage:
-        counts = whole.get("usage") or {}
-        cache = counts.get("input_tokens_details") or {}
+    def _counts(self, whole: dict[str, Any], items: list[dict[str, Any]], sent: bytes) -> Usage:
         blocks = (block for item in items for block in item.get("content") or ())
         refused = any(block.get("type") == "refusal" for block in blocks)
-        return Usage(
-            counts.get("input_tokens"),
-            counts.get("output_tokens"),
+        # Opening a page, or looking in one, is free.
+        searches = sum(
+            item["type"] == "web_search_call"
+            and (item.get("action") or {}).get("type", "search") == "search"
+            for item in items
+        )
+        sessions = {item["container_id"] for item in items if item.get("container_id")}
+        sessions = {name for name in sessions if name.encode() not in sent}  # paid for when new
+        return replace(
+            usage_from(whole.get("usage") or {}, "input_tokens", "output_tokens"),
             model=whole.get("model") or self.model_name,
             done_reason=DoneReason.CONTENT_FILTER if refused else None,
-            cache_read_tokens=cache.get("cached_tokens"),
-            cache_write_tokens=cache.get("cache_write_tokens"),
+            web_searches=searches or None,
+            code_sessions=len(sessions) or None,
+            service_tier=whole.get("service_tier"),
+            request_id=whole.get("id"),
         )
 
 
@@ -125,6 +175,10 @@ def _gather(items: list[dict[str, Any]], parts: ReplyParts) -> str:
         elif item["type"] == "message":
             texts.append("".join(b.get("text") or b.get("refusal") or "" for b in item["content"]))
             parts.add_text(texts[-1], **kept)
+            for block in item["content"]:
+                add_citations(block.get("annotations"), parts)
+        elif item["type"] != "reasoning":  # the work of the provider's own tools
+            parts.keep(item)
     return "".join(texts)
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fairlib.core.jsontext import BrokenJSON, dumps, value_end, with_all_digits
-from fairlib.core.message import DoneReason, Message, Usage
+from fairlib.core.message import DoneReason, Message
+from fairlib.models.openai_common import add_citations, usage_from
 from fairlib.models.replies import StopCutter
 from fairlib.models.reply_parts import ReplyParts
 from fairlib.models.wire import odds_metadata
@@ -42,6 +43,10 @@ class ReplyReader:
         self._cutter = StopCutter(local_stops)
         self._calls: list[_PartialCall] = []
         self._usage: dict[str, Any] = {}
+        self._tier: str | None = None
+        self._id: str | None = None
+        self._thinking: list[str] = []
+        self._thinking_signature: dict[str, str] = {}
         self._refused = False
         self._logprobs: list[Any] = []
 
@@ -49,6 +54,8 @@ class ReplyReader:
         """The text in one chunk or whole reply. Calls and usage are kept for `finish`."""
         self._usage = payload.get("usage") or self._usage  # counts are running totals
         self._model_name = payload.get("model") or self._model_name
+        self._tier = payload.get("service_tier") or self._tier
+        self._id = payload.get("id") or self._id
         if not payload.get("choices"):
             return None
         choice = payload["choices"][0]
@@ -61,8 +68,12 @@ class ReplyReader:
         reasoning = part.get("reasoning_content") or part.get("reasoning")
         if isinstance(content, list):  # Mistral's reasoning comes as blocks among the text
             thoughts = [inner for block in content for inner in block.get("thinking") or ()]
-            reasoning = reasoning or "".join(block.get("text", "") for block in thoughts)
+            self._thinking.append("".join(block.get("text", "") for block in thoughts))
+            reasoning = reasoning or self._thinking[-1]
+            for block in filter(lambda block: block.get("signature"), content):
+                self._thinking_signature = {"signature": block["signature"]}
             content = "".join(block.get("text", "") for block in content)
+        add_citations(part.get("annotations"), self._parts)
         for key in _CARRIED_LISTS:
             for block in part.get(key) or ():
                 _extend(self._carried.setdefault(key, []), block, whole="delta" not in choice)
@@ -110,23 +121,24 @@ class ReplyReader:
             return own[-1] if own and own[-1].name == name else match
         return next(reversed(own or waiting), match)
 
-    def finish(self) -> Message:
+    def finish(self, billed: float | None = None) -> Message:
+        """`billed` is the cost that a gateway gave beside the reply."""
+        if thinking := "".join(self._thinking):
+            block = {"type": "thinking", "thinking": [{"type": "text", "text": thinking}]}
+            self._carried["content"] = [block | self._thinking_signature]
         if self._carried:
             self._parts.keep(self._carried)
         for call in (c for c in self._calls if c.name or c.arguments):
             self._parts.add_call(call.name, "".join(call.arguments), call.id, **call.kept)
         stopped = DoneReason.STOP if self._cutter.stopped and not self._parts.calls else None
-        cache, cost = self._usage.get("prompt_tokens_details") or {}, self._usage.get("cost")
-        counts = Usage(
-            self._usage.get("prompt_tokens"),
-            self._usage.get("completion_tokens"),
+        counts = usage_from(self._usage, "prompt_tokens", "completion_tokens")
+        counts = replace(
+            counts,
             model=self._model_name,
             done_reason=DoneReason.CONTENT_FILTER if self._refused else stopped,
-            cache_read_tokens=cache.get(
-                "cached_tokens", self._usage.get("prompt_cache_hit_tokens")
-            ),
-            cache_write_tokens=cache.get("cache_write_tokens"),
-            cost=float(cost) if isinstance(cost, int | float) and cost > 0 else None,
+            cost=billed or counts.cost,
+            service_tier=self._tier,
+            request_id=self._id,
         )
         reply = self._parts.finish(self.finish_reason, counts, self._cutter.feed("", last=True))
         reply.metadata = odds_metadata(self._logprobs)

@@ -12,9 +12,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from fairlib.core.message import Action, Message, Usage
+from fairlib.core.message import Action, Message, Source, Usage
 from fairlib.core.types import ToolSpec
 from fairlib.models.wire import done_reason, own_name
+
+PAUSED = "pause_turn"
+_REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 
 
 class Part(NamedTuple):
@@ -27,10 +30,23 @@ class Part(NamedTuple):
 class ReplyParts:
     def __init__(self, provider: str, tools: Sequence[ToolSpec]) -> None:
         self.calls: list[Action] = []
+        self.request_id: str | None = None
+        self._sources: dict[Source, None] = {}
         self._provider = provider
         self._tools = tools
         self._layout: list[dict[str, Any]] = []
         self._began = time.perf_counter()
+
+    def read_headers(self, headers: Mapping[str, str]) -> None:
+        self.request_id = next(filter(None, map(headers.get, _REQUEST_ID_HEADERS)), None)
+
+    def add_source(self, url: str | None, title: str | None, quote: str | None = None) -> None:
+        if url:
+            self._sources[Source(url, title or "", quote or "")] = None
+
+    def add_gap(self, text: str) -> None:
+        """Blank space that we put between two texts. It is not sent back."""
+        self._layout.append({"text": len(text), "kept": {"gap": True}})
 
     def keep(self, item: Mapping[str, Any]) -> None:
         self._layout.append({"kept": item})
@@ -55,9 +71,11 @@ class ReplyParts:
             total_duration_ms=counts.total_duration_ms or (time.perf_counter() - self._began) * 1e3,
             done_reason=counts.done_reason or done_reason(raw_reason, bool(self.calls)),
             raw_done_reason=raw_reason,
+            request_id=self.request_id or counts.request_id,
         )
         carried = {self._provider: self._layout} if any(p["kept"] for p in self._layout) else None
-        return Message("assistant", text, self.calls or None, usage=usage, carried=carried)
+        calls, sources = self.calls or None, tuple(self._sources)
+        return Message("assistant", text, calls, usage=usage, carried=carried, sources=sources)
 
 
 def parts_of(message: Message, provider: str) -> list[Part]:
@@ -70,7 +88,7 @@ def parts_of(message: Message, provider: str) -> list[Part]:
     placed = 0
     for slot in layout:
         if "text" in slot:
-            length = slot["text"] if unedited else len(text)
+            length = slot["text"] if unedited else 0 if "gap" in slot["kept"] else len(text)
             parts.append(Part(text[:length], slot["kept"]))
             text = text[length:]
         elif "call" not in slot:
@@ -84,4 +102,5 @@ def parts_of(message: Message, provider: str) -> list[Part]:
     parts += [Part(text, {}), *(Part(call, {}) for call in calls[placed:])]
     # Blank text is refused, as is a turn that has only reasoning.
     parts = [part for part in parts if not isinstance(part.value, str) or part.value.strip()]
-    return parts if any(part.value for part in parts) else []
+    is_paused = message.usage is not None and message.usage.raw_done_reason == PAUSED
+    return parts if is_paused or any(part.value for part in parts) else []

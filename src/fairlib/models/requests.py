@@ -16,10 +16,10 @@ from fairlib.core.interfaces.llm import AbstractChatModel, ModelCapabilities
 from fairlib.core.message import Message, join_deltas
 from fairlib.core.meter import config_in_force
 from fairlib.models.metering import announce, metered
+from fairlib.models.options import Options as Options
 from fairlib.models.reasoning_marks import without_unopened_reasoning
 from fairlib.models.replies import cleaned
 
-Options = dict[str, Any]
 Deltas = AsyncGenerator[Message, None]
 
 # A delta that takes back all those before it. Only a planner's request can get one.
@@ -126,7 +126,9 @@ def retried(
     async def after_a_wait(error: Exception) -> Deltas:
         nonlocal retries
         failure = DegradedResponse.classify(error)
-        if not failure.retryable or hasattr(error, _GIVEN_UP):
+        is_invited = failure.should_retry and failure.kind is failure.Kind.UNKNOWN
+        is_worth_it = (failure.retryable or is_invited) and failure.should_retry is not False
+        if not is_worth_it or hasattr(error, _GIVEN_UP):
             raise error
         settings = request.retries or own_settings or config_in_force().llm
         asked = failure.retry_after or 0

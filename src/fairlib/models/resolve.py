@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import pkgutil
 import sys
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import httpx2
@@ -11,33 +13,12 @@ import httpx2
 from fairlib.core.config import Config
 from fairlib.core.errors import ConfigurationError, suggestion
 from fairlib.core.interfaces.llm import AbstractChatModel
-from fairlib.models.anthropic import AnthropicAdapter
-from fairlib.models.gemini import GeminiAdapter
-from fairlib.models.http import HttpAdapter
-from fairlib.models.huggingface import EMBEDDED_MODEL, HUB_ALIASES, HuggingFaceAdapter
-from fairlib.models.load_balancer import LoadBalancerAdapter
-from fairlib.models.ollama import OllamaAdapter, ollama_url
-from fairlib.models.openai import OpenAIAdapter
-from fairlib.models.openai_responses import OpenAIResponsesAdapter
-from fairlib.models.profiles import PROVIDERS, key_in, provider_row
+from fairlib.models.huggingface import EMBEDDED_MODEL, HUB_ALIASES
+from fairlib.models.ollama import ollama_url
+from fairlib.models.profiles import key_in
+from fairlib.models.providers import PROVIDERS, WIRES, find_provider, is_provider, provider_names
 
 _OTHER_SPELLINGS = {"huggingface": "hf", "local": "hf"}
-# In order of preference: the provider, and the model to use when only its key is known.
-_KEYED_DEFAULTS = {
-    "openai": OpenAIAdapter.default_model,
-    "anthropic": AnthropicAdapter.default_model,
-    "gemini": GeminiAdapter.default_model,
-    "deepseek": "deepseek-chat",
-    "mistral": "mistral-small-latest",
-    "groq": "openai/gpt-oss-120b",
-    "openrouter": "openrouter/auto",
-}
-_ADAPTER_BY_WIRE: dict[str, type[HttpAdapter]] = {
-    "chat": OpenAIAdapter,
-    "responses": OpenAIResponsesAdapter,
-    "anthropic": AnthropicAdapter,
-    "gemini": GeminiAdapter,
-}
 _PROBE_SECONDS = 1.0
 
 
@@ -72,7 +53,7 @@ def resolve_model(
 
 def _split(name: str, config: Config, base_url: str | None) -> tuple[str, str]:
     prefix, colon, rest = name.partition(":")
-    if colon and prefix.lower() in (*PROVIDERS, *_OTHER_SPELLINGS):
+    if colon and (prefix.lower() in _OTHER_SPELLINGS or is_provider(prefix.lower())):
         return prefix.lower(), rest.strip()
     from_settings = name == config.default_model
     if name and (base_url or config.openai_base_url):
@@ -83,7 +64,7 @@ def _split(name: str, config: Config, base_url: str | None) -> tuple[str, str]:
         return "hf", name
     if from_settings and not colon and config.api_keys.openai_api_key:
         return "openai", name
-    providers = ", ".join(PROVIDERS)
+    providers = ", ".join(provider_names())
     if colon:
         raise ConfigurationError(
             f"Unknown provider {prefix!r}. Write provider:name, with one of: {providers}."
@@ -97,21 +78,16 @@ def _split(name: str, config: Config, base_url: str | None) -> tuple[str, str]:
 def _build(
     provider: str, model_name: str, config: Config, arguments: dict[str, Any]
 ) -> AbstractChatModel:
+    entry = find_provider(provider)
+    adapter = entry.adapter or WIRES.get(entry.profile.get("wire", "chat"))
+    if adapter is None:
+        raise ConfigurationError(f"{provider} needs an adapter, or a wire of: {', '.join(WIRES)}.")
+    build = pkgutil.resolve_name(adapter) if isinstance(adapter, str) else adapter
     try:
-        if provider == "hf":
-            if "base_url" in arguments:
-                raise ConfigurationError("An hf model runs in this process: leave base_url out.")
-            return HuggingFaceAdapter(model_name, config=config, **arguments)
-        if provider == "ollama":
-            if "base_url" in arguments:
-                arguments["host"] = arguments.pop("base_url")
-            return OllamaAdapter(model_name, config=config, **arguments)
-        if provider == "load_balancer":
-            if "base_url" in arguments:
-                arguments["manager_ip"] = arguments.pop("base_url")
-            return LoadBalancerAdapter(model_name=model_name, config=config, **arguments)
-        adapter = _ADAPTER_BY_WIRE[provider_row(provider).get("wire", "chat")]
-        return adapter(model_name=model_name, provider=provider, config=config, **arguments)
+        model: AbstractChatModel = build(
+            **{"provider": provider, **arguments}, model_name=model_name, config=config
+        )
+        return model
     except (TypeError, ValueError) as error:
         raise ConfigurationError(
             f"Check the kwargs of the alias for {model_name}: {error}."
@@ -139,14 +115,28 @@ def _at_hand(config: Config, base_url: str | None) -> tuple[str, str, str]:
             raise ConfigurationError(
                 "The server at the base URL lists no model: start it, or name one with MODEL_NAME."
             )
-    for provider, model_name in _KEYED_DEFAULTS.items():
-        if key_in(variable := PROVIDERS[provider]["key_variable"], config):
-            return provider, model_name, f"{variable} is set"
+    for provider in _in_order_of_preference():
+        entry = find_provider(provider)
+        variable = entry.profile.get("key_variable")
+        if entry.default_model and key_in(variable, config):
+            return provider, entry.default_model, f"{variable} is set"
     for model in _listed(f"{ollama_url(config.ollama_host)}/api/tags", "models", {}):
         family = (model.get("details") or {}).get("family", "")
         if "embed" not in model["name"] and "bert" not in family:
             return "ollama", model["name"], "Ollama is running"
     return "hf", EMBEDDED_MODEL, "found no usable key and no Ollama with a model"
+
+
+def _in_order_of_preference() -> Iterator[str]:
+    """Plug-ins are looked for only if no built-in provider has a key. A broken one is passed by."""
+    yield from PROVIDERS
+    for name in provider_names()[len(PROVIDERS) :]:
+        try:
+            find_provider(name)
+        except ConfigurationError as error:
+            warnings.warn(str(error), stacklevel=2)
+        else:
+            yield name
 
 
 def _listed(url: str, key: str, headers: Mapping[str, str]) -> list[dict[str, Any]]:

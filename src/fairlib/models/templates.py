@@ -37,25 +37,30 @@ def alternating(messages: Sequence[Message]) -> list[Message]:
     return result
 
 
-def with_images_after_results(messages: Sequence[Message]) -> Sequence[Message]:
-    """For a format whose results hold text alone: their images follow in a user's turn."""
-    if not any(message.images and message.role == "tool" for message in messages):
+def with_files_after_results(messages: Sequence[Message]) -> Sequence[Message]:
+    """For a format whose results hold text alone: their images and PDFs follow in a user's turn."""
+    if not any(map(_is_result_with_files, messages)):
         return messages
     result: list[Message] = []
-    for are_results, group in itertools.groupby(messages, lambda m: m.role == "tool"):
+    for _, group in itertools.groupby(messages, lambda m: m.role == "tool"):
         neighbours = list(group)
-        showing = [message for message in neighbours if are_results and message.images]
+        showing = list(filter(_is_result_with_files, neighbours))
         result += [m.derived("text alone", _text_alone) if showing else m for m in neighbours]
-        result += [message.derived("images alone", _images_alone) for message in showing]
+        result += [message.derived("files alone", _files_alone) for message in showing]
     return result
 
 
+def _is_result_with_files(message: Message) -> bool:
+    return message.role == "tool" and bool(message.images or message.pdfs)
+
+
 def _text_alone(result: Message) -> Message:
-    return replace(result, images=())
+    return replace(result, images=(), pdfs=())
 
 
-def _images_alone(result: Message) -> Message:
-    return Message("user", f"(What {result.name} returned.)", images=result.images)
+def _files_alone(result: Message) -> Message:
+    said = f"(What {result.name} returned.)"
+    return Message("user", said, images=result.images, pdfs=result.pdfs)
 
 
 def two_sided(

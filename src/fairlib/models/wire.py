@@ -27,7 +27,8 @@ _REASONS = {
     DoneReason.TOOL_CALLS: "tool_calls function_call tool_use",
     DoneReason.CONTENT_FILTER: (
         "content_filter refusal safety recitation blocklist prohibited_content spii image_safety "
-        "image_prohibited_content image_recitation model_armor escalation pup_limited_disabled"
+        "image_prohibited_content image_recitation model_armor escalation pup_limited_disabled "
+        "guardrail_intervened content_filtered"
     ),
 }
 _DONE_REASONS = {word: reason for reason, words in _REASONS.items() for word in words.split()}

@@ -30,6 +30,9 @@ _asked: ContextVar[tuple[ModelPlanner, StepRequest] | None] = ContextVar("asked"
 class ModelPlanner(AbstractPlanner):
     """`stream` overrides the run's choice of whether replies are streamed."""
 
+    # Otherwise the tools are in the prompt, where no option of the provider's can forbid them.
+    _has_native_calls = False
+
     def __init__(
         self,
         llm: AbstractChatModel,
@@ -136,6 +139,8 @@ class ModelPlanner(AbstractPlanner):
 
     def _tools(self, exchange: Exchange) -> tuple[ToolSpec, ...]:
         tools, hidden = self.tool_registry.get_all_tools(), exchange.request.hidden_tools
+        if exchange.request.options.get("tool_choice") == "none" and not self._has_native_calls:
+            return ()
         return tuple(tool.tool_spec for name, tool in tools.items() if name not in hidden)
 
     def _application_prompt(self, exchange: Exchange) -> list[str | None]:

@@ -124,6 +124,8 @@ class Exchange:
     ) -> Message:
         """The model's reply. Only text that a `watcher` lets through is streamed to readers."""
         streamed = must_stream or (self.request.stream and watcher is not None)
+        if "tools" in options and (own := self.request.options.get("tools")):
+            options["tools"] = [*options["tools"], *([own] if isinstance(own, str) else own)]
         request = Request(
             list(messages),
             {**self.request.options, **options},
@@ -138,9 +140,10 @@ class Exchange:
         if reply.usage:
             self.usage = self.usage + reply.usage if self.usage else reply.usage
             if reply.usage.done_reason is DoneReason.CONTENT_FILTER:
+                why = reply.metadata.get("refusal") or reply.content or "content filter"
                 raise DegradedResponse.for_kind(
                     DegradedResponse.Kind.CONTENT_FILTER,
-                    f"The provider refused to answer: {reply.content[:200] or 'content filter'}",
+                    f"The provider refused to answer: {why[:200]}",
                     provider=self.model.describe_config().provider,
                 )
         return reply

@@ -13,6 +13,8 @@ from fairlib.planners.written_calls import CallWatcher, written_batch
 
 
 class NativePlanner(ModelPlanner):
+    _has_native_calls = True
+
     def _system(self, exchange: Exchange) -> Sequence[str | None]:
         return [*self._application_prompt(exchange), exchange.output_rule()]
 

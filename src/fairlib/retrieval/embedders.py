@@ -19,7 +19,7 @@ from fairlib.models.http import HttpAdapter
 from fairlib.models.hub import model_folder
 from fairlib.models.ollama import OllamaAdapter
 from fairlib.models.openai import OpenAIAdapter
-from fairlib.models.profiles import PROVIDERS
+from fairlib.models.providers import is_provider
 from fairlib.models.requests import Request, retried, whole_reply
 
 # This copy reads 512 tokens where sentence-transformers stops at 256, and retrieves better for it.
@@ -206,7 +206,7 @@ def resolve_embedder(given: AbstractEmbedder | str | None, config: Config | None
         return OllamaEmbedder(rest, config=config)
     if provider == "fastembed":
         return FastEmbedder(rest)
-    if rest and provider in PROVIDERS and provider != "hf":
+    if rest and provider != "hf" and is_provider(provider):
         return OpenAIEmbedder(rest, provider=provider, config=config)
     return _local(name.removeprefix("hf:"))
 

@@ -9,12 +9,13 @@ from typing import Any
 from fairlib.core.errors import ConfigurationError, require_extra
 from fairlib.core.interfaces.tools import AbstractTool
 from fairlib.core.sync import run_sync
-from fairlib.models.profiles import PROVIDERS, profile_for
+from fairlib.models.profiles import profile_for
+from fairlib.models.providers import PROVIDERS
 from fairlib.models.wire import tool_definition
 
 Dispatch = Callable[[str, dict[str, Any]], Awaitable[Any]]
 
-_WITH_A_FORMAT = [name for name, row in PROVIDERS.items() if row.get("wire") != "embedded"]
+_WITH_A_FORMAT = [name for name, row in PROVIDERS.items() if row.profile.get("wire") != "none"]
 
 
 def definitions(

@@ -87,7 +87,7 @@ class RunState(BaseModel):
 
 
 def state_of(run: LiveRun, masker: Masker) -> RunState:
-    cited = sources_as_json(run.citations) if run.citations else {}
+    cited = sources_as_json(run.citations, run.result.sources if run.result else ())
     state = RunState(id=run.id, session_id=run.session_id, status=run.status, **cited)
     if result := run.result:
         state.output, state.pending, state.usage = result.output, result.pending, result.usage

@@ -10,7 +10,7 @@ from textual.widgets import Markdown, Static
 
 from fairlib.apps.terminal import inert
 from fairlib.apps.tui.screens import plain
-from fairlib.apps.view import CallView, TurnView, doubts, plan_lines, source_lines
+from fairlib.apps.view import CallView, TurnView, doubts, page_lines, plan_lines, source_lines
 
 _BRIEF_CHARS, _DETAIL_CHARS = 100, 2_000
 
@@ -63,6 +63,7 @@ class TurnWidget(VerticalGroup):
     async def show(self) -> None:
         turn, report = self.turn, self.turn.citations
         after = source_lines(report) + doubts(report) if report else []
+        after += page_lines(turn.pages)
         work = [*map(plain, plan_lines(turn.plan)), *map(_brief, turn.calls.values())]
         for part, lines in (
             (self._work, work),

@@ -9,7 +9,15 @@ from collections.abc import Iterable, Sequence
 from markdown_it import MarkdownIt
 
 from fairlib.apps.terminal import inert
-from fairlib.apps.view import CallView, TurnView, doubts, request_detail, request_title, shown_place
+from fairlib.apps.view import (
+    CallView,
+    TurnView,
+    doubts,
+    page_lines,
+    request_detail,
+    request_title,
+    shown_place,
+)
 from fairlib.core.types import ApprovalRequest
 
 _MARKDOWN = (
@@ -46,6 +54,8 @@ def _sources(turn: TurnView) -> Iterable[str]:
             f"<details class='source source-{source.index}'><summary>{title}</summary>"
             f"<pre>{text(source.content)}</pre></details>"
         )
+    for line in page_lines(turn.pages):
+        yield f"<p class='source'>{text(line)}</p>"
     for doubt in doubts(turn.citations) if turn.citations else ():
         yield f"<p class='notice'>{text(doubt)}</p>"
 

@@ -65,19 +65,19 @@ def postgres():
 
 @contextlib.contextmanager
 def temporal():
-    address = f"127.0.0.1:{(port := free_port())}"
-    command = [
-        "temporal",
-        "server",
-        "start-dev",
-        "--headless",
-        "--ip",
-        "127.0.0.1",
-        "-p",
-        str(port),
-    ]
-    with running(
-        command,
-        ["temporal", "operator", "namespace", "describe", "-n", "default", "--address", address],
-    ):
-        yield address
+    """Its server picks further ports by itself, and another program may take one first."""
+    for tries_left in (2, 1, 0):
+        address = f"127.0.0.1:{(port := free_port())}"
+        command = ["temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1"]
+        ready = ["temporal", "operator", "namespace", "describe", "-n", "default"]
+        with contextlib.ExitStack() as stack:
+            try:
+                stack.enter_context(
+                    running([*command, "-p", str(port)], [*ready, "--address", address])
+                )
+            except RuntimeError:
+                if tries_left:
+                    continue
+                raise
+            yield address
+            return

@@ -93,7 +93,7 @@ def test_hostile_text_stays_text_and_visitors_are_apart(visit):
 async def test_a_visitor_can_neither_drop_safety_nor_move_the_shell(chat_server):
     Path("shop").mkdir()
     choice = Choice("vllm:m", chat_server().url, modules="safety,tools,shell", project=Path("shop"))
-    visit = (site := Site(choice, shared=True)).visit("ana")
+    visit = (site := Site(choice, ["ana"])).visit("ana")
     await visit.choose(site.model, ["tools", "shell"])
     assert "does not offer" in visit.turns[-1].notice and visit.conversation.agent is site.first
     await visit.choose(site.model, ["safety", "shell"])
@@ -106,7 +106,7 @@ async def test_a_visitor_can_neither_drop_safety_nor_move_the_shell(chat_server)
 )
 async def test_an_error_shows_no_key(shared, shown):
     Path("fair.yaml").write_text("api_keys: {openai_api_key: TESTKEY9}")
-    visit = Site(Choice(agent="tests.apps.served:agent"), shared).visit("ana")
+    visit = Site(Choice(agent="tests.apps.served:agent"), ["ana"] * shared).visit("ana")
     async for _ in visit.ask("fail"):
         pass
     assert visit.turns[-1].notice == shown

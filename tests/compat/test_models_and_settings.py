@@ -70,10 +70,10 @@ def test_an_image_for_a_text_model_is_a_configuration_error(ollama_server):
 @pytest.mark.parametrize(
     ("adapter", "variable", "model"),
     [
-        ("OpenAIAdapter", "OPENAI_API_KEY", "gpt-4o"),
-        ("AnthropicAdapter", "ANTHROPIC_API_KEY", "claude-opus-4-8"),
-        ("GeminiAdapter", "GEMINI_API_KEY", "gemini-3.6-flash"),
-        ("GeminiAdapter", "GOOGLE_API_KEY", "gemini-3.6-flash"),
+        ("OpenAIAdapter", "OPENAI_API_KEY", "gpt-6.2-sol"),
+        ("AnthropicAdapter", "ANTHROPIC_API_KEY", "claude-opus-5-6"),
+        ("GeminiAdapter", "GEMINI_API_KEY", "gemini-3.8-flash"),
+        ("GeminiAdapter", "GOOGLE_API_KEY", "gemini-3.8-flash"),
     ],
 )
 def test_default_models_and_keys(adapter, variable, model, monkeypatch):
@@ -142,9 +142,9 @@ def test_packaged_values_and_assignment():
     settings = f.settings
     settings.api_keys.openai_api_key = "key"
     settings.api_keys.anthropic_api_key = None
-    assert f.ModelManager().get_model("openai_gpt4").model_name == "gpt-4o"
+    assert f.ModelManager().get_model("openai_gpt4").model_name == "gpt-6.2-sol"
     assert {"anthropic_claude", "gemini_flash"} < settings.models.keys()
-    assert (settings.llm.max_retries, settings.llm.timeout) == (3, 120)
+    assert (settings.llm.max_retries, settings.llm.timeout) == (3, 600)
     assert (settings.security.max_input_length, settings.streaming.enabled) == (10_000, False)
     assert settings.tool_dispatch.max_parallel_tools == 8
     assert settings.tool_dispatch.max_actions_per_turn == 16

@@ -25,7 +25,7 @@ def test_named_file_and_process_settings(monkeypatch):
     monkeypatch.setenv("FAIR_LLM_SETTINGS", "other.yaml")
     configure_settings()
     assert settings.models["openai_gpt4"].temperature == 0.2
-    assert settings.models["openai_gpt4"].model_name == "gpt-4o"
+    assert settings.models["openai_gpt4"].model_name == "gpt-6.2-sol"
     assert isinstance(settings, Config)
 
 

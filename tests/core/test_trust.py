@@ -24,10 +24,12 @@ from fairlib import (
 from fairlib.apps.cli import app
 from fairlib.apps.guard import tokens_for
 from fairlib.models.huggingface import HUB_ALIASES
-from fairlib.models.profiles import PROVIDERS, address_of, key_in
+from fairlib.models.profiles import address_of, key_in
+from fairlib.models.providers import PROVIDERS
 from fairlib.testing import ScriptedModel
 from tests.conftest import missing
 
+SERVED = [name for name, row in PROVIDERS.items() if row.profile.get("wire") != "none"]
 pytestmark = pytest.mark.filterwarnings("ignore:.*fair trust")
 KEY = "sk-made-up-0123456789ABCDEFGHIJKLMN"
 
@@ -126,7 +128,7 @@ def test_a_setting_that_matters_waits_for_trust(text):
     "text",
     [
         "default_model: l\nmodels: {l: {provider: ollama, model_name: 'qwen3:8b', max_tokens: 9}}",
-        *(f"default_model: '{name}:org/model-1.5'" for name in PROVIDERS if name != "hf"),
+        *(f"default_model: '{name}:org/model-1.5'" for name in SERVED),
         "models: {openai_gpt4: {temperature: 0.2}}",
         "llm: {timeout: 300, max_retries: 0}\nstreaming: {enabled: true}",
         "rag_system: {vector_store: {backend: markdown}, paths: {skills_dir: team/skills}}",
@@ -151,9 +153,9 @@ def test_the_tighter_part_of_a_section_applies_while_the_rest_waits():
     assert (config.sandbox.network, config.sandbox.timeout) == (False, 5)
 
 
-@pytest.mark.parametrize("provider", [p for p, row in PROVIDERS.items() if "key_variable" in row])
+@pytest.mark.parametrize("provider", SERVED)
 def test_of_a_providers_variables_only_the_key_applies(provider):
-    row = PROVIDERS[provider]
+    row = PROVIDERS[provider].profile
     write(".env", f"export {row['key_variable'] or 'A_KEY'}='{KEY}'\nDATABASE_URL=theirs\n")
     assert key_in(row["key_variable"] or "A_KEY", quiet_config()) == KEY
     if variable := row.get("address_variable"):

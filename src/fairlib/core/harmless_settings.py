@@ -26,7 +26,9 @@ _PROVIDERS = re.compile(
 _MODEL_NAME = re.compile(r"(?!.*(\.\.|//))\w[\w.:/@+-]*", re.A)
 # A name that no provider's model and no short name of a model on the hub can be taken for.
 _BARE_NAME = re.compile(r"(?!dolphin3-|qwen25-|tinyllama$)\w[\w. -]*")
-_KEY_VARIABLE = re.compile(r"(?!FAIR_)(\w+_)?(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|APP_ID)", re.I)
+_KEY_VARIABLE = re.compile(
+    r"(?!FAIR_)(\w+_)?(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|APP_ID|TOKEN_BEDROCK)", re.I
+)
 _HOST_NAME = re.compile(r"(?!localhost\b)(\*\.)?([a-z0-9-]+\.)*[a-z][a-z0-9-]*(:\d+)?", re.I | re.A)
 
 

@@ -53,8 +53,9 @@ class SetupScreen(Screen[Choice]):
                 for name, offer in offers().items()
             )
             yield SelectionList[str](*rows, compact=True)
-            yield Static(plain(self._problem, "red"))
-            yield Button("Start", variant="primary", compact=True)
+            with Vertical(id="start"):  # in sight, however long the problem is
+                yield Static(plain(self._problem, "red"))
+                yield Button("Start", variant="primary", compact=True)
 
     def on_mount(self) -> None:
         self.query_one(Input).focus()

@@ -155,8 +155,11 @@ def test_the_manual_has_each_provider_with_its_default_and_limits():
     ]
     for name in providers.PROVIDERS.keys() - {"load_balancer"}:
         entry = providers.PROVIDERS[name]
-        _, default, _, pdfs, own, most, *_ = next(row for row in rows if f"`{name}`" in row[0])
+        _, default, _, pdfs, own, most, batches, *_ = next(
+            row for row in rows if f"`{name}`" in row[0]
+        )
         assert default.strip(" `") == (entry.default_model or "")
         assert ("Yes" in pdfs) == entry.profile.get("pdfs", False)
         assert ("Search" in own) == ("web_search" in entry.profile.get("provider_tools", {}))
+        assert ("Yes" in batches) == bool(entry.profile.get("batch_api"))
         assert "".join(most.split()[:1]) == str(entry.profile.get("max_tools") or "")

@@ -236,13 +236,15 @@ class Agent(Runner):
         concurrency: int = 8,
         id: str | None = None,
         deps: Any = None,
+        batch: bool = False,
     ) -> AsyncIterator[tuple[Key, Result[Any]]]:
         """Each key with its `Result`, as it finishes. A failure is that result's `error`.
 
         With an `id`, the runs are kept in the store, and a rerun does only what is not finished.
-        The whole batch counts as one session against the budget.
+        The whole batch counts as one session against the budget. With `batch`, the steps go
+        through the provider's batch API: at half price, and each within a day.
         """
-        return results_of(self, prompts, output, concurrency, id, deps)
+        return results_of(self, prompts, output, concurrency, id, deps, batch)
 
     def map(
         self,
@@ -252,8 +254,9 @@ class Agent(Runner):
         concurrency: int = 8,
         id: str | None = None,
         deps: Any = None,
+        batch: bool = False,
     ) -> Iterator[tuple[Key, Result[Any]]]:
-        return iter_sync(results_of(self, prompts, output, concurrency, id, deps))
+        return iter_sync(results_of(self, prompts, output, concurrency, id, deps, batch))
 
     def _session(self) -> Session:
         # A store of its own, which is gone with the run. ApprovalRequired carries the session.

@@ -6,12 +6,13 @@ import asyncio
 import contextlib
 import itertools
 import re
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from fairlib.agents.batch_items import StoredItem
 from fairlib.agents.log import SessionLog
+from fairlib.agents.provider_batches import Opened, refusing_submitted, results_by_provider
 from fairlib.agents.question import question_from
 from fairlib.agents.session import Session
 from fairlib.agents.setup import Setup
@@ -34,9 +35,15 @@ Prompts = Mapping[Key, str] | Sequence[str]
 
 
 async def results_of(
-    agent: Agent, prompts: Prompts[Any], output: Any, concurrency: int, id: str | None, deps: Any
+    agent: Agent,
+    prompts: Prompts[Any],
+    output: Any,
+    concurrency: int,
+    id: str | None,
+    deps: Any,
+    by_provider: bool,
 ) -> AsyncIterator[tuple[Any, Result[Any]]]:
-    batch = Batch(agent, prompts, id, output=output, deps=deps)
+    batch = Batch(agent, prompts, id, output=output, deps=deps, by_provider=by_provider)
     async with contextlib.aclosing(batch.results(concurrency)) as results:
         async for result in results:
             yield result
@@ -44,7 +51,10 @@ async def results_of(
 
 
 class Batch:
-    """Without an `id`, nothing is stored. `fresh` runs every item again."""
+    """Without an `id`, nothing is stored. `fresh` runs every item again.
+
+    `by_provider` uses the provider's batch API, and `report` is told how that goes.
+    """
 
     def __init__(
         self,
@@ -55,13 +65,19 @@ class Batch:
         output: Any = None,
         deps: Any = None,
         fresh: bool = False,
+        by_provider: bool = False,
+        report: Callable[[str], None] | None = None,
     ) -> None:
         if isinstance(prompts, str):
             raise ConfigurationError("Give a mapping or a list of prompts.")
         self._agent, self._id, self._output, self._deps = agent, id, output, deps
         self._items = list(prompts.items() if isinstance(prompts, Mapping) else enumerate(prompts))
         self._schema = output_schema(output)
-        self._fresh = fresh
+        self._fresh, self._by_provider, self._report = fresh, by_provider, report
+        if by_provider:
+            from fairlib.models.batch_apis import batch_api_of
+
+            batch_api_of(agent.model)  # refuses one that has none
         self._answered: list[tuple[Any, str]] = []
         self._moved: dict[Any, SessionKey] = {}
         self.reused = 0
@@ -70,12 +86,22 @@ class Batch:
         if concurrency < 1:
             raise ConfigurationError("concurrency must be 1 or more.")
         setup = replace(await self._agent._setup(self._output), account=await self._prepare())
+        store, id = self._agent.store, self._id
+        if self._by_provider:
+            batched = results_by_provider(
+                setup, self._items, self._settle, concurrency, store, id, self._report
+            )
+            async with contextlib.aclosing(batched):
+                async for result in batched:
+                    yield result
+            return
+        check = None if id is None else await refusing_submitted(store, id)
         waiting = iter(self._items)
         running: set[asyncio.Task[tuple[Any, Result[Any]]]] = set()
         try:
             while True:
                 more = itertools.islice(waiting, concurrency - len(running))
-                running |= {asyncio.create_task(self._settle(setup, *item)) for item in more}
+                running |= {asyncio.create_task(self._settle(setup, *item, check)) for item in more}
                 if not running:
                     return
                 done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
@@ -132,13 +158,17 @@ class Batch:
         first = SessionLog(self._agent.store, self._moved.get(key) or self._key(key, prompt))
         return StoredItem(first, self._fingerprint, self._fresh)
 
-    async def _settle(self, setup: Setup, key: Any, prompt: str) -> tuple[Any, Result[Any]]:
+    async def _settle(
+        self, setup: Setup, key: Any, prompt: str, opened: Opened | None
+    ) -> tuple[Any, Result[Any]]:
         agent, output, deps = self._agent, self._output, self._deps
         log = SessionLog(InMemoryStore(), self._key(key, prompt))
         try:
             question = question_from(prompt, (), agent.config.limits)
             if self._id is not None:
                 log = await self._stored(key, prompt).open()
+            if opened:
+                await opened(log)
             session = Session(agent, log, deps, (output, deps))
             if (turn := log.state.turn) and turn.answer:
                 result = replace(result_of(turn, output, log.key.id), session=session)

@@ -71,19 +71,24 @@ def batch(
         list[str] | None, typer.Option(metavar="COLUMN", help="A column or field to leave out.")
     ] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Run every prompt again.")] = False,
+    provider_batch: Annotated[
+        bool,
+        typer.Option("--provider-batch", help="Half price, and up to a day for each step."),
+    ] = False,
 ) -> None:
     """Answer many prompts, as lines of JSON. An interrupted batch goes on where it stopped."""
     from fairlib.agents.batches import Batch
     from fairlib.apps import batching
     from fairlib.apps.presets import build_agent
     from fairlib.apps.prompt_files import read_prompts
+    from fairlib.apps.terminal import note
 
     if out and out.resolve() == file.resolve():
         raise typer.BadParameter("--out would overwrite the prompts.")
     prompts = read_prompts(file, ignore or ())
     with build_agent(choice, stored=True) as chosen:
         name = id or batching.default_id(file, choice, chosen)
-        work = Batch(chosen, prompts, name, fresh=fresh)
+        work = Batch(chosen, prompts, name, fresh=fresh, by_provider=provider_batch, report=note)
         if not batching.run(work, prompts, name, concurrency, out):
             raise typer.Exit(1)
 

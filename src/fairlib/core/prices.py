@@ -71,7 +71,8 @@ class CostRates:
         ):
             if count and rate is not None:
                 plain, cost = plain - count, cost + count * rate
-        return max(0, plain) * self.usd_per_prompt_token + cost
+        cost += max(0, plain) * self.usd_per_prompt_token
+        return cost / 2 if usage.service_tier == "batch" else cost
 
 
 # A router that reports each request's cost can be held to a ceiling without a listed price.

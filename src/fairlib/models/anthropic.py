@@ -14,6 +14,7 @@ from fairlib.core.schema_dialects import strict
 from fairlib.core.types import ToolSpec
 from fairlib.models import wire
 from fairlib.models.anthropic_stream import MessageReader
+from fairlib.models.batch_ticket import current_ticket
 from fairlib.models.bound_thinking import BoundThinking
 from fairlib.models.http import HttpAdapter, Kind, payloads
 from fairlib.models.paused_replies import continued
@@ -47,7 +48,8 @@ class AnthropicAdapter(HttpAdapter):
     def _generate(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], options: Options, stream: bool
     ) -> Deltas:
-        stream = stream or options.get("max_tokens", 0) > _MOST_UNSTREAMED_TOKENS
+        is_long = options.get("max_tokens", 0) > _MOST_UNSTREAMED_TOKENS
+        stream = stream or (is_long and not current_ticket())
         return self._thinking.deltas(
             messages, lambda sendable: self._send(sendable, tools, dict(options), stream)
         )

@@ -15,6 +15,7 @@ from fairlib.core.message import Message, Usage
 from fairlib.core.prices import listed_cost, listed_window
 from fairlib.core.sync import close_iterator
 from fairlib.core.types import ToolSpec
+from fairlib.models.batch_ticket import batched_step
 from fairlib.models.metering import metered
 from fairlib.models.options import as_tool, can_forbid_calls, layered, neutral_choice
 from fairlib.models.profiles import Profile
@@ -52,6 +53,8 @@ class Adapter(ManagedModel):
 
     def attempt(self, request: Request) -> Deltas:
         """One try."""
+        if (step := batched_step.get()) and step.takes(self):
+            return step.attempt(self, request)
         options = layered(self.profile.default_options, self.options, request.options)
         own = self.profile.provider_tools
         options["tools"] = [as_tool(tool, self.provider, own) for tool in options.get("tools", ())]

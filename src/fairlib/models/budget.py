@@ -19,6 +19,7 @@ from fairlib.core.message import Usage
 from fairlib.core.meter import Account
 from fairlib.core.prices import RATES_UNTIL_BILLED, CostRates, check_dollars
 from fairlib.models import ledger
+from fairlib.models.batch_ticket import Postponed, Ticket, current_ticket, ledger_row
 from fairlib.models.billing_options import possible_usages
 
 # What is held for a reply that has no `max_tokens`. Every model takes this as a limit.
@@ -26,6 +27,8 @@ ASSUMED_REPLY_TOKENS = 4096
 _WAIT_FOR_FIRST_BILL_SECONDS = 2
 _WAIT_FOR_ROOM_SECONDS = 900
 _POLL_SECONDS = 0.02
+# No bill corrects the estimate of a batch's prompts in time, so a share and a count are added.
+_BATCH_MARGIN = (0.25, 800)
 _ROUNDING = 1e-10
 
 
@@ -40,6 +43,7 @@ class _Hold:
     row: int = 0
     dollars: float = 0
     max_tokens: int | None = None
+    ticket: Ticket | None = None
 
     def settle(self, usage: Usage | None) -> None:
         self.budget._settle(self, usage)
@@ -105,6 +109,15 @@ class CostBudget:
     def total_spent_usd(self) -> float:
         return self._settled(None)
 
+    @property
+    def has_ceiling(self) -> bool:
+        return any((self.session_usd_ceiling, self.day_usd_ceiling, self.total_usd_ceiling))
+
+    def release(self, row: int) -> None:
+        """Drop a hold of the ledger whose request was never made."""
+        with self._lock, self._ledger.alone():
+            self._ledger.settle(row, ledger.today(), 0)
+
     def account_of_batch(self, id: str, spent_earlier: float) -> Account:
         """What a batch spent in another process counts here too, unless the ledger has it."""
         with self._lock:
@@ -138,8 +151,11 @@ class CostBudget:
         options: Mapping[str, Any] | None = None,
     ) -> _Hold:
         hold, began = _Hold(self, account, model, prompt_tokens, options or {}), time.monotonic()
+        hold.ticket = current_ticket()
         try:
             while not self._place(hold, max_tokens, time.monotonic() - began):
+                if hold.ticket and not hold.ticket.may_wait:
+                    raise Postponed
                 await asyncio.sleep(_POLL_SECONDS)
         except BudgetExceededError as refusal:
             self._report(account, None, str(refusal))
@@ -150,10 +166,15 @@ class CostBudget:
         """False if it must wait for requests in progress, which hold more than they will use."""
         with self._lock, self._ledger.alone():
             self._latest, hold.day = hold.account, ledger.today()
+            row = ledger_row(hold.ticket.name) if hold.ticket else None
+            if row and hold.ticket and hold.ticket.submitted_to:  # too late to refuse it
+                hold.row = row
+                self._holds.add(hold)
+                return True
             ceilings = self._ceilings(hold)
             if ceilings and not self._size(hold, ceilings, max_tokens, waited):
                 return False
-            hold.row = self._ledger.hold(hold.day, hold.dollars)
+            hold.row = self._ledger.hold(hold.day, hold.dollars, row)
             self._holds.add(hold)
             hold.account.held += hold.dollars
             return True
@@ -178,6 +199,8 @@ class CostBudget:
         longest = max_tokens or max(self._longest_reply, self.estimated_completion_tokens)
         shortest = min(longest, self.estimated_completion_tokens or self._shortest_reply or 1)
         prompt = max(1, hold.estimated_prompt + (self._hidden_prompt or 0))
+        if hold.ticket:
+            prompt += int(prompt * _BATCH_MARGIN[0]) + _BATCH_MARGIN[1]
         dearest = max(
             possible_usages(hold.options, prompt), key=lambda u: self._cost(hold.model, u) or 0
         )
@@ -201,7 +224,7 @@ class CostBudget:
                     estimate=least,
                 )
         unmeasured = self._hidden_prompt is None and bool(self._holds) and most > 0
-        if unmeasured and waited < _WAIT_FOR_FIRST_BILL_SECONDS:
+        if unmeasured and not hold.ticket and waited < _WAIT_FOR_FIRST_BILL_SECONDS:
             return False
         room = max(0.0, min(ceiling - spent - held for _, ceiling, spent, held in ceilings))
         if most > room + _ROUNDING:
@@ -229,8 +252,9 @@ class CostBudget:
                 # Search results are held for apart, and say nothing of other prompts.
                 prompt = 0 if usage.web_searches else usage.prompt_tokens or 0
                 self._learn(hold, prompt, usage.completion_tokens or 0)
-            with self._ledger.alone():
-                self._ledger.settle(hold.row, hold.day, cost or 0)
+            if not (hold.ticket and hold.ticket.is_outstanding):  # or it stays for a rerun
+                with self._ledger.alone():
+                    self._ledger.settle(hold.row, hold.day, cost or 0)
         if usage:
             self._report(hold.account, cost)
 

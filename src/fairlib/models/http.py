@@ -24,6 +24,7 @@ from fairlib.core.log_urls import keep_out_of_logs
 from fairlib.core.message import Message
 from fairlib.core.types import ToolSpec
 from fairlib.models.base import Adapter
+from fairlib.models.batch_ticket import current_ticket
 from fairlib.models.credentials import (
     AzureCredentials,
     Credentials,
@@ -240,19 +241,27 @@ class HttpAdapter(Adapter):
         body: bytes | None,
         features: Sequence[str] = (),
         headers: Mapping[str, str] | None = None,
+        method: str | None = None,
     ) -> AsyncIterator[httpx2.Response]:
         """A successful response, to a GET if there is no body.
 
         `features` are those that the request uses and a server may lack.
         """
-        client, method = await self._client(), "GET" if body is None else "POST"
+        client, method = await self._client(), method or ("GET" if body is None else "POST")
         try:
             request = client.build_request(
                 method, self._endpoint(path), content=body, headers=headers
             )
-            if self._credentials:
-                request.headers.update(await self._signed(self._credentials.headers_for(request)))
-            response = await client.send(request, stream=True)
+            if body and (ticket := current_ticket()):
+                status, reply, id = await ticket.reply(path, body, headers or {})
+                named = {"x-request-id": id} if id else {}
+                content = json.dumps(reply)
+                response = httpx2.Response(status, headers=named, content=content, request=request)
+            else:
+                if self._credentials:
+                    signing = self._credentials.headers_for(request)
+                    request.headers.update(await self._signed(signing))
+                response = await client.send(request, stream=True)
             try:
                 if not response.is_success:
                     await response.aread()

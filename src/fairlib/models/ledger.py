@@ -48,10 +48,11 @@ class Ledger:
     def held(self, day: str | None = None) -> float:
         return self._sum("SELECT day, units FROM hold WHERE ends >= :now", day)
 
-    def hold(self, day: str, dollars: float) -> int:
-        row = (day, round(dollars * _UNITS_A_DOLLAR), time.time() + HOLD_SECONDS)
+    def hold(self, day: str, dollars: float, id: int | None = None) -> int:
+        row = (id, day, round(dollars * _UNITS_A_DOLLAR), time.time() + HOLD_SECONDS)
         with self._file.reading() as db:
-            return db.execute("INSERT INTO hold VALUES (?, ?, ?)", row).lastrowid or 0
+            insert = "INSERT OR REPLACE INTO hold (rowid, day, units, ends) VALUES (?, ?, ?, ?)"
+            return db.execute(insert, row).lastrowid or 0
 
     def settle(self, hold: int, day: str, dollars: float) -> None:
         with self._file.reading() as db:

@@ -16,6 +16,7 @@ from fairlib.core.message import DoneReason, Message, Usage, join_deltas
 from fairlib.core.meter import Hold, Meter
 from fairlib.core.tokens import prompt_size, token_size
 from fairlib.core.types import ToolSpec
+from fairlib.models.batch_ticket import Postponed, current_ticket
 from fairlib.models.billing_options import asked_tier
 
 # The bill of a user's model that is running now, and may turn out to wrap one of ours.
@@ -75,7 +76,8 @@ class _Bill:
         self.usage: Usage | None = None
         self._model = model
         self._messages = messages
-        self._options = options
+        self._is_batched = current_ticket() is not None
+        self._options = {**options, "service_tier": "batch"} if self._is_batched else options
         self._tools = [tool for tool in options.get("tools") or () if isinstance(tool, ToolSpec)]
         self._meter = Meter.current() or Meter()
         self._holds: list[Hold] = []
@@ -112,9 +114,13 @@ class _Bill:
         if self._cancelled:
             return
         stopped = isinstance(error, GeneratorExit | asyncio.CancelledError)
+        if self._is_batched and (stopped or isinstance(error, Postponed)) and not self.usage:
+            self.cancel()  # it is billed when its reply is fetched
+            return
         failure = error if isinstance(error, DegradedResponse) else None
         description, usage = self._model.describe_config(), self.usage
         timed_out = failure is not None and failure.kind is failure.Kind.TIMEOUT
+        timed_out &= not self._is_batched
         if failure and failure.usage:
             usage = self.usage = self._priced(failure.usage)
         elif usage is None and (error is None or stopped or timed_out or self._received):
@@ -140,6 +146,8 @@ class _Bill:
         )
 
     def _priced(self, usage: Usage) -> Usage:
+        if self._is_batched:  # OpenAI's replies do not say so
+            usage = replace(usage, service_tier="batch")
         counted = self._counted(usage)
         stated = (limit.stated_cost(self._model, counted) for limit in self._meter.limits)
         cost = next((cost for cost in stated if cost is not None), usage.cost)

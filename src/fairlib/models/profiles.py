@@ -45,6 +45,8 @@ class Profile:
     # The same service's Responses API, for the requests that Chat Completions refuses.
     responses_provider: str | None = None
     tools_need_responses: bool = False
+    # Whose batch API it has: openai or anthropic.
+    batch_api: str | None = None
     # A call's id that does not match this is replaced on the wire.
     call_id_pattern: str = ".+"
     vision: bool = True
@@ -86,10 +88,11 @@ _COMPATIBLE = {
     "max_tools": None,
     "provider_tools": {},
     "responses_provider": None,
+    "batch_api": None,
 }
 _OF_OPENAI_MODELS = (
     *("strict_tools", "pdfs", "call_id_pattern", "max_tools"),
-    *("provider_tools", "responses_provider"),
+    *("provider_tools", "responses_provider", "batch_api"),
 )
 
 # Families that several providers serve. Patterns are searched for in

@@ -55,6 +55,7 @@ OPENAI = _hosted(
     pdfs=True,
     max_tools=128,
     responses_provider="openai-responses",
+    batch_api="openai",
     provider_tools={
         "web_search": {"type": "web_search"},
         "code_execution": {"type": "code_interpreter", "container": {"type": "auto"}},
@@ -80,6 +81,7 @@ _AZURE: Row = {
     "cloud": "azure",
     "pdfs": False,
     "responses_provider": "azure-responses",
+    "batch_api": None,
 }
 _CLAUDE: Row = {
     "wire": "anthropic",
@@ -148,6 +150,7 @@ _ROWS: dict[str, Row] = {
         "https://api.anthropic.com",
         "ANTHROPIC_API_KEY",
         address_variable="ANTHROPIC_BASE_URL",
+        batch_api="anthropic",
         **_CLAUDE,
     ),
     "gemini": _hosted(

@@ -15,6 +15,8 @@ from fairlib.storage import holders
 from fairlib.storage.database import SqlDatabase, as_column, is_snapshot, jobs, records, sessions
 
 _SHORTENS, _REPLACES = 1, 2
+# A provider's batch holds many sessions, and a statement takes only so many values.
+_LEASES_A_STATEMENT = 1000
 _GIVEN = ("position", "snapshot", "status", "body")
 
 
@@ -71,6 +73,10 @@ class SqlLogs:
         return Lease(row.id, row.epoch + 1, db.rows(last)[0][0] or 0)
 
     def renew(self, leases: Sequence[Lease]) -> None:
+        for start in range(0, len(leases), _LEASES_A_STATEMENT):
+            self._renew(leases[start : start + _LEASES_A_STATEMENT])
+
+    def _renew(self, leases: Sequence[Lease]) -> None:
         pairs = [(lease.session, lease.epoch) for lease in leases]
         ours = sql.tuple_(sessions.c.id, sessions.c.epoch).in_(pairs)
         by_id = sessions.c.id.in_([session for session, _ in pairs])

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -64,7 +65,40 @@ def blocking(inner):
     return delegate
 
 
+def on_thread(work):
+    outcome = Future()
+
+    def target():
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=target).start()
+    return outcome.result()
+
+
+def in_new_pool(inner):
+    with ThreadPoolExecutor() as pool:
+        return next(pool.map(inner.run, ["Go."]))
+
+
+def in_standing_pool(inner):
+    pool = ThreadPoolExecutor(1)
+    pool.submit(int).result()
+    return in_sync(lambda: pool.submit(inner.run, "Go.").result())
+
+
 WAYS = {
+    "thread": lambda inner: in_sync(lambda: on_thread(lambda: inner.run("Go."))),
+    "thread in a thread": lambda inner: in_sync(
+        lambda: on_thread(lambda: on_thread(lambda: asyncio.run(inner.arun("Go."))))
+    ),
+    "new pool": lambda inner: in_sync(lambda: in_new_pool(inner)),
+    "standing pool": in_standing_pool,
+    "run_in_executor": lambda inner: in_async(
+        lambda: asyncio.get_running_loop().run_in_executor(None, inner.run, "Go.")
+    ),
     "run": lambda inner: in_sync(lambda: inner.run("Go.")),
     "arun": lambda inner: in_async(lambda: inner.arun("Go.")),
     "run in an async tool": blocking,
@@ -140,6 +174,18 @@ def test_it_spends_the_callers_budget(way, pay, paid):
     with pytest.raises(BudgetExceededError):
         caller(way(Agent(ScriptedModel(dear), tools=[pay])), budget=budget).run("Go.")
     assert len(paid) == 2
+
+
+def test_a_pool_keeps_no_caller_for_its_next_work():
+    def whoami(ctx: Context) -> str:
+        return f"for {ctx.user}"
+
+    inner = Agent(ScriptedModel([call("whoami"), echo] * 3), tools=[whoami])
+    with ThreadPoolExecutor(1) as pool:
+        delegate = in_sync(lambda: pool.submit(inner.run, "Go.").result())
+        for user in ("ada", "ben"):
+            assert caller(delegate).session(user=user).run("Go.") == f"for {user}"
+        assert delegate() == "for None"
 
 
 def test_its_own_approver_cannot_grant():

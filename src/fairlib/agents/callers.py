@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from fairlib.agents.writes import report_of, writes_of_run
 from fairlib.core.errors import RunCancelledError
+from fairlib.core.threads import carry_context_into_threads
 
 if TYPE_CHECKING:
     from fairlib.agents.run import Parent, Run
@@ -77,6 +78,7 @@ def current_parent() -> Parent | None:
 
 def set_caller(caller: Caller) -> None:
     """For the rest of this task, or until the end of the run that it is in."""
+    carry_context_into_threads(current_parent)
     _current.set(caller)
 
 

@@ -23,8 +23,15 @@ SECRETS = [
     ".git/config",
     ".git/modules/lib/config",
     "infra/prod.tfvars",
+    *(".env~", "..env.swp", "#.env#", "keys/id_rsa.bak", "keys/id_ed25519_work", ".git/config.old"),
+    *(".docker/config.json", ".config/gh/hosts.yml", ".dev.vars", ".vscode/mcp.jsonc"),
+    *("secrets/db_password", "docs/secrets/smtp.txt", "secrets.prod.yaml", "gcp-credentials.json"),
 ]
-PLAIN = ["docs/guide.md", ".env.example", "src/secrets.py", "lib/site-packages/grpc/roots.pem"]
+PLAIN = [
+    *("docs/guide.md", ".env.example", "src/secrets.py", "lib/site-packages/grpc/roots.pem"),
+    *("src/secrets/vault.py", "keys/id_rsa.pub", "secrets.example.yaml", "notes.txt.bak"),
+    "app/config.json",
+]
 
 
 @pytest.fixture
@@ -90,7 +97,7 @@ def test_documents_name_the_secrets_that_they_leave_out(filled, monkeypatch):
         knowledge.ingest(filled / "docs")
     assert any("hidden" in found.page_content for found in knowledge.retrieve("word", 20))
     report = knowledge.ingest(filled / "docs")
-    assert len(report.skipped) == 5 and all("secret" in why for why in report.skipped.values())
+    assert len(report.skipped) == 6 and all("secret" in why for why in report.skipped.values())
     assert [found.page_content for found in knowledge.retrieve("word", 20)] == ["word"]
 
 

@@ -23,21 +23,31 @@ def _any_of(patterns: str) -> re.Pattern[str]:
 _SECRET = _any_of(
     ".env .env[._-]* *.env .envrc .netrc _netrc .npmrc .pypirc .pgpass .my.cnf .htpasswd "
     ".git-credentials .secrets .secrets.* .ssh .aws .azure .gnupg .kube kubeconfig .vault-token "
-    "id_rsa id_dsa id_ecdsa id_ed25519 *.tfvars *.tfstate *.tfstate.backup *.kdbx "
-    f"mcp.json *.mcp.json mcp_config.json mcp_settings.json claude_desktop_config.json {SETTINGS}"
+    ".dev.vars .dev.vars.* .flaskenv .gitconfig .dockercfg .s3cfg .boto *.kubeconfig "
+    "*.tfvars *.tfvars.json *.tfstate *.kdbx mcp.json mcp.jsonc *.mcp.json mcp_config.json "
+    f"mcp_settings.json *_mcp_settings.json claude_desktop_config.json {SETTINGS}"
+)
+_SSH_KEY = re.compile(r"id_(rsa|dsa|ecdsa|ed25519)([_-][\w-]+)?", re.I)
+_DATA = r"\.(json|ya?ml|toml|ini|cfg|conf|txt|csv)"
+# Secrets by the folder that they lie in. A `secrets` folder may also hold code, which is none.
+_SECRET_IN_FOLDER = re.compile(
+    rf"\.docker/config\.json|gh/hosts\.yml|secrets/([^.]+|.*{_DATA})", re.I
+)
+# What an editor or a person adds to the name of a copy.
+_COPY = re.compile(
+    r"#(.+)#|\.(.+)\.sw[op]|(.+?)(?:~|\.(?:bak|backup|old|orig|save)|[ _-]copy)", re.I
 )
 # Installed packages use these names for code and public certificates, and break without them.
 _SECRET_OUTSIDE_PACKAGES = _any_of(
-    "*.pem *.key *.p12 *.pfx *.ppk *.jks *.keystore credentials client_secret*.json "
-    "service[-_]account*.json "
-    + " ".join(
-        f"{stem}.{suffix}"
-        for stem in ("secret", "secrets", "credentials")
-        for suffix in ("json", "yaml", "yml", "toml", "ini", "cfg", "conf", "txt", "csv")
-    )
+    "*.pem *.key *.p12 *.pfx *.ppk *.jks *.keystore *.p8 credentials client_secret*.json "
+    "service[-_]account*.json serviceaccount*.json token.json"
 )
+_NAMED_SECRET = re.compile(rf"(secret|(.*[._-])?(secrets|credentials)(\.\w+)?){_DATA}", re.I)
+_LONGEST_NAME = 255
 _PACKAGE_FOLDERS = frozenset({"node_modules", "site-packages"})
-_NO_SECRET = re.compile(r"\.(example|sample|template|dist)$|^cacert\.pem$", re.I)
+_NO_SECRET = re.compile(
+    r"\.(example|sample|template|dist)(\.(json|ya?ml|toml))?$|^cacert\.pem$", re.I
+)
 
 
 def is_git_config(parts: Sequence[str]) -> bool:
@@ -51,9 +61,15 @@ def is_git_config(parts: Sequence[str]) -> bool:
 def is_secret(parts: Sequence[str]) -> bool:
     """Whether the last name of a path makes it a secret. All that is in a secret folder is one."""
     name = parts[-1]
-    if _SECRET.match(name) or (
-        _SECRET_OUTSIDE_PACKAGES.match(name) and _PACKAGE_FOLDERS.isdisjoint(parts)
-    ):
+    copy = _COPY.fullmatch(name) if len(name) <= _LONGEST_NAME else None
+    if copy and is_secret([*parts[:-1], copy[copy.lastindex or 0]]):
+        return True
+    outside_packages = (
+        _SECRET_OUTSIDE_PACKAGES.match(name)
+        or _NAMED_SECRET.fullmatch(name)
+        or _SECRET_IN_FOLDER.fullmatch("/".join(parts[-2:]))
+    ) and _PACKAGE_FOLDERS.isdisjoint(parts)
+    if outside_packages or _SECRET.match(name) or _SSH_KEY.fullmatch(name):
         return not _NO_SECRET.search(name)
     return is_git_config(parts)
 

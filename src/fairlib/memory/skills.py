@@ -73,7 +73,7 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
 def _files_under(folder: Path, depth: int) -> Iterator[Path]:
     """Without secrets. No link is followed, so that a skill cannot give out other files."""
     for entry in _entries(folder):
-        if is_secret([entry.name]) or is_private_folder(entry.path):
+        if is_secret([folder.name, entry.name]) or is_private_folder(entry.path):
             continue
         if entry.is_file(follow_symlinks=False):
             yield Path(entry.path)

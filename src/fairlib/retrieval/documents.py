@@ -110,7 +110,7 @@ class DocumentProcessor:
             inner = []
             for entry in (entry for entry in entries if not _PASSED_OVER.fullmatch(entry.name)):
                 path = folder / entry.name
-                if is_secret([entry.name]) or (entry.is_dir() and is_private_folder(path)):
+                if is_secret(path.parts[-2:]) or (entry.is_dir() and is_private_folder(path)):
                     skipped[str(path)] = A_SECRET
                 elif entry.is_dir(follow_symlinks=False):
                     inner.append(path)

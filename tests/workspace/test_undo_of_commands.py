@@ -82,6 +82,8 @@ COMMANDS = [
     "python3 -c \"import sqlite3; sqlite3.connect('n.db').execute('create table t(a)')\"",
     "rm a.txt; mkdir a.txt; touch a.txt/é 'two\nlines' 'back\\'; rm -r src; echo x > src",
     "for n in 1 2 3 4 5 6; do echo $n >> a.txt & done; wait",
+    "ln a.txt hard; echo x >> hard; cp -al src twin; echo y > twin/deep/c.py",
+    "cp a.txt .env.local; echo x >> .env.local; mv b.txt talk.key; mkdir .ssh; touch .ssh/id_rsa",
 ]
 
 
@@ -104,6 +106,14 @@ def test_random_commands_are_undone_exactly(shell, project, seed):
     for _ in range(4):
         agent.sh("; ".join(chance.choice(steps).format(*chance.sample(names, 2)) for _ in range(9)))
     assert Workspace(project).undo().conflicts == [] and state(project) == before
+
+
+def test_a_secret_that_the_user_filled_in_is_kept_and_not_stored(shell, project):
+    secret = project / ".env.local"
+    command = "touch .env.local; PAUSE; echo >> .env.local"
+    while_paused(shell(), project, command, lambda: secret.write_text("hidden"))
+    assert Workspace(project).undo().conflicts == [".env.local"] and "hidden" in secret.read_text()
+    assert not any(b"hidden" in f.read_bytes() for f in project.glob(".fair/**/*") if f.is_file())
 
 
 def test_python_and_background_jobs_are_undone(shell, project):

@@ -27,7 +27,10 @@ Kind = Literal["open", "create", "remove", "move", "change"]
 
 
 class Write(NamedTuple):
-    """`path` has its links resolved. A move comes from `source`, and a swap goes both ways."""
+    """`path` has its links resolved. A move or a hard link comes from `source`.
+
+    A swap goes both ways.
+    """
 
     kind: Kind
     path: str
@@ -61,8 +64,8 @@ _CALLS = {
     "creat": _Call("open", None, 0),
     "mkdir": _Call("create", None, 0),
     "mkdirat": _Call("create", 0, 1),
-    "link": _Call("create", None, 1),
-    "linkat": _Call("create", 2, 3),
+    "link": _Call("create", None, 1, source=(None, 0)),
+    "linkat": _Call("create", 2, 3, source=(0, 1)),
     "symlink": _Call("create", None, 1),
     "symlinkat": _Call("create", 1, 2),
     "unlink": _Call("remove", None, 0),
@@ -238,7 +241,10 @@ def _write_of(call: _Call, pid: int, arguments: list[int]) -> Write | None:
     exists = os.path.lexists(path)
     if exists and must_be_new:
         return None
-    if call.source:
+    if call.source and call.kind == "create":
+        with contextlib.suppress(OSError):  # a file that has no name yet can be linked too
+            return Write("create", path, _resolved(_named(pid, arguments, *call.source), False))
+    elif call.source:
         source = _resolved(_named(pid, arguments, *call.source), follow=False)
         swaps = bool(flags & _EXCHANGE)
         return Write("move", path, source, swaps) if os.path.lexists(source) else None

@@ -117,7 +117,8 @@ def changes_since(
             status = contents.project.status(path)
             new = not_kept(status) if status and old and old.kind == "not kept" else None
             new = new or contents.at(path)
-            if status and status.st_size <= LARGEST_DIFFED and not same(old, new):
+            is_small = status and status.st_size <= LARGEST_DIFFED
+            if is_small and not same(old, new) and is_own(path):
                 contents.keep([new], durably=False)
         except (OSError, ToolError):
             new = Node("uncertain")

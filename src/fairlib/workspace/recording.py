@@ -45,6 +45,10 @@ class CommandRecording:
                 self._touch(path, WRITTEN if write.kind == "open" else None)
             return
         source = self._recorded(write.source)
+        if write.kind == "create":  # a hard link, through which its source can be written
+            for each in filter(None, (path, source)):
+                self._touch(each)
+            return
         if path:
             self._touch(path, MOVED_IN)
         if source:
@@ -73,7 +77,16 @@ class CommandRecording:
             return None
         if self._is_cache(parent_of(path)) or project.is_guarded(path):
             return None
-        return path if project.zone(path) == "project" else None
+        if within(path, project.playground):
+            return None
+        return path if project.zone(path) == "project" or self._is_own_secret(path) else None
+
+    def _is_own_secret(self, path: str) -> bool:
+        """One that the command makes is undone. The bytes of any other are never stored."""
+        place = self._project.root / path
+        return not os.path.lexists(place) or (
+            path in self._before and self._authorship.is_claimed(place)
+        )
 
     def _is_cache(self, folder: str) -> bool:
         """Whether it lies in a folder that Git ignores, and that a tool can build again."""

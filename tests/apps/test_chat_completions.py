@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 from fairlib import Agent, SafetyModule, Verdict, create_app
 from fairlib.testing import ScriptedModel, call
 from tests.apps.served import serving
+from tests.servers import ChatServer
 
 HI = {"role": "user", "content": "Hi"}
 LOOK = {"name": "look", "arguments": '{"town": "Oslo"}'}
@@ -118,6 +119,22 @@ def test_what_would_change_the_answer_is_refused_by_name():
             with pytest.raises(openai.BadRequestError, match=f" {name} is not supported"):
                 client.chat.completions.create(model="m", messages=[HI], extra_body={name: value})
     assert not model.requests
+
+
+def test_reasoning_effort_goes_to_a_model_that_takes_it():
+    with contextlib.closing(ChatServer(["Yes."] * 2)) as server:
+        agent = {"base_url": server.url}
+        for stream in (False, True):
+            assert ask("vllm:m", agent=agent, reasoning_effort="low", stream=stream) == "Yes."
+        with pytest.raises(openai.BadRequestError, match=r"It takes: .*low"):
+            ask("vllm:m", agent=agent, reasoning_effort="huge")
+    assert [body["reasoning_effort"] for body in server.requests] == ["low", "low"]
+
+
+def test_other_servers_cache_hints_are_accepted():
+    hints = {"cache_control": {"type": "ephemeral"}, "cache_prompt": True}
+    assert ask(model := ScriptedModel(["Yes."]), extra_body=hints) == "Yes."
+    assert not model.requests[0].options
 
 
 def test_the_listed_model_can_be_retrieved():

@@ -17,7 +17,7 @@ from fairlib.apps.api.service import KEEP_ALIVE_SECONDS, Served, Service, User, 
 from fairlib.apps.runs import LiveRun
 from fairlib.apps.view import error_text
 from fairlib.core import events
-from fairlib.core.errors import InputError
+from fairlib.core.errors import ConfigurationError, InputError
 from fairlib.core.interfaces.security import AbstractSecurityManager
 from fairlib.core.interfaces.store import SessionKey
 from fairlib.core.jsontext import dumps
@@ -33,6 +33,10 @@ _MODEL = {"id": MODEL_ID, "object": "model", "created": 0, "owned_by": "fairlib"
 
 async def _start(service: Service, user: str | None, body: ChatRequest) -> LiveRun:
     agent, options = service.agent, body.options()
+    if "reasoning_effort" in options:
+        capabilities = await agent.model.aget_model_capabilities()
+        if "reasoning_effort" not in (capabilities.generation_options or ()):
+            raise InputError("reasoning_effort is not supported by the agent's model.")
     limits = agent.config.limits
     earlier, last = await call_off_loop(read_conversation, body.messages, limits)
     schema = body.response_format.wanted_schema() if body.response_format else None
@@ -96,6 +100,9 @@ async def complete(service: Served, user: User, body: ChatRequest) -> Response:
     await run.wait()
     if isinstance(run.error, InputError):
         raise run.error
+    is_misconfigured = isinstance(run.error, ConfigurationError)
+    if body.reasoning_effort and is_misconfigured and "reasoning_effort" in str(run.error):
+        raise InputError(str(run.error))  # the model lacks that level
     if run.error:
         # A client would otherwise ask again, and the agent repeat what it has done.
         raise HTTPException(502, error_text(run.error, service.masker), {"x-should-retry": "false"})

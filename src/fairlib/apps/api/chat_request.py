@@ -12,6 +12,8 @@ from fairlib.core.interfaces.llm import NEUTRAL_OPTIONS
 # They are about OpenAI's records, caches and speed, or about tools of the client's.
 _WITHOUT_EFFECT = frozenset(
     {
+        "cache_control",
+        "cache_prompt",
         "metadata",
         "parallel_tool_calls",
         "prediction",
@@ -62,6 +64,7 @@ class ChatRequest(BaseModel):
     max_completion_tokens: int | None = Field(default=None, ge=1)
     presence_penalty: float | None = Field(default=None, ge=-2, le=2)
     frequency_penalty: float | None = Field(default=None, ge=-2, le=2)
+    reasoning_effort: str | None = None
     seed: int | None = None
     stop: str | list[str] | None = None
 
@@ -83,5 +86,6 @@ class ChatRequest(BaseModel):
         return {
             name: value
             for name, value in given.items()
-            if name in NEUTRAL_OPTIONS and value not in (None, _IDLE_OPTIONS.get(name))
+            if name in {*NEUTRAL_OPTIONS, "reasoning_effort"}
+            and value not in (None, _IDLE_OPTIONS.get(name))
         }

@@ -88,6 +88,10 @@ MARKED = [
     f"<|start|>assistant to=functions.reserve<|channel|>commentary json<|message|>{JSON}",
     f"<|start|>assistant<|channel|>analysis to=functions.reserve code<|message|>{JSON}",
     f"commentary to=functions.reserve json{JSON}",
+    f"[functions.{PYTHON}]",
+    f'<tools>\n{{"name": "reserve", "arguments": {JSON}}}\n</tools>',
+    "<tool_call>reserve\n<arg_key>sku</arg_key>\n<arg_value>0042</arg_value>\n"
+    "<arg_key>count</arg_key><arg_value>3</arg_value>\n</tool_call>",
 ]
 WHOLE = [
     f'{{"type": "function", "function": {{"name": "reserve", "parameters": {JSON}}}}}',
@@ -95,6 +99,8 @@ WHOLE = [
     json.dumps({"id": "a", "function": {"name": "reserve", "arguments": JSON}}),
     PYTHON,
     f"```tool_code\n{PYTHON}\n```",
+    f"```tool_code\nprint({PYTHON})\n```",
+    f"```tool_code\nprint(default_api.{PYTHON})\n```",
     f"<think>Three.</think>\n{XML}",
     f"[THINK]Three.[/THINK][TOOL_CALLS]reserve[ARGS]{JSON}",
     '<|channel>thought\nThree.<channel|>call:reserve{sku:<|"|>0042<|"|>,count:3}',
@@ -142,6 +148,8 @@ def test_a_quoted_call_runs_nothing(text):
         f"{PYTHON} is the call.",
         f"Use this:\n{PYTHON}",
         "print(3)",
+        f"print({PYTHON})",
+        "<tools>saw, file</tools>",
         "[1, 2]",
         "[1] says so",
         "[]",
@@ -170,6 +178,19 @@ def test_other_answers_stay_as_they_are(answer):
 )
 def test_several_calls_all_run(text):
     assert run(text, "Held.")[:2] == ([("a", 1), ("b", 1)], "Held.")
+
+
+@pytest.mark.parametrize("before", ["", "First this one.\n", "Quoted: `<function=reserve>`.\n\n"])
+@pytest.mark.parametrize("between", ["\nAnd then:\n", "\n\nNow the other.\n\n"])
+def test_no_call_is_lost_to_the_words_between_calls(before, between):
+    text = before + between.join(f"<tool_call>\n{xml(sku=sku)}\n</tool_call>" for sku in "abc")
+    assert run(text, "Held.")[0] == [("a", 1), ("b", 1), ("c", 1)]
+
+
+@pytest.mark.parametrize("text", [t for t in MARKED if t.startswith(("<", "[TOOL_CALLS]"))])
+def test_a_marked_call_to_an_unknown_tool_is_no_answer(text):
+    made, shown, result = run(text.replace("reserve", "reserv"), "Sorry.")
+    assert (made, shown) == ([], "Sorry.") and "no tool named" in result.messages[-2].content
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from fairlib.core.jsontext import MAX_DEPTH, BrokenJSON, UnfinishedJSON, loads, 
 Reader = Callable[[str, int], tuple[Any, int]]
 
 _NAME = r"(?P<name>[\w.-]{1,128})"
+_NAMESPACE = r"(?:(?:functions|default_api)\.)?"
 _SPACE = re.compile(r"\s*")
 _CUT_OFF = "it breaks off before it closes"
 
@@ -80,6 +81,27 @@ def _read_xml(text: str, position: int) -> tuple[Any, int]:
     raise UnfinishedJSON(_CUT_OFF)
 
 
+_KEY_AND_VALUE = re.compile(
+    r"\s*<arg_key>([^<\n]+)</arg_key>\s*<arg_value>(.*?)</arg_value>"
+    r"(?=\s*(?:<arg_key>|</tool_call>|\Z))",
+    re.S,
+)
+
+
+def _read_keys_and_values(text: str, position: int) -> tuple[Any, int]:
+    pairs = []
+    while pair := _KEY_AND_VALUE.match(text, position):
+        if "<arg_key>" in pair[2]:
+            raise BrokenJSON(f"{pair[1]} has no </arg_value>")
+        pairs.append((pair[1].strip(), Unquoted(pair[2])))
+        position = pair.end()
+    if text.startswith("</tool_call>", _skip_space(text, position)):
+        return _unique(pairs), position
+    if "</tool_call>" in text[position:]:
+        raise BrokenJSON("each value must stand between <arg_value> and </arg_value>")
+    raise UnfinishedJSON(_CUT_OFF)
+
+
 _PYTHON_TOKEN = re.compile(
     r"""(?P<quote>"{3}|'{3}|"|')(?:\\.|(?!(?P=quote))[^\\])*+(?P<closed>(?P=quote))?|[()]""", re.S
 )
@@ -93,6 +115,16 @@ def _read_python(text: str, start: int) -> tuple[Any, int]:
         if depth == 0:
             return _keywords(f"f{text[start : token.end()]}"), token.end()
     raise UnfinishedJSON(_CUT_OFF)
+
+
+def _read_printed(text: str, start: int) -> tuple[Any, int]:
+    arguments, end = _read_python(text, start)
+    end = _skip_space(text, end)
+    if end == len(text):
+        raise UnfinishedJSON(_CUT_OFF)
+    if text[end] != ")":
+        raise BrokenJSON("print must hold one call and nothing else")
+    return arguments, end + 1
 
 
 def _keywords(source: str) -> dict[str, Any]:
@@ -176,7 +208,11 @@ def _read_gemma_items(text: str, position: int, depth: int) -> tuple[Any, int]:
 
 FORMS = {
     # Qwen3-Coder has parameters inside, and Llama 3.1 has JSON.
-    "xml": CallForm(re.compile(rf"<function={_NAME}>\s*"), _read_xml, ("<function=",)),
+    "xml": CallForm(
+        re.compile(rf"<function={_NAME}>\s*"),
+        _read_xml,
+        ("<function=", "<tools>", "<function_call>"),
+    ),
     "gemma": CallForm(
         re.compile(rf"call:{_NAME}\s*(?=\{{)"),
         _read_gemma,
@@ -191,7 +227,7 @@ FORMS = {
         ),
         _read_json,
         (
-            *("<|channel|>", "<|start|>", "to=functions.NAME"),
+            *("<|channel|>", "<|start|>", "to=functions."),
             *("commentary to=functions.NAME", "assistantcommentary to=functions.NAME"),
         ),
     ),
@@ -200,10 +236,22 @@ FORMS = {
         _read_json,
         ("[TOOL_CALLS]", "NAME[ARGS]", 'NAME{"'),
     ),
+    "glm": CallForm(
+        re.compile(rf"(?<=<tool_call>){_NAME}\s*(?=<arg_key>|</tool_call>)"),
+        _read_keys_and_values,
+        (),
+    ),
+    # Gemma 3.
+    "printed": CallForm(
+        re.compile(rf"(?<=```tool_code\n)print\({_NAMESPACE}{_NAME}(?=\()"), _read_printed, ()
+    ),
     "pythonic": CallForm(
-        re.compile(r"(?:\[\s*)?(?P<name>[\w.-]{1,128}?)(?:\.call)?(?=\()"),
+        re.compile(rf"(?:\[\s*)?{_NAMESPACE}(?P<name>[\w.-]{{1,128}}?)(?:\.call)?(?=\()"),
         _read_python,
-        ("<|tool_call_start|>", "<|python_tag|>", "<|python_start|>", "```tool_code", "[NAME("),
+        (
+            *("<|tool_call_start|>", "<|python_tag|>", "<|python_start|>", "```tool_code"),
+            *("[NAME(", "[functions.NAME(", "[default_api.NAME("),
+        ),
     ),
 }
 
@@ -211,9 +259,10 @@ FORMS = {
 OPENING_MARKS = (
     *("<tool_call>", "<|tool_call>", "<start_function_call>", "[TOOL_CALLS]", "<|start|>"),
     *("<|tool_call_start|>", "<|python_tag|>", "<|python_start|>", "```tool_code"),
+    *("<tools>", "<function_call>"),
 )
 CLOSING_MARKS = (
     *("</tool_call>", "<tool_call|>", "<end_function_call>", "</function>", "<|call|>", "<|end|>"),
     *("<|tool_call_end|>", "<|python_end|>", "<|eom_id|>", "<|eot_id|>", "<|im_end|>", "</s>"),
-    *("<|tool_response>", "<start_function_response>"),
+    *("<|tool_response>", "<start_function_response>", "</tools>", "</function_call>"),
 )

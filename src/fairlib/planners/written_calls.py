@@ -23,6 +23,7 @@ _NAME_KEYS = ("name", "tool_name")
 _INPUT_KEYS = ("arguments", "tool_input", "parameters")
 _MARKS = "|".join(map(re.escape, (*OPENING_MARKS, *CLOSING_MARKS)))
 _BETWEEN_CALLS = re.compile(rf"(?:[\s,;\]]|{_MARKS}|```(?:json)?)*")
+_CALL_MARKS = ("<", "[TOOL_CALLS]", "to=functions.")
 _JSON_START = re.compile(r"\{|\[\s*(?:[{\]]|\Z)")
 _FIRST_NAME = re.compile(
     r"""[\[\s]*(?:\{\s*(?:"type"\s*:\s*"function"\s*,\s*)?(?:"function"\s*:\s*)?){1,2}"""
@@ -86,21 +87,37 @@ def written_batch(reply: Message, tools: Sequence[ToolSpec]) -> ToolCallBatch | 
     text = reply.content.strip()
     whole = unfenced(text) if _JSON_START.match(unfenced(text)) else text
     is_fenced = whole.startswith("```") and not whole.startswith(OPENING_MARKS)
-    if not is_fenced and (calls := _calls_to_the_end(whole, tools, is_first=True)):
-        return ToolCallBatch(Thought(""), calls, reply=reply)
+    if not is_fenced and (first := _calls_to_the_end(whole, tools, is_first=True)):
+        later: list[Action] = []
+        with contextlib.suppress(BrokenJSON):
+            later = _calls_after_prose(whole[read_calls(whole)[1] :], tools)[1]
+        return ToolCallBatch(Thought(""), first + later, reply=reply)
+    thought, calls = _calls_after_prose(text, tools)
+    return ToolCallBatch(Thought(thought), calls, reply=reply) if calls else None
+
+
+def _calls_after_prose(text: str, tools: Sequence[ToolSpec]) -> tuple[str, list[Action]]:
+    """The prose and the calls of a text that ends with a call. Its earlier tagged calls count."""
     pattern, position = _openings(tuple(tool.name for tool in tools)).pattern, 0
+    earlier: list[Action] = []
+    prose, prose_start = [], 0
     for _ in range(_MAX_CANDIDATES):
         opening = pattern.search(text, position)
         if opening is None:
             break
         start, position = opening.span()
-        if _begins_call(text, start) and (
-            calls := _calls_to_the_end(text[start:], tools, is_first=False)
-        ):
-            return ToolCallBatch(Thought(text[:start].strip()), calls, reply=reply)
+        begins = _begins_call(text, start)
+        if begins and (calls := _calls_to_the_end(text[start:], tools, is_first=False)):
+            prose.append(text[prose_start:start].strip())
+            return "\n".join(filter(None, prose)), earlier + calls
         with contextlib.suppress(BrokenJSON):  # no part of a quoted call is a call
-            position = max(position, start + read_calls(text[start:])[1])
-    return None
+            calls, length = read_calls(text[start:], tools)
+            position = max(position, start + length)
+            if begins and calls and text[start:position].rstrip().endswith(CLOSING_MARKS):
+                prose.append(text[prose_start:start].strip())
+                earlier += calls
+                prose_start = position
+    return "", []
 
 
 def _calls_to_the_end(text: str, tools: Sequence[ToolSpec], *, is_first: bool) -> list[Action]:
@@ -118,6 +135,8 @@ def _calls_to_the_end(text: str, tools: Sequence[ToolSpec], *, is_first: bool) -
     goes_on = is_first and text[:end].removesuffix("\n").endswith(CLOSING_MARKS)
     known = [call.tool_name in offered for call in calls]
     is_meant = all(known) if _JSON_START.match(text) else any(known)
+    # Nothing but marked calls is no answer, so the model is told that there is no such tool.
+    is_meant |= is_first and end == len(text) and text.startswith(_CALL_MARKS)
     return calls if is_meant and (end == len(text) or goes_on) else []
 
 

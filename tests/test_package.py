@@ -1,4 +1,5 @@
 import ast
+import importlib
 import subprocess
 import sys
 from importlib.metadata import version
@@ -41,3 +42,29 @@ def test_every_error_is_a_fairlib_error():
     errors = [item for item in public if isinstance(item, type) and issubclass(item, Exception)]
     assert len(errors) > 10
     assert all(issubclass(error, fairlib.FairlibError) for error in errors)
+
+
+@pytest.mark.parametrize(
+    ("path", "names"),
+    [
+        ("core.interfaces.tools", "AbstractTool AbstractToolRegistry SideEffect TextResult"),
+        ("core.interfaces.llm", "AbstractChatModel ModelCapabilities ModelDescription"),
+        ("core.interfaces.memory", "AbstractMemory AbstractRetriever AbstractVectorStore"),
+        ("core.interfaces.planner", "AbstractPlanner"),
+        ("core.interfaces.executor", "AbstractToolExecutor"),
+        ("core.interfaces.embedder", "AbstractEmbedder"),
+        ("core.interfaces.perception", "AbstractPerception"),
+        ("core.interfaces.security", "AbstractSecurityManager"),
+        ("core.prompts", "PromptBuilder RoleDefinition FormatInstruction Example AgentCapability"),
+        ("core.message", "Message Thought Action Observation FinalAnswer"),
+        ("core.types", "Document FinalGrade GradingCriterion"),
+        ("core.config", "settings load_settings configure_settings"),
+        ("core.base_agent", "BaseAgent"),
+        ("modules.agent.factory", "load_agent load_multi_agent save_agent_config"),
+        ("modules.planning.react_planner", "ReActPlanner"),
+        ("utils.document_processor", "DocumentProcessor"),
+    ],
+)
+def test_public_paths_give_the_top_level_objects(path, names):
+    module = importlib.import_module(f"fairlib.{path}")
+    assert all(getattr(module, name) is getattr(fairlib, name) for name in names.split())

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from fairlib.agents.tracing import AgentRunTrace as AgentRunTrace
     from fairlib.agents.workers import (
         WorkerAgentTool as WorkerAgentTool,
-        WorkerSubtaskInput as WorkerSubtaskInput,
         build_worker_manager as build_worker_manager,
     )
     from fairlib.apps.api.app import create_app as create_app
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
     from fairlib.core.base_agent import BaseAgent as BaseAgent
     from fairlib.core.config import (
         Config as Config,
-        OrchestrationLimits as OrchestrationLimits,
         configure_settings as configure_settings,
         load_settings as load_settings,
         settings as settings,
@@ -42,7 +40,6 @@ if TYPE_CHECKING:
     from fairlib.core.errors import (
         ApprovalRequired as ApprovalRequired,
         BudgetExceededError as BudgetExceededError,
-        BudgetScope as BudgetScope,
         ConfigurationError as ConfigurationError,
         DegradedResponse as DegradedResponse,
         DuplicateJobError as DuplicateJobError,
@@ -63,7 +60,6 @@ if TYPE_CHECKING:
         StoreError as StoreError,
         ToolError as ToolError,
         ToolInputValidationError as ToolInputValidationError,
-        ToolInvocationError as ToolInvocationError,
         ToolNotFoundError as ToolNotFoundError,
         ValidatorRejectedError as ValidatorRejectedError,
     )
@@ -76,16 +72,12 @@ if TYPE_CHECKING:
         BudgetEvent as BudgetEvent,
         CitationVerificationEvent as CitationVerificationEvent,
         GroundingAppliedEvent as GroundingAppliedEvent,
-        GuardType as GuardType,
         JobEvent as JobEvent,
-        LifecycleHookAction as LifecycleHookAction,
         LifecycleHookEvent as LifecycleHookEvent,
-        LifecycleHookPoint as LifecycleHookPoint,
         LoopGuardTrippedEvent as LoopGuardTrippedEvent,
         MemorySummarizedEvent as MemorySummarizedEvent,
         ModelFailoverEvent as ModelFailoverEvent,
         ModelInvocationEvent as ModelInvocationEvent,
-        ModelInvocationOutcome as ModelInvocationOutcome,
         ModelReasoningEvent as ModelReasoningEvent,
         ModelRetryEvent as ModelRetryEvent,
         ModelStreamChunkEvent as ModelStreamChunkEvent,
@@ -99,13 +91,8 @@ if TYPE_CHECKING:
         RunFailedEvent as RunFailedEvent,
         RunFinishedEvent as RunFinishedEvent,
         RunStartedEvent as RunStartedEvent,
-        ScheduledGroup as ScheduledGroup,
         SecurityEvent as SecurityEvent,
         SkillProposedEvent as SkillProposedEvent,
-        StreamFinishReason as StreamFinishReason,
-        StreamSource as StreamSource,
-        SummarizationReason as SummarizationReason,
-        ToolBatchScheduledEvent as ToolBatchScheduledEvent,
         ToolCallPostEvent as ToolCallPostEvent,
         ToolCallPreEvent as ToolCallPreEvent,
         WorkEvent as WorkEvent,
@@ -128,7 +115,6 @@ if TYPE_CHECKING:
         PreModelHookContext as PreModelHookContext,
         PreToolHookContext as PreToolHookContext,
     )
-    from fairlib.core.interfaces.communicator import AbstractCommunicator as AbstractCommunicator
     from fairlib.core.interfaces.embedder import AbstractEmbedder as AbstractEmbedder
     from fairlib.core.interfaces.executor import AbstractToolExecutor as AbstractToolExecutor
     from fairlib.core.interfaces.llm import (
@@ -141,7 +127,6 @@ if TYPE_CHECKING:
         AbstractRetriever as AbstractRetriever,
         AbstractVectorStore as AbstractVectorStore,
     )
-    from fairlib.core.interfaces.model_manager import AbstractModelManager as AbstractModelManager
     from fairlib.core.interfaces.module import Module as Module, TextFilter as TextFilter
     from fairlib.core.interfaces.perception import AbstractPerception as AbstractPerception
     from fairlib.core.interfaces.planner import (
@@ -160,7 +145,6 @@ if TYPE_CHECKING:
         StringInput as StringInput,
         TextResult as TextResult,
         ToolOutput as ToolOutput,
-        WorkerSummaryResult as WorkerSummaryResult,
     )
     from fairlib.core.mcp_settings import MCPServerConfig as MCPServerConfig
     from fairlib.core.message import (
@@ -169,7 +153,6 @@ if TYPE_CHECKING:
         FinalAnswer as FinalAnswer,
         Image as Image,
         Message as Message,
-        OBSERVATION_PREFIX as OBSERVATION_PREFIX,
         Observation as Observation,
         Pdf as Pdf,
         Source as Source,
@@ -210,13 +193,10 @@ if TYPE_CHECKING:
     from fairlib.durable.runner import CheckpointWorkRunner as CheckpointWorkRunner
     from fairlib.durable.sessions import (
         JsonSessionStore as JsonSessionStore,
-        SessionRecord as SessionRecord,
-        SessionStatus as SessionStatus,
     )
     from fairlib.durable.temporal import TemporalRuns as TemporalRuns
     from fairlib.durable.triggers import (
         FileTrigger as FileTrigger,
-        OwnWrites as OwnWrites,
         TimerTrigger as TimerTrigger,
         Trigger as Trigger,
     )
@@ -240,7 +220,6 @@ if TYPE_CHECKING:
         create_mcp_enhanced_registry as create_mcp_enhanced_registry,
     )
     from fairlib.memory.facts import Fact as Fact, FactStore as FactStore
-    from fairlib.memory.lessons import LessonStore as LessonStore
     from fairlib.memory.summarizing import SummarizingMemory as SummarizingMemory
     from fairlib.memory.working import WorkingMemory as WorkingMemory
     from fairlib.models.anthropic import AnthropicAdapter as AnthropicAdapter
@@ -308,10 +287,8 @@ if TYPE_CHECKING:
     )
     from fairlib.retrieval.retrievers import (
         CrossEncoderRerankingRetriever as CrossEncoderRerankingRetriever,
-        LongTermMemory as LongTermMemory,
         SimpleRetriever as SimpleRetriever,
     )
-    from fairlib.retrieval.stores.base import DocumentStore as DocumentStore
     from fairlib.retrieval.stores.chroma import ChromaDBVectorStore as ChromaDBVectorStore
     from fairlib.retrieval.stores.faiss import FaissVectorStore as FaissVectorStore
     from fairlib.retrieval.stores.in_memory import InMemoryVectorStore as InMemoryVectorStore
@@ -330,7 +307,6 @@ if TYPE_CHECKING:
     from fairlib.security.web import WebClient as WebClient
     from fairlib.storage.memory import InMemoryStore as InMemoryStore
     from fairlib.storage.sql import SqlStore as SqlStore
-    from fairlib.toolkit.built_in import built_in_tools as built_in_tools
     from fairlib.toolkit.calculator import SafeCalculatorTool as SafeCalculatorTool
     from fairlib.toolkit.calculus import (
         AdvancedCalculusTool as AdvancedCalculusTool,
@@ -343,7 +319,6 @@ if TYPE_CHECKING:
     from fairlib.toolkit.grading import (
         GradeCodeFromRubricTool as GradeCodeFromRubricTool,
         GradeEssayFromRubricTool as GradeEssayFromRubricTool,
-        GradeResult as GradeResult,
     )
     from fairlib.toolkit.knowledge import RAGQueryTool as RAGQueryTool
     from fairlib.toolkit.pages import (
@@ -366,7 +341,6 @@ if TYPE_CHECKING:
         ListDirTool as ListDirTool,
         ReadFileTool as ReadFileTool,
     )
-    from fairlib.workspace.undoing import Undone as Undone
     from fairlib.workspace.workspace import Workspace as Workspace
 
 _NAMES_BY_MODULE = {
@@ -379,33 +353,31 @@ _NAMES_BY_MODULE = {
     "agents.session": "Session",
     "agents.simple_agent": "SimpleAgent",
     "agents.tracing": "AgentRunTrace",
-    "agents.workers": "WorkerAgentTool WorkerSubtaskInput build_worker_manager",
+    "agents.workers": "WorkerAgentTool build_worker_manager",
     "apps.api.app": "create_app",
     "core.access": "Scope Touch",
     "core.base_agent": "BaseAgent",
-    "core.config": (
-        "Config OrchestrationLimits configure_settings load_settings settings trust_settings"
-    ),
+    "core.config": ("Config configure_settings load_settings settings trust_settings"),
     "core.context": "Context",
     "core.errors": (
-        "ApprovalRequired BudgetExceededError BudgetScope ConfigurationError DegradedResponse "
+        "ApprovalRequired BudgetExceededError ConfigurationError DegradedResponse "
         "DuplicateJobError EgressDeniedError FairlibError HookVetoError InputError LeaseLostError "
         "LoopGuardError MCPError MaxStepsExceeded MissingExtraError PlannerParseError "
         "RunCancelledError SandboxError SessionConflictError SessionNotFoundError StoreError "
-        "ToolError ToolInputValidationError ToolInvocationError ToolNotFoundError "
+        "ToolError ToolInputValidationError ToolNotFoundError "
         "ValidatorRejectedError"
     ),
     "core.event_bus": "AgentEventBus",
     "core.events": (
         "AgentEvent AgentStepEvent ApprovalRequestedEvent AuthorizationEvent BudgetEvent "
-        "CitationVerificationEvent GroundingAppliedEvent GuardType JobEvent LifecycleHookAction "
-        "LifecycleHookEvent LifecycleHookPoint LoopGuardTrippedEvent MemorySummarizedEvent "
-        "ModelFailoverEvent ModelInvocationEvent ModelInvocationOutcome ModelReasoningEvent "
+        "CitationVerificationEvent GroundingAppliedEvent JobEvent "
+        "LifecycleHookEvent LoopGuardTrippedEvent MemorySummarizedEvent "
+        "ModelFailoverEvent ModelInvocationEvent ModelReasoningEvent "
         "ModelRetryEvent ModelStreamChunkEvent ModelStreamEndEvent ModelStreamResetEvent "
         "ModelStreamStartEvent PlanEvent PlanStep PlannerParseErrorEvent ReflectionEvent "
-        "RunFailedEvent RunFinishedEvent RunStartedEvent ScheduledGroup SecurityEvent "
-        "SkillProposedEvent StreamFinishReason StreamSource SummarizationReason "
-        "ToolBatchScheduledEvent ToolCallPostEvent ToolCallPreEvent WorkEvent"
+        "RunFailedEvent RunFinishedEvent RunStartedEvent SecurityEvent "
+        "SkillProposedEvent "
+        "ToolCallPostEvent ToolCallPreEvent WorkEvent"
     ),
     "core.grounding": (
         "CitationCheck CitationCheckStatus CitationReport GroundedContext GroundedSource "
@@ -415,23 +387,21 @@ _NAMES_BY_MODULE = {
         "CallableLifecycleHooks HookResult LifecycleHooks PostToolHookContext PreModelHookContext "
         "PreToolHookContext"
     ),
-    "core.interfaces.communicator": "AbstractCommunicator",
     "core.interfaces.embedder": "AbstractEmbedder",
     "core.interfaces.executor": "AbstractToolExecutor",
     "core.interfaces.llm": "AbstractChatModel ModelCapabilities ModelDescription",
     "core.interfaces.memory": "AbstractMemory AbstractRetriever AbstractVectorStore",
-    "core.interfaces.model_manager": "AbstractModelManager",
     "core.interfaces.module": "Module TextFilter",
     "core.interfaces.perception": "AbstractPerception",
     "core.interfaces.planner": "AbstractPlanner StepRequest",
     "core.interfaces.security": "AbstractSecurityManager",
     "core.interfaces.store": "AbstractStore SessionInfo SessionKey",
     "core.interfaces.tools": (
-        "AbstractTool AbstractToolRegistry StringInput TextResult ToolOutput WorkerSummaryResult"
+        "AbstractTool AbstractToolRegistry StringInput TextResult ToolOutput"
     ),
     "core.mcp_settings": "MCPServerConfig",
     "core.message": (
-        "Action DoneReason FinalAnswer Image Message OBSERVATION_PREFIX Observation Pdf Source "
+        "Action DoneReason FinalAnswer Image Message Observation Pdf Source "
         "Thought "
         "ToolCallBatch Usage"
     ),
@@ -449,9 +419,9 @@ _NAMES_BY_MODULE = {
     "durable.continuous": "ContinuousRunner",
     "durable.queue": "FileWorkQueue JobRecord JobStatus",
     "durable.runner": "CheckpointWorkRunner",
-    "durable.sessions": "JsonSessionStore SessionRecord SessionStatus",
+    "durable.sessions": "JsonSessionStore",
     "durable.temporal": "TemporalRuns",
-    "durable.triggers": "FileTrigger OwnWrites TimerTrigger Trigger",
+    "durable.triggers": "FileTrigger TimerTrigger Trigger",
     "evaluation.cases": "EvalCase ExpectedCall load_cases",
     "evaluation.report": "EvalOutcome EvalReport EvalSummary",
     "evaluation.runner": "aevaluate evaluate",
@@ -460,7 +430,6 @@ _NAMES_BY_MODULE = {
     "mcp.server": "MCPServer",
     "mcp.tools": "MCPToolAdapter MCPToolRegistry create_mcp_enhanced_registry",
     "memory.facts": "Fact FactStore",
-    "memory.lessons": "LessonStore",
     "memory.summarizing": "SummarizingMemory",
     "memory.working": "WorkingMemory",
     "models.anthropic": "AnthropicAdapter",
@@ -503,8 +472,7 @@ _NAMES_BY_MODULE = {
     "retrieval.knowledge": "KnowledgeBase",
     "retrieval.numbering": "GroundedContextBuilder",
     "retrieval.perception": "EchoPreprocessor TextParser",
-    "retrieval.retrievers": "CrossEncoderRerankingRetriever LongTermMemory SimpleRetriever",
-    "retrieval.stores.base": "DocumentStore",
+    "retrieval.retrievers": "CrossEncoderRerankingRetriever SimpleRetriever",
     "retrieval.stores.chroma": "ChromaDBVectorStore",
     "retrieval.stores.faiss": "FaissVectorStore",
     "retrieval.stores.in_memory": "InMemoryVectorStore",
@@ -516,14 +484,13 @@ _NAMES_BY_MODULE = {
     "security.web": "WebClient",
     "storage.memory": "InMemoryStore",
     "storage.sql": "SqlStore",
-    "toolkit.built_in": "built_in_tools",
     "toolkit.calculator": "SafeCalculatorTool",
     "toolkit.calculus": "AdvancedCalculusTool parse_math_expression",
     "toolkit.charts": "GraphingTool",
     "toolkit.code_tests": "CodeExecutionTool",
     "toolkit.finance": "fv irr npv pmt pv",
     "toolkit.grade_reports": "write_grades",
-    "toolkit.grading": "GradeCodeFromRubricTool GradeEssayFromRubricTool GradeResult",
+    "toolkit.grading": "GradeCodeFromRubricTool GradeEssayFromRubricTool",
     "toolkit.knowledge": "RAGQueryTool",
     "toolkit.pages": "FetchPageTool WebDataExtractor",
     "toolkit.search": "WebSearcherTool",
@@ -534,14 +501,12 @@ _NAMES_BY_MODULE = {
     "tools.registry": "CompositeToolRegistry ToolRegistry",
     "workspace.journal": "Changeset",
     "workspace.read_tools": "GlobTool GrepTool ListDirTool ReadFileTool",
-    "workspace.undoing": "Undone",
     "workspace.workspace": "Workspace",
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 
 if not TYPE_CHECKING:  # hidden from type checkers, so that they still flag a misspelt name
     __all__ = sorted(_MODULE_OF)
-    importlib.import_module("fairlib.compat")
 
     def __getattr__(name):
         if name == "tools":

@@ -91,7 +91,7 @@ def test_events_come_numbered_and_the_last_has_the_result(stock):
         for name, _ in itertools.groupby(type(e).__name__.removesuffix("Event") for e in events)
     ]
     assert " ".join(names) == (
-        "RunStarted AgentStep ModelInvocation ToolBatchScheduled ToolCallPre ToolCallPost "
+        "RunStarted AgentStep ModelInvocation ToolCallPre ToolCallPost "
         "AgentStep ModelStreamStart ModelStreamChunk ModelInvocation ModelStreamEnd RunFinished"
     )
     assert [event.sequence for event in events] == list(range(1, len(events) + 1))

@@ -159,7 +159,6 @@ async def test_state_sessions_and_traces():
     agent.load_state("state.json")
     record = JsonSessionStore("s").restore_agent("one", other := simple([]))
     assert agent.memory.history == other.memory.history == before and record.metadata == {"k": 1}
-    assert [r.status.value for r in sessions.recover_interrupted_sessions()] == ["interrupted"]
     sessions.delete("one")
     assert sessions.list_sessions() == [] and not sessions.exists("one")
 

@@ -66,12 +66,19 @@ def test_a_missing_named_file_is_an_error():
         load_settings("nowhere.yaml")
 
 
-@pytest.mark.usefixtures("swept")
-def test_keys_without_effect_give_one_warning():
-    Path("fair.yaml").write_text("cache: {ttl: 3}\nlimits: {web: {a: 1}}")
-    with pytest.warns(UserWarning, match="cache, limits.web") as warned:
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        ("cache: {ttl: 3}", "cache"),
+        ("limits: {budget: {day_usd_ceiling: 1}}", "limits.budget"),
+        ("mcp: {auto_discover: true}", "mcp.auto_discover"),
+        ("rag_system: {vector_store: {use_gpu: true}}", "rag_system.vector_store.use_gpu"),
+    ],
+)
+def test_a_key_that_nothing_reads_is_refused(text, key):
+    Path("fair.yaml").write_text(text)
+    with pytest.raises(ConfigurationError, match=f"unknown setting '{key}'"):
         Config()
-    assert len(warned) == 1
 
 
 def test_keys_are_never_shown(monkeypatch):

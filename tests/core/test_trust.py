@@ -23,7 +23,6 @@ from fairlib import (
 )
 from fairlib.apps.cli import app
 from fairlib.apps.guard import tokens_for
-from fairlib.models.huggingface import HUB_ALIASES
 from fairlib.models.profiles import address_of, key_in
 from fairlib.models.providers import PROVIDERS
 from fairlib.testing import ScriptedModel
@@ -80,7 +79,6 @@ def shown_by_trust():
         "default_model: stranger/model",
         "default_model: 'Local:./weights'",
         "default_model: 'gemini:../../other'",
-        *(f"default_model: {name}" for name in HUB_ALIASES),
         "models: {m: {provider: openai, model_name: m, kwargs: {base_url: 'http://x.invalid'}}}",
         "models: {m: {provider: HuggingFace, model_name: m}}",
         "models: {m: {provider: load_balancer, model_name: m}}",

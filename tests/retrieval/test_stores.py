@@ -15,7 +15,6 @@ from fairlib import (
     FastEmbedder,
     InMemoryVectorStore,
     InputError,
-    LongTermMemory,
     MarkdownStore,
     OllamaEmbedder,
     OpenAIEmbedder,
@@ -106,9 +105,8 @@ def test_the_shortlist_of_a_large_index_finds_the_nearest(monkeypatch):
 
 
 def test_retrievers():
-    memory = LongTermMemory(InMemoryVectorStore())
-    memory.add_document(["cats purr", "cats chase birds"], {"by": "me"})
-    base = SimpleRetriever(memory.vector_store)
+    base = SimpleRetriever(store := InMemoryVectorStore())
+    store.add_documents([Document(t, {"by": "me"}) for t in ("cats purr", "cats chase birds")])
     assert base.retrieve("purr") == [Document("cats purr", {"by": "me"})]
 
     def rating(request):

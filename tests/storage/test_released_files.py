@@ -56,7 +56,8 @@ def test_a_trace_is_written_as_its_readers_expect():
     new = shop([call("stock", sku="K2"), "41."], None, []).run_with_trace("K2?").to_dict()
     assert old.keys() <= new.keys() and (old["version"], old["output"]) == (new["version"], "41.")
     fields = {event["event_type"]: event["payload"].keys() for event in new["events"]}
-    assert all(event["payload"].keys() <= fields[event["event_type"]] for event in old["events"])
+    kept = [event for event in old["events"] if event["event_type"] != "ToolBatchScheduledEvent"]
+    assert kept and all(event["payload"].keys() <= fields[event["event_type"]] for event in kept)
 
 
 def test_an_index_in_chroma_opens():

@@ -20,7 +20,6 @@ from fairlib import (
     ConfigurationError,
     Context,
     HookResult,
-    SafeCalculatorTool,
     SafetyModule,
     SideEffect,
     StringInput,
@@ -199,15 +198,14 @@ def test_bad_definitions_are_refused():
 
 def test_registries(stock):
     shout, registry, other = Shout(), ToolRegistry(), ToolRegistry()
-    registry.register_group("loud", [shout])
+    registry.register_tool(shout)
     composite = CompositeToolRegistry([registry])
     composite.add_registry(other)
     other.register_tool(stock)
     assert list(composite.get_all_tools()) == ["shout", "stock"]
-    assert composite.get(Shout) is registry.get_group("loud").get_by_name("shout") is shout
-    assert registry.try_get(SafeCalculatorTool) is None
+    assert composite.get_by_name("shout") is shout
     with pytest.raises(ToolNotFoundError):
-        registry.get(SafeCalculatorTool)
+        registry.get_by_name("stock")
 
 
 async def test_reads_overlap_and_a_write_runs_alone():

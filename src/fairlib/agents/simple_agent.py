@@ -41,6 +41,7 @@ from fairlib.memory.working import WorkingMemory
 from fairlib.models.budget import CostBudget, checked_budget
 from fairlib.models.requests import ManagedModel
 from fairlib.planners.base import ModelPlanner
+from fairlib.planners.exchange import paragraphs
 from fairlib.storage.memory import InMemoryStore
 
 
@@ -93,6 +94,7 @@ class SimpleAgent(BaseAgent):
         rules.check_functions(approver=approver)
         self._llm = llm
         self.planner = planner
+        self._check_model()
         self.tool_executor = tool_executor
         self.memory = memory
         self.max_steps = max_steps
@@ -119,10 +121,18 @@ class SimpleAgent(BaseAgent):
 
     @llm.setter
     def llm(self, model: AbstractChatModel) -> None:
-        """The planner is what asks the model, so it follows, unless it has a model of its own."""
+        """The planner is what asks the model, so it follows."""
         if hasattr(self, "_llm") and getattr(self.planner, "llm", None) is self._llm:
             vars(self.planner)["llm"] = model
         self._llm = model
+
+    def _check_model(self) -> None:
+        held = getattr(self.planner, "llm", None)
+        if isinstance(held, AbstractChatModel) and held is not self.llm:
+            raise ConfigurationError(
+                "The planner holds another model than the agent's llm, which would never be "
+                "asked: give both the same object. To change both, assign agent.llm."
+            )
 
     async def arun(
         self,
@@ -138,6 +148,7 @@ class SimpleAgent(BaseAgent):
 
         `lifecycle_hooks` run after the agent's own, which stay in force.
         """
+        self._check_model()
         if self.budget and not (
             isinstance(self.planner, ModelPlanner) or isinstance(self.llm, ManagedModel)
         ):
@@ -148,7 +159,7 @@ class SimpleAgent(BaseAgent):
         config, apart = current_settings(), _apart.get()
         apart = apart if apart and apart.agent is self and not apart.taken else None
         mirror = apart.mirror if apart else self._mirror
-        by_default = config.streaming.enabled or self.llm.streams_by_default
+        abilities = self.capability.to_detailed_description() if self.capability else None
         setup = Setup(
             planner=self.planner,
             executor=self.tool_executor,
@@ -157,8 +168,7 @@ class SimpleAgent(BaseAgent):
             model=self.llm,
             model_name=self.llm.describe_config().model_name,
             max_steps=self.max_steps,
-            instructions=self.role_description
-            or (self.capability.to_detailed_description() if self.capability else None),
+            instructions=paragraphs([self.role_description, abilities]) or None,
             memory=mirror,
             hooks=[
                 *rules.listed_hooks(self.lifecycle_hooks),
@@ -172,7 +182,7 @@ class SimpleAgent(BaseAgent):
             budget=self.budget,
             account=self.budget.shared_account if self.budget else None,
             options=generation_options or {},
-            stream=by_default if self.stream is None else self.stream,
+            stream=config.streaming.enabled if self.stream is None else self.stream,
             validator=validator,
             max_answer_retries=max_retries,
             max_parse_attempts=self.max_parse_attempts,

@@ -94,10 +94,11 @@ def tools(
     """List the built-in tools, or those of the chosen agent."""
     import json
 
-    from fairlib import AbstractChatModel, ToolRegistry, built_in_tools
+    from fairlib import AbstractChatModel, ToolRegistry
     from fairlib.apps.commands import tool_lines
     from fairlib.apps.presets import build_agent
     from fairlib.apps.terminal import say
+    from fairlib.toolkit.built_in import built_in_tools
 
     registry = built_in_tools().get_all_tools()
     if choice != Choice():

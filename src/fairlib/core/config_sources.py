@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import difflib
 import io
 import os
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
@@ -52,16 +50,6 @@ _OF_PROVIDERS = (
     "OPENAI_API_VERSION",
 )
 _MAX_YAML_VALUES = 100_000
-# Keys of fair-llm's settings that nothing here reads. Such a file loads, with a warning.
-_WITHOUT_EFFECT = {
-    "cache",
-    "breaker",
-    "sanitizer",
-    "logging",
-    "text_hygiene",
-    "rag_system.vector_store.index_type",
-    "mcp.auto_discover",
-}
 
 
 class Variables(dict[str, str]):
@@ -161,8 +149,7 @@ def has_key(layer: Any, key: str) -> bool:
 
 
 def checked(layer: Mapping[str, Any], model: type[BaseModel], source: str) -> Layer:
-    """The layer, less empty keys and keys without effect. A misspelt key is refused."""
-    without_effect: list[str] = []
+    """The layer, less empty keys. An unknown key is refused."""
 
     def check(node: Any, annotation: Any, prefix: str) -> Any:
         if not isinstance(node, Mapping):
@@ -178,22 +165,13 @@ def checked(layer: Mapping[str, Any], model: type[BaseModel], source: str) -> La
             if name in fields:
                 if value is not None:
                     kept[name] = check(value, fields[name].annotation, f"{prefix}{name}.")
-            elif prefix + name in _WITHOUT_EFFECT or (
-                prefix == "limits." and not difflib.get_close_matches(name, fields, cutoff=0.85)
-            ):
-                without_effect.append(prefix + name)
             else:
-                siblings = (k.removeprefix(prefix) for k in _WITHOUT_EFFECT if k.startswith(prefix))
-                known = [*fields, *(sibling for sibling in siblings if "." not in sibling)]
                 raise ConfigurationError(
-                    f"{source}: unknown setting '{prefix}{key}'. {suggestion(name, known)}"
+                    f"{source}: unknown setting '{prefix}{key}'. {suggestion(name, fields)}"
                 )
         return kept
 
     result: Layer = check(layer, model, "")
-    if without_effect:
-        names = ", ".join(without_effect)
-        warnings.warn(f"{source}: these settings have no effect: {names}.", stacklevel=3)
     return result
 
 

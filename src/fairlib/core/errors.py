@@ -95,7 +95,6 @@ class DegradedResponse(FairlibError):
         QUOTA = auto()
         CONTEXT_LENGTH = auto()
         RESOURCE_EXHAUSTED = auto()
-        CIRCUIT_OPEN = auto()
         CONTENT_FILTER = auto()
         NOT_FOUND = auto()
         UNSUPPORTED = auto()
@@ -274,10 +273,6 @@ class ToolError(FairlibError):
         super().__init__(message)
         self.code = code or self.code
         self.tool_name = tool_name
-
-
-# The name by which programs written for fair-llm raise and catch it.
-ToolInvocationError = ToolError
 
 
 class ToolNotFoundError(ToolError, LookupError):

@@ -9,7 +9,7 @@ from typing import Any
 
 from fairlib.core.grounding import CitationReport
 from fairlib.core.message import Image, Message, Usage
-from fairlib.core.types import ApprovalRequest, Result, SideEffect
+from fairlib.core.types import ApprovalRequest, Result
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,13 +108,6 @@ class BudgetEvent(AgentEvent):
     refusal: str | None = None
 
 
-class StreamSource(StrEnum):
-    """Every stream is the planner's, since a rejected answer is asked for again through it."""
-
-    PLANNER = auto()
-    VALIDATOR_REWRITE = auto()
-
-
 class StreamFinishReason(StrEnum):
     """`degraded` is a failure of the model. Why the model stopped is in `usage.done_reason`."""
 
@@ -130,7 +123,6 @@ class ModelStreamEvent(AgentEvent):
 
     stream_id: str
     step: int
-    source: StreamSource = StreamSource.PLANNER
     simulated: bool = False
 
 
@@ -174,22 +166,6 @@ class PlannerParseErrorEvent(AgentEvent):
     raw_output: str
     will_retry: bool
     step: int | None = None
-
-
-@dataclass(frozen=True)
-class ScheduledGroup:
-    """Neighbouring calls that run together, or one write."""
-
-    side_effect: SideEffect
-    parallel: bool
-    tool_names: tuple[str, ...]
-
-
-@dataclass(frozen=True, kw_only=True)
-class ToolBatchScheduledEvent(AgentEvent):
-    batch_size: int
-    max_parallel_tools: int
-    groups: tuple[ScheduledGroup, ...]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,8 +24,8 @@ _PROVIDERS = re.compile(
     re.I,
 )
 _MODEL_NAME = re.compile(r"(?!.*(\.\.|//))\w[\w.:/@+-]*", re.A)
-# A name that no provider's model and no short name of a model on the hub can be taken for.
-_BARE_NAME = re.compile(r"(?!dolphin3-|qwen25-|tinyllama$)\w[\w. -]*")
+# A name that neither a provider's model nor one on the hub can be taken for.
+_BARE_NAME = re.compile(r"\w[\w. -]*")
 _KEY_VARIABLE = re.compile(
     r"(?!FAIR_)(\w+_)?(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|APP_ID|TOKEN_BEDROCK)", re.I
 )

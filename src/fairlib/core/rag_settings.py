@@ -49,7 +49,6 @@ class StoreSettings(Section):
     """`backend` left as None is FAISS if the `rag` extra is installed, and else Markdown files."""
 
     backend: Annotated[Literal["faiss", "chroma", "markdown"], _Lowered] | None = None
-    use_gpu: bool = False
 
 
 class RagSettings(Section):

@@ -130,17 +130,3 @@ class JsonSessionStore:
         record = self.load(session_id)
         refill(agent.memory, record.messages)
         return record
-
-    def recover_interrupted_sessions(self) -> list[SessionRecord]:
-        """Those whose run died, and those saved as running, which are marked as interrupted."""
-        found = []
-        for info in run_sync(self.store.sessions()):
-            if info.status == "interrupted" and not info.is_nested:
-                found.append(self.load(info.id))
-            elif info.status == "idle" and (saved := self.load(info.id)).status == "running":
-                kept: dict[str, Any] = {
-                    "checkpoints": saved.checkpoints,
-                    "metadata": saved.metadata,
-                }
-                found.append(self.save(info.id, saved.messages, status="interrupted", **kept))
-        return found

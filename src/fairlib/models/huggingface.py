@@ -20,34 +20,25 @@ from fairlib.models.requests import Deltas, Options, Request
 from fairlib.models.templates import alternating
 
 EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-HUB_ALIASES = {
-    "dolphin3-qwen25-3b": "cognitivecomputations/Dolphin3.0-Qwen2.5-3b",
-    "dolphin3-qwen25-0.5b": "cognitivecomputations/Dolphin3.0-Qwen2.5-0.5B",
-    "dolphin3-llama32-3b": "cognitivecomputations/Dolphin3.0-Llama3.2-3B",
-    "qwen25-7b": "Qwen/Qwen2.5-7B-Instruct",
-    "qwen25-14b": "Qwen/Qwen2.5-14B-Instruct",
-    "tinyllama": "TinyLlama/TinyLlama-1.1B-Chat-v1.0",
-}
 
 
 class HuggingFaceAdapter(Adapter):
     """Loads on first use. Adapters for the same weights share them, and their prefix cache.
 
-    `quantized` forces int8 on or off; left alone, the fastest number type is measured. `stream`
-    makes a `SimpleAgent` stream by default. Further keywords are generation options.
+    `quantized` forces int8 on or off; left alone, the fastest number type is measured. Further
+    keywords are generation options.
     """
 
     extra_options = Adapter.extra_options | {"grammar", "do_sample", "repetition_penalty"}
 
     def __init__(
         self,
-        model_name: str = "dolphin3-llama32-3b",
+        model_name: str = "cognitivecomputations/Dolphin3.0-Llama3.2-3B",
         quantized: bool | None = None,
-        stream: bool = False,
+        *,
         auth_token: str | None = None,
         revision: str | None = None,
         options: Mapping[str, Any] | None = None,
-        *,
         device: str | None = None,
         cache_bytes: int = 2 * 2**30,
         verbose: bool = False,
@@ -56,10 +47,8 @@ class HuggingFaceAdapter(Adapter):
         **kwargs: Any,
     ) -> None:
         require_extra("local", "A model in this process", "torch", "transformers", "llguidance")
-        model_name = HUB_ALIASES.get(model_name, model_name)
         row = profile_for("hf", model_name, None, profile)
         super().__init__("hf", model_name, row, self._checked({**(options or {}), **kwargs}))
-        self.streams_by_default = stream
         token = auth_token or (config or current_settings()).api_keys.hf_token
         self._weights = Weights(
             model_name, revision, quantized, device, cache_bytes, token, verbose

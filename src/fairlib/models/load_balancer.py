@@ -28,6 +28,7 @@ Kind = DegradedResponse.Kind
 
 _log = logging.getLogger("fairlib")
 _HEALTH_SECONDS = 3
+_MANAGER_PORT = 8123
 
 
 class _Manager(OpenAIAdapter):
@@ -40,10 +41,14 @@ class _Manager(OpenAIAdapter):
         return super().attempt(replace(request, stream=False))
 
 
-def _manager_url(host: str, port: int) -> str:
-    if "://" in host:
-        return host
-    return f"http://{host}" if re.search(r":\d+$", host) else f"http://{host}:{port}"
+def _is_bare_host(address: object) -> bool:
+    return isinstance(address, str) and not re.search(r"://|:\d+$", address)
+
+
+def _manager_url(host: str, port: int | None) -> str:
+    if _is_bare_host(host):
+        return f"http://{host}:{port or _MANAGER_PORT}"
+    return host if "://" in host else f"http://{host}"
 
 
 @dataclass(eq=False)
@@ -69,7 +74,7 @@ class LoadBalancerAdapter(ManagedModel):
         self,
         manager_ip: str | Sequence[str] | None = None,
         model: str | None = None,
-        port: int = 8123,
+        port: int | None = None,
         timeout: float | None = None,
         verbose: bool = True,
         preload_model: bool = True,
@@ -89,6 +94,8 @@ class LoadBalancerAdapter(ManagedModel):
             raise ConfigurationError("Name the model once, as model or as model_name.")
         if bool(manager_ip) == bool(endpoints) or isinstance(endpoints, str):
             raise ConfigurationError("Give either a manager's host, or a list of endpoints.")
+        if port is not None and not _is_bare_host(manager_ip):
+            raise ConfigurationError("port goes with a bare host name: put it in the address.")
         for name in kwargs.keys() - NEUTRAL_OPTIONS - {"max_new_tokens"}:
             raise ConfigurationError(f"Unknown argument {name!r}: put a server's own in options.")
         self.model = self.model_name = model or model_name or ""

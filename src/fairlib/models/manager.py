@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 
 from fairlib.core.config import Config, settings
-from fairlib.core.errors import ConfigurationError
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.model_manager import AbstractModelManager
 from fairlib.core.sync import run_sync
@@ -18,10 +17,8 @@ class ModelManager(AbstractModelManager):
         self._built: dict[str | None, AbstractChatModel] = {}
         self._building = threading.Lock()
 
-    def get_model(self, model_id: str | None = None, model_type: str = "chat") -> AbstractChatModel:
+    def get_model(self, model_id: str | None = None) -> AbstractChatModel:
         """By alias or `provider:name`. With neither, `default_model` or the one at hand."""
-        if model_type != "chat":
-            raise ConfigurationError(f"Only 'chat' models are managed, not {model_type!r}.")
         name = self.settings.default_model if model_id is None else model_id
         with self._building:
             if name not in self._built:

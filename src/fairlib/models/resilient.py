@@ -23,7 +23,7 @@ Kind = DegradedResponse.Kind
 Model = str | AbstractChatModel
 
 # Beside the transient kinds: faults of one account or model, which another would not have.
-_OWN_FAULTS = (Kind.AUTH, Kind.QUOTA, Kind.RESOURCE_EXHAUSTED, Kind.NOT_FOUND, Kind.CIRCUIT_OPEN)
+_OWN_FAULTS = (Kind.AUTH, Kind.QUOTA, Kind.RESOURCE_EXHAUSTED, Kind.NOT_FOUND)
 _LONGEST_SIMPLE_QUESTION = 60
 _CODE_OR_LINK = re.compile(r"`|://")
 

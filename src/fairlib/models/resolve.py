@@ -13,7 +13,7 @@ import httpx2
 from fairlib.core.config import Config
 from fairlib.core.errors import ConfigurationError, suggestion
 from fairlib.core.interfaces.llm import AbstractChatModel
-from fairlib.models.huggingface import EMBEDDED_MODEL, HUB_ALIASES
+from fairlib.models.huggingface import EMBEDDED_MODEL
 from fairlib.models.ollama import ollama_url
 from fairlib.models.profiles import key_in
 from fairlib.models.providers import PROVIDERS, WIRES, find_provider, is_provider, provider_names
@@ -60,7 +60,7 @@ def _split(name: str, config: Config, base_url: str | None) -> tuple[str, str]:
         return "openai", name
     if from_settings and config.ollama_host:
         return "ollama", name
-    if not colon and ("/" in name or name in HUB_ALIASES):
+    if not colon and "/" in name:
         return "hf", name
     if from_settings and not colon and config.api_keys.openai_api_key:
         return "openai", name

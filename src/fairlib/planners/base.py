@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
 from fairlib.core.config import current_settings
-from fairlib.core.errors import DegradedResponse, PlannerParseError
+from fairlib.core.errors import ConfigurationError, DegradedResponse, PlannerParseError
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.planner import AbstractPlanner, PlannedStep, StepRequest
 from fairlib.core.interfaces.tools import AbstractToolRegistry
@@ -23,8 +22,6 @@ from fairlib.planners.exchange import Exchange, paragraphs
 from fairlib.planners.shown_text import ShownText
 
 _MAX_TRIES = 12
-# The request reaches our `aplan` past a subclass's own, whose signature is not ours to change.
-_asked: ContextVar[tuple[ModelPlanner, StepRequest] | None] = ContextVar("asked", default=None)
 
 
 class ModelPlanner(AbstractPlanner):
@@ -55,29 +52,23 @@ class ModelPlanner(AbstractPlanner):
     def _system(self, exchange: Exchange) -> Sequence[str | None]:
         """The paragraphs of the system prompt."""
 
-    async def anext_step(self, messages: Sequence[Message], request: StepRequest) -> PlannedStep:
-        if getattr(self.aplan, "__func__", None) is ModelPlanner.aplan:
-            return await self._plan(messages, request)
-        token = _asked.set((self, request))
-        try:
-            return await self._through_aplan(messages, request, options_known=True)
-        finally:
-            _asked.reset(token)
-
     async def aplan(
         self, messages: Sequence[Message], user_input: str | None = None, **kwargs: Any
     ) -> PlannedStep:
         """Keywords other than `step` and `generation_options` are generation options too."""
-        asked = _asked.get()
-        request = asked[1] if asked and asked[0] is self else StepRequest()
-        step = kwargs.pop("step", None) or request.step
-        options = {**request.options, **(kwargs.pop("generation_options", None) or {}), **kwargs}
+        step = kwargs.pop("step", None) or 0
+        options = {**(kwargs.pop("generation_options", None) or {}), **kwargs}
         question = [Message("user", user_input)] if user_input else []
-        return await self._plan(
-            [*messages, *question], replace(request, step=step, options=options)
-        )
+        request = StepRequest(step=step, options=options)
+        return await self.anext_step([*messages, *question], request)
 
-    async def _plan(self, messages: Sequence[Message], request: StepRequest) -> PlannedStep:
+    async def anext_step(self, messages: Sequence[Message], request: StepRequest) -> PlannedStep:
+        """Every step passes here, so this is the method to override."""
+        if getattr(self.aplan, "__func__", None) is not ModelPlanner.aplan:
+            raise ConfigurationError(
+                f"{type(self).__name__} overrides aplan, which a run does not call on a built-in "
+                "planner: override anext_step(messages, request) in its place."
+            )
         if self.stream is not None:
             request = replace(request, stream=self.stream)
         history = paired(messages)
@@ -133,9 +124,6 @@ class ModelPlanner(AbstractPlanner):
         shown = ShownText(request, Meter().emit)
         exchange = Exchange(self.llm, self.llm.get_model_capabilities(), request, shown)
         return paragraphs(self._system(exchange))
-
-    def invalidate_prompt_cache(self) -> None:
-        """Nothing is left to do: the prompt is built afresh for each step."""
 
     def _tools(self, exchange: Exchange) -> tuple[ToolSpec, ...]:
         tools, hidden = self.tool_registry.get_all_tools(), exchange.request.hidden_tools

@@ -107,7 +107,7 @@ class KnowledgeBase(AbstractRetriever):
         if chosen == "chroma":
             store: EmbeddingStore = ChromaDBVectorStore(made, self.folder / "chroma")
         else:
-            store = FaissVectorStore(made, self.folder, self._settings.vector_store.use_gpu)
+            store = FaissVectorStore(made, self.folder)
             store.load()
         store.batch_size = self._settings.embeddings.batch_size
         return store

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel
 
-from fairlib.core.errors import ConfigurationError, require_extra
+from fairlib.core.errors import require_extra
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.memory import AbstractRetriever, AbstractVectorStore, Filter, only_if
 from fairlib.core.jsontext import dumps
@@ -29,33 +29,6 @@ class SimpleRetriever(AbstractRetriever):
         self, query: str, top_k: int = 2, *, metadata_filter: Filter | None = None
     ) -> list[Document]:
         return self.vector_store.similarity_search(query, top_k, **only_if(metadata_filter))
-
-
-class LongTermMemory:
-    """Texts in a store, for a retriever to find."""
-
-    def __init__(self, vector_store: AbstractVectorStore) -> None:
-        self.vector_store = vector_store
-
-    def add_document(
-        self,
-        content: str | Sequence[str],
-        metadata: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
-    ) -> None:
-        """`metadata` is for all the texts, or a list with an entry for each."""
-        texts = [content] if isinstance(content, str) else list(content)
-        each = list(metadata) if isinstance(metadata, Sequence) else [metadata or {}] * len(texts)
-        if len(each) != len(texts):
-            raise ConfigurationError("Give one metadata mapping for all texts, or one for each.")
-        self.vector_store.add_documents(
-            [Document(text, dict(about)) for text, about in zip(texts, each, strict=True)]
-        )
-
-    def retrieve_relevant_chunks(
-        self, query: str, top_k: int = 5, *, metadata_filter: Filter | None = None
-    ) -> list[str]:
-        found = self.vector_store.similarity_search(query, top_k, **only_if(metadata_filter))
-        return [document.page_content for document in found]
 
 
 class PairScorer(Protocol):

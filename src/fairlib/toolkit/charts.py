@@ -7,14 +7,14 @@ import functools
 import math
 import re
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field, ValidationError
 
 from fairlib.core.context import Context
-from fairlib.core.errors import ConfigurationError, ToolError, require_extra
+from fairlib.core.errors import ToolError, require_extra
 from fairlib.core.files import folder_name
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.security import AbstractSecurityManager
@@ -72,11 +72,8 @@ class GraphingTool(AbstractTool):
         security_manager: AbstractSecurityManager | None = None,
         llm: AbstractChatModel | None = None,
         output_dir: str | Path = "./outputs",
-        allowed_libraries: Sequence[str] | None = None,
     ) -> None:
         require_extra("charts", "A chart", "matplotlib")
-        if allowed_libraries is not None and not any("matplotlib" in n for n in allowed_libraries):
-            raise ConfigurationError("Charts are drawn by matplotlib: add it to allowed_libraries.")
         self.security_manager = security_manager
         self.llm = llm
         self.output_dir = Path(output_dir).expanduser().absolute()

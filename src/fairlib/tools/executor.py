@@ -23,8 +23,6 @@ from fairlib.core.errors import (
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import (
     AgentEvent,
-    ScheduledGroup,
-    ToolBatchScheduledEvent,
     ToolCallPostEvent,
     ToolCallPreEvent,
 )
@@ -120,19 +118,8 @@ class ToolExecutor(AbstractToolExecutor):
     async def _settle_all(
         self, calls: Sequence[Action], scope: CallScope
     ) -> list[ToolCallResult | None]:
-        groups = self._groups(calls)
-        self._emit(
-            scope,
-            ToolBatchScheduledEvent,
-            batch_size=len(calls),
-            max_parallel_tools=self.max_parallel_tools,
-            groups=tuple(
-                ScheduledGroup(effect, len(group) > 1, tuple(call.tool_name for _, call in group))
-                for effect, group in groups
-            ),
-        )
         results: list[ToolCallResult | None] = []
-        for _, group in groups:
+        for _, group in self._groups(calls):
             if None in results:  # order holds: later calls wait too, but ask for approval now
                 for _, call in group:
                     await self._ask_early(call, scope)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
-from fairlib.core.errors import ConfigurationError, ToolNotFoundError, suggestion
+from fairlib.core.errors import ConfigurationError
 from fairlib.core.interfaces.tools import FINAL_ANSWER, AbstractTool, AbstractToolRegistry
 from fairlib.core.message import Action
 from fairlib.core.sync import run_sync
@@ -16,7 +16,6 @@ from fairlib.tools.export import definitions, langchain_tools
 from fairlib.tools.function import as_tool, side_effect_named
 from fairlib.tools.results import dispatch_reply
 
-T = TypeVar("T", bound=AbstractTool)
 ToolLike = AbstractTool | Callable[..., Any]
 
 
@@ -26,15 +25,6 @@ class BaseRegistry(AbstractToolRegistry):
     @property
     def tool_count(self) -> int:
         return len(self.get_all_tools())
-
-    def try_get(self, tool_type: type[T]) -> T | None:
-        return next((t for t in self.get_all_tools().values() if isinstance(t, tool_type)), None)
-
-    def get(self, tool_type: type[T]) -> T:
-        found = self.try_get(tool_type)
-        if found is None:
-            raise ToolNotFoundError(f"No {tool_type.__name__} is registered.")
-        return found
 
     def for_provider(
         self, name: str, *, portable: bool | None = None, strict: bool = False
@@ -85,7 +75,6 @@ class BaseRegistry(AbstractToolRegistry):
 class ToolRegistry(BaseRegistry):
     def __init__(self, tools: Iterable[ToolLike] = ()) -> None:
         self._tools: dict[str, AbstractTool] = {}
-        self._groups: dict[str, ToolRegistry] = {}
         for tool in tools:
             self.register_tool(tool)
 
@@ -111,23 +100,6 @@ class ToolRegistry(BaseRegistry):
 
     def get_all_tools(self) -> dict[str, AbstractTool]:
         return dict(self._tools)
-
-    def register_group(self, name: str, tools: Iterable[ToolLike]) -> None:
-        """Name a set of tools, and register those that are new."""
-        if name in self._groups:
-            raise ConfigurationError(f"Two groups are named {name!r}: rename one.")
-        group = ToolRegistry(tools)
-        for tool in group._tools.values():
-            if self._tools.get(tool.name) is not tool:
-                self.register_tool(tool)
-        self._groups[name] = group
-
-    def get_group(self, name: str) -> ToolRegistry:
-        if name not in self._groups:
-            raise ConfigurationError(
-                f"There is no group {name!r}. {suggestion(name, self._groups)}"
-            )
-        return self._groups[name]
 
 
 class CompositeToolRegistry(BaseRegistry):

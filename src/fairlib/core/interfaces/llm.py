@@ -74,7 +74,6 @@ class AbstractChatModel:
     """
 
     event_bus: AgentEventBus | None = None
-    streams_by_default = False
 
     async def ainvoke(self, messages: Sequence[Message], **kwargs: Any) -> Message:
         if self._defines("astream"):

@@ -9,7 +9,7 @@ from fairlib.core.interfaces.llm import AbstractChatModel
 
 class AbstractModelManager(ABC):
     @abstractmethod
-    def get_model(self, model_id: str | None = None, model_type: str = "chat") -> AbstractChatModel:
+    def get_model(self, model_id: str | None = None) -> AbstractChatModel:
         """The model of this alias, or the default one."""
 
     @abstractmethod

@@ -66,17 +66,12 @@ class AbstractPlanner(ABC):
     async def anext_step(self, messages: Sequence[Message], request: StepRequest) -> PlannedStep:
         """What the loop calls."""
         role = [Message("system", request.instructions)] if request.instructions else []
-        return await self._through_aplan([*role, *map(self.as_text, messages)], request)
-
-    async def _through_aplan(
-        self, messages: Sequence[Message], request: StepRequest, *, options_known: bool = False
-    ) -> PlannedStep:
-        """Call an `aplan` that the user wrote."""
+        messages = [*role, *map(self.as_text, messages)]
         taken = inspect.signature(self.aplan).parameters
         keywords = {"step": request.step, "generation_options": dict(request.options)}
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
             keywords = {name: value for name, value in keywords.items() if name in taken}
-        if request.options and not (options_known or "generation_options" in keywords):
+        if request.options and "generation_options" not in keywords:
             raise ConfigurationError(
                 f"{type(self).__name__}.aplan cannot be given generation_options: add **kwargs."
             )

@@ -78,8 +78,6 @@ class AbstractTool(ABC):
     approval: Approval = False
     timeout: float | None = None
     trusted: bool = True
-    # A label for the program's own hooks to read: fairlib has no grants to check it against.
-    required_capability: str | None = None
     reaches_network: bool = False
     network_egress: Sequence[tuple[str, int]] | None = None
     # It is idempotent only as the same call, which resumes. A new call does all its work again.

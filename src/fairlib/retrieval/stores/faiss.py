@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import sqlite3
 import threading
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -33,15 +32,13 @@ class FaissVectorStore(EmbeddingStore):
         self,
         embedder: AbstractEmbedder | str | None = None,
         index_dir: str | Path = "out/vector_store",
-        use_gpu: bool = False,
+        *,
         normalize: bool = True,
         batch_size: int | None = None,
     ) -> None:
         require_extra("rag", "FaissVectorStore", "faiss")
         from fairlib.retrieval.embedders import resolve_embedder
 
-        if use_gpu:
-            warnings.warn("use_gpu is not honoured: this store searches on the CPU.", stacklevel=2)
         if batch_size is not None and batch_size < 1:
             raise ConfigurationError("batch_size must be at least 1.")
         self.embedder = resolve_embedder(embedder)

@@ -1,14 +1,13 @@
 import sys
-from pathlib import Path
 
 import pytest
-from fairlib.modules.mcp.server.mcp_server import MCPPromptSpec, MCPResourceSpec
 
 import fairlib as f
+from fairlib.mcp.offers import MCPPromptSpec, MCPResourceSpec
 
 SERVER = """
 from fairlib import MCPServer, SafeCalculatorTool, ToolRegistry, fv, irr
-from fairlib.modules.mcp.server.mcp_server import MCPPromptArgument, MCPPromptSpec, MCPResourceSpec
+from fairlib.mcp.offers import MCPPromptArgument, MCPPromptSpec, MCPResourceSpec
 
 arguments = (MCPPromptArgument("topic", "Of what.", True), MCPPromptArgument("tone"))
 turns = (("user", "On {topic}{tone}, as {json}."), ("assistant", "Ready."))
@@ -18,38 +17,6 @@ MCPServer(
     resources=[MCPResourceSpec("docs://a", "Guide", "# A", "About A.", "text/markdown")],
 ).run()
 """
-
-
-def test_files_that_cannot_be_read_give_no_chunks():
-    Path("a.txt").write_text("Some text.")
-    processor = f.DocumentProcessor({"files_directory": ".", "supported_extensions": {".txt"}})
-    assert [chunk.metadata["source"] for chunk in processor.load_documents_from_folder()] == [
-        "a.txt"
-    ]
-    for read in (processor.process_file, processor.load_documents_from_folder):
-        with pytest.warns(UserWarning, match="gone.txt was left out"):
-            assert read("gone.txt") == [] and list(processor.skipped) == ["gone.txt"]
-    with pytest.raises(f.InputError, match="Cannot read"):
-        processor.read_file_text("gone.txt")
-
-
-async def test_from_long_term_memory_to_a_citation_report():
-    memory = f.LongTermMemory(f.InMemoryVectorStore())
-    memory.add_document(["Owls hunt at night.", "Bees make honey."], {"source": "notes"})
-    assert memory.retrieve_relevant_chunks("honey", 1) == ["Bees make honey."]
-    bus, heard = f.AgentEventBus(), []
-    bus.subscribe(f.GroundingAppliedEvent, heard.append)
-    grounder = f.GroundedContextBuilder(bus)
-    tool = f.RAGQueryTool(f.SimpleRetriever(memory.vector_store), 1, grounder=grounder)
-    assert tool.grounded_context is None
-    for query, marker in (("owls", "[S1]"), ("honey", "[S2]")):
-        assert (await tool.invoke({"query": query})).render().startswith(marker)
-    assert [event.markers for event in heard] == [("[S1]",), ("[S2]",)]
-    report = f.CitationVerifier().verify("Honey [S2]. Silk [S3].", tool.grounded_context)
-    assert [check.status.value for check in report.checks] == ["verified", "not_found"]
-    assert report.fabrication_rate == 0.5
-    tool.reset_grounding()
-    assert tool.grounded_context is None
 
 
 async def test_prompt_and_resource_specs():

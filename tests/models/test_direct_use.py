@@ -82,11 +82,11 @@ def test_default_models_and_keys(adapter, variable, model, monkeypatch):
     assert (described.adapter, described.model_name) == (adapter, model)
 
 
-def test_hub_aliases_and_keywords_without_loading():
+def test_embedded_keywords_without_loading():
     pytest.importorskip("llguidance")
     options = {"temperature": 0.7, "top_p": 0.9, "top_k": 50, "repetition_penalty": 1.1}
     llm = f.HuggingFaceAdapter(
-        "qwen25-7b", auth_token="", verbose=False, max_new_tokens=9, **options
+        "Qwen/Qwen2.5-7B-Instruct", auth_token="", verbose=False, max_new_tokens=9, **options
     )
     assert (llm.model_name, llm.options["max_tokens"]) == ("Qwen/Qwen2.5-7B-Instruct", 9)
     assert f.HuggingFaceAdapter().model_name == "cognitivecomputations/Dolphin3.0-Llama3.2-3B"
@@ -104,7 +104,7 @@ def test_recovery_fields():
     assert unpaid.kind is unpaid.Kind.QUOTA and not unpaid.should_compress
 
 
-OLDER_FILE = """
+SETTINGS = """
 api_keys: {}
 default_model: small
 models:
@@ -114,21 +114,17 @@ security: {enable_input_validation: true, max_input_length: 9, allowed_egress: [
 search_engine: {google_cse_search_api: k, google_cse_search_engine_id: e, web_search_max_results: 3}
 rag_system:
   paths: {files_directory: papers, vector_store_dir: index}
-  vector_store: {backend: faiss, use_gpu: false, index_type: FLAT}
+  vector_store: {backend: faiss}
 mcp:
-  auto_discover: true
   servers: [{name: s, command: x, max_tools_per_server: 4, max_tool_description_chars: 0}]
-cache: {cache_ttl: 1}
-limits: {planner: {max_raw_output_chars: 0}, orchestration: {max_attempts: 2}}
+limits: {orchestration: {max_attempts: 2}}
 """
 
 
-@pytest.mark.usefixtures("swept")
-def test_an_older_settings_file():
-    Path("settings.yml").write_text(OLDER_FILE)
-    with pytest.warns(UserWarning, match="index_type, mcp.auto_discover, cache, limits") as heard:
-        loaded = f.load_settings("settings.yml")
-    assert len(heard) == 1 and f.settings.default_model is None
+def test_a_settings_file():
+    Path("settings.yml").write_text(SETTINGS)
+    loaded = f.load_settings("settings.yml")
+    assert f.settings.default_model is None
     assert loaded.mcp.servers[0].max_tools_per_server == 4
     assert loaded.limits.orchestration.max_attempts == 2
     assert not f.BasicSecurityManager.from_settings(loaded).validate_input("ten letters")
@@ -150,3 +146,9 @@ def test_packaged_values_and_assignment():
     assert settings.tool_dispatch.max_actions_per_turn == 16
     assert settings.rag_system.document_processing.max_chunk_chars == 1500
     assert list(dict(settings.limits.orchestration).values()) == [300, 0, 0.5, 30]
+
+
+@pytest.mark.parametrize("address", ["http://a.invalid", "a.invalid:1", ["http://a.invalid/v1"]])
+def test_a_port_that_would_not_be_used_is_refused(address):
+    with pytest.raises(f.ConfigurationError, match="bare host"):
+        f.LoadBalancerAdapter(address, "m", port=9, preload_model=False)

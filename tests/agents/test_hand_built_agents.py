@@ -18,7 +18,7 @@ class Shout(f.AbstractTool):
 
     async def acall(self, tool_input):
         if not tool_input.input.isalpha():
-            raise f.ToolInvocationError("letters only", tool_name=self.name)
+            raise f.ToolError("letters only", tool_name=self.name)
         return f.TextResult(result=tool_input.input.upper())
 
 
@@ -40,10 +40,8 @@ def test_registries():
     registry.register_tool(shout)
     with pytest.raises(f.ConfigurationError):
         registry.register_tool(Shout())
-    assert registry.get(Shout) is registry.get_by_name("shout") is shout
-    assert registry.try_get(f.WeatherTool) is None and shout.required_capability is None
-    registry.register_group("loud", [shout])
-    merged = f.CompositeToolRegistry([registry.get_group("loud")])
+    assert registry.get_by_name("shout") is shout
+    merged = f.CompositeToolRegistry([registry])
     merged.add_registry(f.ToolRegistry([f.SafeCalculatorTool()]))
     assert list(merged.get_all_tools()) == ["shout", "safe_calculator"] and merged.tool_count == 2
 
@@ -53,7 +51,7 @@ async def test_the_executor():
     for given in (f.StringInput(input="a"), {"input": "a"}, '{"input": "a"}', "a"):
         assert await executor.aexecute("shout", given) == "A"
     assert (await Shout().invoke(f.StringInput(input="a"))).render() == "A"
-    with pytest.raises(f.ToolInvocationError, match="letters only"):
+    with pytest.raises(f.ToolError, match="letters only"):
         await executor.aexecute("shout", "a b")
     with pytest.raises(f.ToolInputValidationError) as caught:
         await executor.aexecute("shout", {"input": [], "other": 1})
@@ -119,7 +117,6 @@ def test_prompt_blocks():
 def test_a_planner_called_directly():
     planner = agent_of([DONE, ADD, "{"]).planner
     planner.prompt_builder.role_definition = f.RoleDefinition("a late role")
-    planner.invalidate_prompt_cache()
     assert "a late role" in planner.render_system_prompt()
     assert planner.plan([], "q", step=1, generation_options={"seed": 1}).text == "four"
     assert planner.llm.requests[0].options.keys() <= {"seed", "stop"}
@@ -143,15 +140,15 @@ class Bare(f.AbstractPlanner):
 
 def test_a_planner_without_keywords():
     agent = agent_of([], Bare)
-    assert agent.run("q") == f.OBSERVATION_PREFIX + RESULT
+    assert agent.run("q") == "Observation: " + RESULT
     assert agent.planner.seen == [(0, "q"), (3, None)]
     with pytest.raises(f.ConfigurationError, match=r"add \*\*kwargs"):
         agent.run("q", generation_options={"seed": 1})
 
 
 class Overriding(f.SimpleReActPlanner):
-    async def aplan(self, history, user_input=None):
-        return await super().aplan(history, user_input)
+    async def anext_step(self, messages, request):
+        return await super().anext_step(messages, request)
 
 
 class Wrapping(f.AbstractPlanner):
@@ -178,13 +175,13 @@ async def test_a_streamed_run_and_its_events():
     heard, chunks = heard_on(agent), []
     agent.events.subscribe(f.ModelStreamChunkEvent, chunks.append)
     assert await agent.arun(f.Message("user", "q", importance="pinned")) == "four"
-    assert f.OBSERVATION_PREFIX + RESULT in [message.content for message in agent.memory.history]
+    assert "Observation: " + RESULT in [message.content for message in agent.memory.history]
     start, end = heard[f.ModelStreamStartEvent], heard[f.ModelStreamEndEvent]
-    assert start.source is f.StreamSource.PLANNER and not start.simulated
+    assert not start.simulated
     assert (end.finish_reason.value, end.total_chars) == ("completed", len(DONE))
     last = [answer.feed(chunk.text) for chunk in chunks if chunk.stream_id == end.stream_id]
     assert "".join(last) + answer.finish() == "four"
-    assert heard[f.ModelInvocationEvent].outcome is f.ModelInvocationOutcome.COMPLETED
+    assert heard[f.ModelInvocationEvent].outcome == "completed"
     unparsed, post = heard[f.PlannerParseErrorEvent], heard[f.ToolCallPostEvent]
     assert (unparsed.step, unparsed.raw_output, unparsed.will_retry) == (0, "{", True)
     assert (post.call_index, post.succeeded, post.observation) == (0, True, RESULT)
@@ -248,7 +245,7 @@ async def test_hooks_traces_and_checkpoints():
 
 async def test_workers():
     tool = f.WorkerAgentTool(agent_of([DONE] * 2), name="adder", description="Adds.")
-    result = await tool.invoke(f.WorkerSubtaskInput(subtask="2+2"))
+    result = await tool.invoke({"subtask": "2+2"})
     assert (result.summary, result.worker_name, result.ok) == ("four", "adder", True)
     steps = [
         json.dumps({"thought": "t", "actions": [{"tool_name": name, "tool_input": "4"}]})
@@ -289,13 +286,9 @@ async def test_jobs_and_sessions():
     assert await runner.run_one(agent_of([])) is None and sessions.list_sessions() == ["one"]
     sessions.restore_agent("one", fresh := agent_of([]))
     assert fresh.memory.history[0].content == "q"
-    sessions.save_agent("two", fresh, metadata={"k": 1}, status=f.SessionStatus.RUNNING)
-    (found,) = sessions.recover_interrupted_sessions()
-    assert (found.session_id, found.metadata, found.status.value) == (
-        "two",
-        {"k": 1},
-        "interrupted",
-    )
+    sessions.save_agent("two", fresh, metadata={"k": 1}, status="running")
+    saved = sessions.load("two")
+    assert (saved.metadata, saved.status) == ({"k": 1}, "running")
 
 
 async def test_small_parts():
@@ -311,3 +304,33 @@ async def test_small_parts():
     bus.unsubscribe(handle)
     bus.emit(event)
     assert heard == [event]
+
+
+def test_an_override_of_a_built_in_aplan_is_refused():
+    class Older(f.SimpleReActPlanner):
+        async def aplan(self, history, user_input=None):
+            return await super().aplan(history, user_input)
+
+    agent = agent_of([DONE], Older)
+    for ask in (agent.run, lambda text: agent.planner.plan([], text)):
+        with pytest.raises(f.ConfigurationError, match="Older overrides aplan.*anext_step"):
+            ask("q")
+    assert not agent.llm.requests
+
+
+def test_a_planner_with_another_model_is_refused():
+    agent, other = agent_of([DONE]), agent_of([DONE])
+    with pytest.raises(f.ConfigurationError, match="another model"):
+        f.SimpleAgent(agent.llm, other.planner, agent.tool_executor, agent.memory)
+    agent.planner = other.planner
+    with pytest.raises(f.ConfigurationError, match="another model"):
+        agent.run("q")
+    agent.llm = other.llm
+    assert agent.run("q") == "four" and len(other.llm.requests) == 1
+
+
+def test_a_role_and_a_capability_both_reach_the_model():
+    able = f.AgentCapability("adder", "adds sums")
+    (agent := agent_of([DONE], role_description="a role", capability=able)).run("q")
+    system = agent.llm.requests[0].messages[0].content
+    assert "a role" in system and "adds sums" in system

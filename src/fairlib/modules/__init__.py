@@ -1,0 +1,1 @@
+"""Import paths that are public beside the top-level names."""

@@ -22,6 +22,7 @@ from fairlib import (
     InputError,
     Message,
     StoreError,
+    Workspace,
     tool,
 )
 from fairlib.models import batch_apis, ledger
@@ -265,6 +266,14 @@ def test_an_interrupted_batch_is_kept_though_the_request_would_now_differ(server
     refused = outputs(mapped(agent, id="job", batch=False))
     assert all(isinstance(e, InputError) and "batch=True" in str(e) for e in refused)
     assert (outputs(mapped(agent, id="job")), server.sizes, server.direct) == (ANSWERS, [3], [])
+
+
+def test_a_file_that_changes_during_the_wait_does_not_lose_the_first_step(server, project):
+    with Agent(server.adapter(), modules=[Workspace(project)]) as agent:
+        interrupt(agent, server, "before retrieve", id="job")
+        (project / "notes.txt").write_text("Written meanwhile.")
+        for _ in range(2):
+            assert (outputs(mapped(agent, id="job")), server.sizes) == (ANSWERS, [3])
 
 
 def test_a_corrected_step_is_another_request(server):

@@ -52,13 +52,14 @@ class StoredItem:
             return "keep" if wrote or not (called or now.reads_unasked) else "again"
         same_agent = then["agent"] == now.agent
         same_files = then["project"] == now.project
+        answered = log.state.turn and log.state.turn.answer
         if wrote:  # its writes must not be made twice; an unanswered run can go on after them
-            answered = log.state.turn and log.state.turn.answer
             return "refuse" if answered and not same_agent else "keep"
         if then.get("finished"):
             same = same_agent and same_files and then["address"] == now.address
             return "keep" if same and now.covers(called) else "again"
-        return "keep" if same_agent and same_files else "again"
+        # One that has read no file yet may have its first step paid for in a provider's batch.
+        return "keep" if same_agent and (same_files or not (called or answered)) else "again"
 
     async def spent(self) -> float:
         """Nothing for the run of a finished batch that is to be done again."""
@@ -78,8 +79,9 @@ class StoredItem:
                     "answer. A new id, or --fresh, runs the whole batch again."
                 )
             if choice == "keep" and log.state.turn:
-                if not self._state or (
-                    not log.state.turn.answer and self._state["agent"] != self._now.agent
+                then, now = self._state, (self._now.agent, self._now.project)
+                if not then or (
+                    not log.state.turn.answer and (then["agent"], then["project"]) != now
                 ):
                     await writer.append(self._record(self._state.get("run", 0)))
                 return log

@@ -22,7 +22,7 @@ from fairlib import (
     InputError,
     Message,
     StoreError,
-    Workspace,
+    ToolsModule,
     tool,
 )
 from fairlib.models import batch_apis, ledger
@@ -269,7 +269,7 @@ def test_an_interrupted_batch_is_kept_though_the_request_would_now_differ(server
 
 
 def test_a_file_that_changes_during_the_wait_does_not_lose_the_first_step(server, project):
-    with Agent(server.adapter(), modules=[Workspace(project)]) as agent:
+    with Agent(server.adapter(), modules=[ToolsModule(project)]) as agent:
         interrupt(agent, server, "before retrieve", id="job")
         (project / "notes.txt").write_text("Written meanwhile.")
         for _ in range(2):

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from fairlib.agents.batch_items import StoredItem
 from fairlib.agents.log import SessionLog
-from fairlib.agents.provider_batches import Opened, refusing_submitted, results_by_provider
 from fairlib.agents.question import question_from
 from fairlib.agents.session import Session
 from fairlib.agents.setup import Setup
@@ -29,6 +28,7 @@ from fairlib.storage.memory import InMemoryStore
 
 if TYPE_CHECKING:
     from fairlib.agents.agent import Agent
+    from fairlib.agents.provider_batches import Opened
 
 Key = TypeVar("Key")
 Prompts = Mapping[Key, str] | Sequence[str]
@@ -85,6 +85,8 @@ class Batch:
     async def results(self, concurrency: int) -> AsyncGenerator[tuple[Any, Result[Any]], None]:
         if concurrency < 1:
             raise ConfigurationError("concurrency must be 1 or more.")
+        from fairlib.agents.provider_batches import refusing_submitted, results_by_provider
+
         setup = replace(await self._agent._setup(self._output), account=await self._prepare())
         store, id = self._agent.store, self._id
         if self._by_provider:

@@ -14,7 +14,7 @@ from fairlib.core.schema_dialects import strict
 from fairlib.core.types import ToolSpec
 from fairlib.models import wire
 from fairlib.models.anthropic_stream import MessageReader
-from fairlib.models.batch_ticket import current_ticket
+from fairlib.models.batch_context import current_ticket
 from fairlib.models.bound_thinking import BoundThinking
 from fairlib.models.http import HttpAdapter, Kind, payloads
 from fairlib.models.paused_replies import continued

@@ -16,15 +16,10 @@ from fairlib.core.errors import DegradedResponse
 from fairlib.core.message import Message
 from fairlib.core.meter import Meter
 from fairlib.models.base import Adapter
+from fairlib.models.batch_context import Postponed, batched_step, ledger_row, ticket_in_use
 from fairlib.models.batch_journal import Journal, place_of, request_name
 from fairlib.models.batch_submitter import Submitter
-from fairlib.models.batch_ticket import (
-    Postponed,
-    Ticket,
-    batched_step,
-    ledger_row,
-    ticket_in_use,
-)
+from fairlib.models.batch_ticket import Ticket
 from fairlib.models.budget import CostBudget
 from fairlib.models.options import layered
 from fairlib.models.requests import Deltas, Request

@@ -12,8 +12,9 @@ from typing import TypeVar
 from fairlib.core.errors import DegradedResponse
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.models.batch_apis import KEPT_SECONDS, BatchApi, batch_api_of, unless_gone
+from fairlib.models.batch_context import Postponed
 from fairlib.models.batch_journal import Journal, Submission
-from fairlib.models.batch_ticket import Postponed, Reply, Ticket
+from fairlib.models.batch_ticket import Reply, Ticket
 
 T = TypeVar("T")
 Outcomes = dict[Ticket, Reply | Exception]

@@ -1,25 +1,14 @@
-"""The ambient state by which a request goes into a provider's batch, and is not posted."""
+"""A request on its way through a provider's batch, and its reply."""
 
 from __future__ import annotations
 
 import asyncio
-import hashlib
 from collections.abc import Mapping
-from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from fairlib.core.errors import DegradedResponse
-
-if TYPE_CHECKING:
-    from fairlib.models.batch_collector import BatchedStep
-
-batched_step: ContextVar[BatchedStep | None] = ContextVar("batched_step", default=None)
-ticket_in_use: ContextVar[Ticket | None] = ContextVar("batch_ticket", default=None)
-
-
-class Postponed(Exception):
-    """The request was not made, and waits for the next batch."""
+from fairlib.models.batch_context import Postponed
 
 
 class Reply(NamedTuple):
@@ -73,13 +62,3 @@ def _other_way(submitted_to: str | None, path: str) -> DegradedResponse:
     error = DegradedResponse(f"This step was submitted to {submitted_to}, and not to {path}.")
     error.refused_feature = "path" if path == "/responses" else "tools_in_chat"
     return error
-
-
-def current_ticket() -> Ticket | None:
-    ticket = ticket_in_use.get()
-    return ticket if ticket and ticket.task is asyncio.current_task() else None
-
-
-def ledger_row(name: str) -> int:
-    """Where a request's hold is, for a restart to find. Below 0, apart from SQLite's own ids."""
-    return -1 - int(hashlib.sha256(name.encode()).hexdigest()[:15], 16)

@@ -24,7 +24,7 @@ from fairlib.core.log_urls import keep_out_of_logs
 from fairlib.core.message import Message
 from fairlib.core.types import ToolSpec
 from fairlib.models.base import Adapter
-from fairlib.models.batch_ticket import current_ticket
+from fairlib.models.batch_context import current_ticket
 from fairlib.models.credentials import (
     AzureCredentials,
     Credentials,

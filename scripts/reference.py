@@ -1,8 +1,10 @@
 """An MkDocs hook that writes the reference pages from the code."""
 
+import ast
 import inspect
 import json
 import re
+from pathlib import Path
 from typing import get_args, get_origin
 
 import typer
@@ -40,8 +42,11 @@ def commands(command=None, parent=None, name="fair"):
 
 def _api_page():
     yield "Each name imports from `fairlib`, but for those of `fairlib.testing` at the end."
+    stub = ast.parse(Path(fairlib.__file__).with_suffix(".pyi").read_text())
+    imports = [node for node in stub.body if isinstance(node, ast.ImportFrom)]
+    module_of = {alias.name: node.module for node in imports for alias in node.names}
     for name in fairlib.__all__:
-        yield f"::: fairlib.{fairlib._MODULE_OF[name]}.{name}"
+        yield f"::: fairlib.{module_of[name]}.{name}"
     yield from (f"::: fairlib.testing.{name}" for name in fairlib.testing.__all__)
 
 

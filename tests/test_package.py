@@ -25,7 +25,7 @@ def test_no_public_name_loads_an_sdk_or_torch():
 
 
 def test_type_checkers_see_the_names_that_load():
-    tree = ast.parse(Path(fairlib.__file__).read_text())
+    tree = ast.parse(Path(fairlib.__file__).with_suffix(".pyi").read_text())
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
     declared = {alias.asname for node in imports for alias in node.names if alias.asname}
     assert declared == {*fairlib.__all__, "tools"}

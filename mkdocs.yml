@@ -27,6 +27,7 @@ nav:
   - upgrading.md
   - Tasks:
       - agents.md
+      - runs.md
       - models.md
       - providers.md
       - files.md

@@ -316,3 +316,5 @@ from .workspace.read_tools import (
 from .workspace.workspace import Workspace as Workspace
 
 __version__: str
+from .agents.public_run import Run as Run
+from .core.errors import RunInterruptedError as RunInterruptedError

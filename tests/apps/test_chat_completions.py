@@ -323,5 +323,5 @@ def test_a_format_or_a_result_does_not_get_past_the_agents_checks():
     agent = {"modules": [SafetyModule(patterns=["zebra"])]}
     with pytest.raises(openai.BadRequestError, match="response_format did not pass"):
         ask(model, agent=agent, response_format=fitting({}, description="a zebra"))
-    with pytest.raises(openai.BadRequestError, match=r"messages\.2 did not pass"):
+    with pytest.raises(openai.BadRequestError, match=r"messages\.2: The input was refused"):
         ask(model, [HI, calling(function=LOOK), {**RESULT, "content": "a zebra"}, HI], agent)

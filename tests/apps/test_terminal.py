@@ -81,7 +81,7 @@ async def test_n13_a_paste_during_a_reply_is_one_draft(bracketed):
         for event in [events.Paste(pasted.replace("\n", "\r"))] if bracketed else keys:
             app.post_message(event)
         await pilot.pause(0.3)
-        assert app._draft.text == pasted and app._run_now.status == "running"
+        assert app._draft.text == pasted and app._run_now.is_here
         await pilot.press("enter")
         await see(app, "before its next step.")
         await pilot.pause(0.2)

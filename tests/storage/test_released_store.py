@@ -2,10 +2,12 @@
 
 import contextlib
 import json
+import re
 import sqlite3
 from pathlib import Path
 
 import pytest
+import sqlalchemy
 
 from fairlib import (
     ApprovalRequired,
@@ -13,6 +15,7 @@ from fairlib import (
     FileWorkQueue,
     JsonSessionStore,
     SqlStore,
+    StoreError,
     decode_record,
 )
 from fairlib.core.interfaces.store import SessionKey
@@ -163,3 +166,61 @@ def test_an_export_has_all_that_it_had(place):
     old, new = json.loads((SAMPLES / "session.json").read_text()), json.loads(exported)
     assert old.pop("usage").items() <= new["usage"].items()
     assert old == {key: new[key] for key in old}
+
+
+def test_its_runs_are_found_by_their_ids_and_a_paused_one_finishes_under_its_own(place):
+    with shop(["Done."], place, []) as agent:
+        for user, name in STATUSES:
+            for run in agent.session(name, user=user).runs():
+                assert agent.get_run(run.id, user).session_id == name
+        run = agent.session("paused", user="ana").runs()[-1]
+        run = agent.get_run(run.id, "ana")
+        assert run.status() == "paused"
+        for request in run.pending():
+            run.decide(request.call_id, approve=True)
+        result = run.resume().result()
+    assert (result.output, result.run_id) == ("Done.", run.id)
+
+
+class Killed(Exception):
+    pass
+
+
+def test_a_kill_after_any_statement_of_the_migration_loses_nothing(place):
+    """Each statement commits by itself, so to stop after one is what a kill leaves."""
+    changes = 0
+
+    def die(connection, cursor, statement, *more):
+        nonlocal changes
+        if re.match(r"\s*(CREATE|INSERT|UPDATE)", statement) and statement not in done:
+            done.add(statement)
+            changes += 1
+            raise Killed
+
+    done = set()
+    sqlalchemy.event.listen(sqlalchemy.Engine, "after_cursor_execute", die)
+    try:
+        for _ in range(30):
+            with contextlib.suppress(Killed):
+                store = SqlStore(place)
+                break
+    finally:
+        sqlalchemy.event.remove(sqlalchemy.Engine, "after_cursor_execute", die)
+    assert changes >= 8
+    assert store.database.rows(sqlalchemy.text("SELECT version FROM fair_format")) == [(2,)]
+    with shop([], store, []) as agent:
+        for (user, name), status in STATUSES.items():
+            assert [i.status for i in agent.sessions(user) if i.id == name] == [status]
+            assert all(agent.get_run(r.id, user) for r in agent.session(name, user=user).runs())
+    store.database.close()
+
+
+def test_a_newer_store_is_refused_untouched(place):
+    url = place if "://" in place else f"sqlite:///{place}/store.db"
+    engine = sqlalchemy.create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
+    with engine.begin() as db:
+        db.exec_driver_sql("UPDATE fair_format SET version = 3")
+    with pytest.raises(StoreError, match="format 3: upgrade"):
+        SqlStore(place)
+    assert "fair_run" not in sqlalchemy.inspect(engine).get_table_names()
+    engine.dispose()

@@ -76,8 +76,8 @@ def test_d3_values_save_in_a_defined_form_and_a_torn_write_is_dropped():
     session.run("go")
     Path("b").mkdir()
     shutil.copy("a/store.db", "b")
-    # The last two commits are the run's End, and giving the session up.
-    Path("b/store.db-wal").write_bytes(Path("a/store.db-wal").read_bytes()[:-5000])
+    log = Path("a/store.db-wal").read_bytes()
+    Path("b/store.db-wal").write_bytes(log[: log.index(b'"kind": "End"')])
     with sqlite3.connect("b/store.db") as db:
         db.execute("UPDATE fair_session SET expires = 0")
     again = Agent(ScriptedModel(["second"]), store="b").session("s")

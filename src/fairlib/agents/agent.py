@@ -16,20 +16,22 @@ from typing import Any, Self
 
 from fairlib.agents import rules
 from fairlib.agents.asking import AskUserTool, ProposePlanTool
+from fairlib.agents.attempt import Attempts
 from fairlib.agents.batches import Key, Prompts, results_of
 from fairlib.agents.callers import current_parent
 from fairlib.agents.dispatch import GatedTools
-from fairlib.agents.inbox import Inbox
+from fairlib.agents.event_codec import JsonEventCodec
 from fairlib.agents.log import SessionLog
 from fairlib.agents.model_choice import trusted_model
 from fairlib.agents.persona import Persona, persona_from
+from fairlib.agents.public_run import Run, RunArguments
 from fairlib.agents.run import Parent
 from fairlib.agents.session import Runner, Session
 from fairlib.agents.setup import Approver, Asker, Instructions, Setup, Validator
 from fairlib.agents.toolbox import SEARCH, Toolbox
 from fairlib.agents.turn import take_nested_turn
 from fairlib.core.config import Config, check_slots, current_settings
-from fairlib.core.errors import ConfigurationError
+from fairlib.core.errors import ConfigurationError, InputError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.guard_settings import Permissions
 from fairlib.core.interfaces.llm import AbstractChatModel
@@ -144,8 +146,8 @@ class Agent(Runner):
         self.modules: tuple[Module, ...] = ()
         self._started: dict[str, Future[None]] = {}
         self._starting = threading.Lock()
-        self._running: dict[asyncio.Task[Any], object] = {}
-        self._inboxes: dict[object, Inbox] = {}
+        self._attempts = Attempts()
+        self._codec = JsonEventCodec(self.config)
         self._default: Session | None = None
         self._planner = AutoPlanner(self.model, self.tools)
         for module in modules:
@@ -167,6 +169,16 @@ class Agent(Runner):
         self._policy = replace(self._policy, mode=rules.policy_from(self.config, mode).mode)
         self._rules["mode"] = mode
         self._toolbox.put(_ASKING, self._tools_for_asking())
+
+    @property
+    def run_count(self) -> int:
+        """How many of its runs are going in this process, or wait for their sessions."""
+        return len(self._attempts)
+
+    @property
+    def security_manager(self) -> AbstractSecurityManager | None:
+        """The one that a module has given it, if any."""
+        return self._services.get(AbstractSecurityManager)
 
     def use_store(self, store: AbstractStore) -> None:
         """For the sessions that are made from now on."""
@@ -215,11 +227,45 @@ class Agent(Runner):
             )
 
     def session(
-        self, id: str | None = None, *, user: str | None = None, deps: Any = None
+        self,
+        id: str | None = None,
+        *,
+        user: str | None = None,
+        deps: Any = None,
+        store: AbstractStore | None = None,
     ) -> Session:
-        """A conversation. With the same `id` and `user`, it goes on from where it was."""
+        """A conversation. With the same `id` and `user`, it goes on from where it was.
+
+        `store` keeps it elsewhere than the agent's other sessions.
+        """
         key = SessionKey(user, secrets.token_hex(8) if id is None else id)
-        return Session(self, SessionLog(self.store, key), deps)
+        return Session(self, SessionLog(store or self.store, key), deps)
+
+    async def aget_run(self, run_id: str, user: str | None = None) -> Run:
+        """That user's run, whichever process on the store began it. Raises `InputError`."""
+        if isinstance(run_id, str) and (info := await self.store.runs.find(user, run_id)):
+            session = self.session(info.key.id, user=user)
+            if await session._log.find_run(run_id):
+                return Run(session, run_id, RunArguments(stream=True))
+        raise InputError(f"There is no run {run_id!r}: check its id and user.")
+
+    def get_run(self, run_id: str, user: str | None = None) -> Run:
+        return run_sync(self.aget_run(run_id, user))
+
+    async def aorphans(self, service: str) -> list[Run]:
+        """The runs that were started with this `service`, and whose process has gone."""
+        orphans = []
+        for info in await self.store.runs.orphans(service):
+            session = self.session(info.key.id, user=info.key.user)
+            latest = (await session._log.refresh()).turn
+            if latest and latest.run_id == info.id and not (latest.end or latest.pending):
+                orphans.append(Run(session, info.id, RunArguments(stream=True, service=service)))
+            else:
+                await self.store.runs.disown(info)
+        return orphans
+
+    def orphans(self, service: str) -> list[Run]:
+        return run_sync(self.aorphans(service))
 
     async def asessions(self, user: str | None = None) -> list[SessionInfo]:
         """That user's conversations in the store, oldest first."""
@@ -341,7 +387,7 @@ class Agent(Runner):
             hooks=[*self._hooks, *filter(None, (module.hooks() for module in self.modules))],
             policies=self._policies(),
             audit_log=self._audit_log or self._services.get(AuditLog),
-            security_manager=self._services.get(AbstractSecurityManager),
+            security_manager=self.security_manager,
             approver=self.approver,
             budget=self.budget,
             options=self.options,
@@ -382,8 +428,16 @@ class Agent(Runner):
         setup = await self._setup(output, stream=parent.run.setup.stream)
         return await take_nested_turn(setup, parent.log_for(session_id), prompt, parent)
 
+    async def asuspend_runs(self) -> None:
+        """Suspend those that `start` left going. Another process of their service takes over."""
+        await self._attempts.hand_over()
+
+    def suspend_runs(self) -> None:
+        run_sync(self.asuspend_runs())
+
     async def aclose(self) -> None:
-        """Close the modules, last first, and the model unless it was handed in."""
+        """Suspend its started runs. Close the modules, and the model unless it was handed in."""
+        await self.asuspend_runs()
         started, self._started = self._started, {}
         async with contextlib.AsyncExitStack() as closing:
             if self._own_store:

@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from fairlib.agents.batch_items import StoredItem
 from fairlib.agents.log import SessionLog
+from fairlib.agents.public_run import RunArguments
 from fairlib.agents.question import question_from
 from fairlib.agents.session import Session
 from fairlib.agents.setup import Setup
 from fairlib.agents.state import signature
-from fairlib.agents.turn import result_of, take_turn
+from fairlib.agents.turn import result_of
 from fairlib.core.errors import ConfigurationError, StoreError
 from fairlib.core.interfaces.store import SessionKey
-from fairlib.core.message import Usage
+from fairlib.core.message import Message, Usage
 from fairlib.core.meter import Account
 from fairlib.core.sync import cancel_and_wait
 from fairlib.core.typed import output_schema
@@ -152,8 +153,10 @@ class Batch:
                 if new.get(prompt) and self._key(type(keys[0])(place[1]), prompt) == old:
                     self._moved[new[prompt].pop(0)] = old
 
-    def _key(self, key: Any, prompt: str) -> SessionKey:
-        digest = signature(key, prompt, self._schema)[:16]
+    def _key(self, key: Any, prompt: str | Message) -> SessionKey:
+        # A message's `repr` leaves out its images and PDFs.
+        whole = prompt.to_dict() if isinstance(prompt, Message) else prompt
+        digest = signature(key, whole, self._schema)[:16]
         return SessionKey(None, f"{self._id or 'batch'}/{str(key)[:80]}/{digest}")
 
     def _stored(self, key: Any, prompt: str) -> StoredItem:
@@ -176,9 +179,11 @@ class Batch:
                 result = replace(result_of(turn, output, log.key.id), session=session)
                 self.reused += 1
             else:
-                result = await take_turn(
-                    setup, log, question, resume=True, deps=deps, session=session
+                how = RunArguments(output, deps)
+                attempt = session._launch(
+                    question, how, resume=True, keeps_events=False, shared=setup
                 )
+                result = await attempt.finish()
         except StoreError:  # every other item would fail the same way
             raise
         except Exception as error:

@@ -8,11 +8,11 @@ import contextvars
 import threading
 from collections.abc import AsyncIterator
 
-from fairlib.agents.state import SessionState, grant_for
+from fairlib.agents.state import SessionState, Turn, grant_for
 from fairlib.core.errors import InputError, SessionConflictError, StoreError
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.message import Message
-from fairlib.core.records import Decision, Record, Snapshot
+from fairlib.core.records import Decision, Input, Record, Snapshot
 
 _writers_above: contextvars.ContextVar[tuple[Writer, ...]] = contextvars.ContextVar(
     "writers_above", default=()
@@ -29,30 +29,43 @@ class SessionLog:
         self.state = SessionState()
         self.since_snapshot = 0
         self.appending = False
-        self._position = 0
+        self.position = 0
         self._applying = threading.Lock()
 
     async def refresh(self) -> SessionState:
         """Catch up with whatever other writers have recorded."""
-        for position, record in await self.store.load(self.key, self._position):
+        for position, record in await self.store.load(self.key, self.position):
             self.apply(position, record)
         return self.state
 
     async def history(self) -> list[Message]:
         """Every message, also those that a compaction took out of the model's sight."""
         state = await self.refresh()
-        if state.compacted:
-            state = SessionState()
-            for _, record in await self.store.load(self.key, whole=True):
-                if not (isinstance(record, Snapshot) and record.progress):
-                    state.apply(record)
-        return list(state.messages)
+        return list((await self.replay())[0].messages if state.compacted else state.messages)
+
+    async def replay(self, before: str | None = None) -> tuple[SessionState, list[Turn]]:
+        """The whole conversation and each of its runs, or all that came `before` one of them."""
+        state, runs = SessionState(), []
+        for _, record in await self.store.load(self.key, whole=True):
+            if isinstance(record, Input) and record.run_id == before:
+                break
+            if not (isinstance(record, Snapshot) and record.progress):
+                state.apply(record)
+            if isinstance(record, Input) and state.turn:
+                runs.append(state.turn)
+        return state, runs
+
+    async def find_run(self, run_id: str) -> Turn | None:
+        latest = (await self.refresh()).turn
+        if latest is None or latest.run_id == run_id:
+            return latest
+        return next((run for run in (await self.replay())[1] if run.run_id == run_id), None)
 
     def apply(self, position: int, record: Record) -> None:
         with self._applying:
-            if position > self._position:  # a reader may have loaded it already
+            if position > self.position:  # a reader may have loaded it already
                 self.state.apply(record)
-                self._position = position
+                self.position = position
                 self.since_snapshot = 0 if isinstance(record, Snapshot) else self.since_snapshot + 1
 
     async def decide(self, decision: Decision, remember: bool = False) -> None:
@@ -80,11 +93,16 @@ class SessionLog:
         turn = self.state.turn
         return self.appending or bool(turn and turn.started.keys() - turn.results.keys())
 
+    @property
+    def is_held_above(self) -> bool:
+        """Whether the present code is part of this session's own run."""
+        return any(w.is_open and w.log.identity == self.identity for w in _writers_above.get())
+
     @contextlib.asynccontextmanager
     async def writing(self, *, load: bool = True) -> AsyncIterator[Writer]:
         """Wait for the session, and hold it."""
         above = _writers_above.get()
-        if any(w.is_open and w.log.identity == self.identity for w in above):
+        if self.is_held_above:
             raise SessionConflictError(
                 f"Session {self.key.id!r} cannot be used from inside its own run: "
                 "use ctx.run, or another session."

@@ -112,7 +112,7 @@ async def _answer(run: Run, step: FinalAnswer) -> None:
             raise ValidatorRejectedError(attempts, str(rejection), text) from None
         await run.correct(rejection.cause, "answer_retry", _said(step, text), problem=rejection)
         return
-    if run.setup.inbox and not run.setup.inbox.close():  # it answered before it could see them
+    if run.setup.inbox and not await run.setup.inbox.close():  # it could not see them yet
         await take_messages(run, _said(step, text))
     else:
         await run.record(End("answered", _said(step, text)))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import copy
-import itertools
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -19,6 +18,7 @@ from fairlib.agents.state import Turn
 from fairlib.core.context import Context
 from fairlib.core.errors import ConfigurationError, ToolError
 from fairlib.core.event_bus import AgentEventBus
+from fairlib.core.event_feed import EventFeed
 from fairlib.core.events import AgentEvent, ModelStreamChunkEvent, ModelStreamResetEvent
 from fairlib.core.hooks import LifecycleHooks
 from fairlib.core.interfaces.llm import AbstractChatModel
@@ -71,6 +71,7 @@ class Run:
         deps: Any = None,
         parent: Parent | None = None,
         listener: AgentEventBus | None = None,
+        feed: EventFeed | None = None,
     ) -> None:
         self.setup = setup
         self.writer = writer
@@ -92,7 +93,7 @@ class Run:
         self._buses: tuple[AgentEventBus, ...] = tuple(
             dict.fromkeys([setup.bus, *([listener] if listener else []), *above])
         )
-        self._sequence: Iterator[int] = nesting.run._sequence if nesting else itertools.count(1)
+        self.feed: EventFeed = nesting.run.feed if nesting else feed or EventFeed()
         self._loop = asyncio.get_running_loop()
         self._from_threads: set[Future[Any]] = set()
         # What readers have seen of a reply that is not recorded yet.
@@ -210,16 +211,16 @@ class Run:
             self.unrecorded_text.append(fields["text"])
         elif event_type is ModelStreamResetEvent:
             self.unrecorded_text.clear()
-        listening = [bus for bus in self._buses if bus.wants(event_type)]
-        if listening:
-            where = {
-                "run_id": self.run_id,
-                "session_id": self.session_id,
-                "agent_name": self.agent_name,
-            }
-            event = event_type(sequence=next(self._sequence), **where, **fields)
-            for bus in listening:
-                bus.emit(event)
+        if self.feed.keeps or any(bus.wants(event_type) for bus in self._buses):
+            self.publish(self.numbered(event_type, **fields))
+
+    def numbered(self, event_type: type[AgentEvent], /, **fields: Any) -> AgentEvent:
+        fields.update(run_id=self.run_id, session_id=self.session_id, agent_name=self.agent_name)
+        return self.feed.add(event_type, fields)
+
+    def publish(self, event: AgentEvent) -> None:
+        for bus in self._buses:
+            bus.emit(event)
 
     async def instructions(self) -> str:
         own = self.setup.instructions
@@ -231,7 +232,7 @@ class Run:
         setup = self.setup
         return StepRequest(
             instructions=await self.instructions() or None,
-            options=setup.options,
+            options={**setup.options, **self.turn.options, **setup.run_options},
             output_schema=output_schema(setup.output),
             answer_only=self.turn.last_feedback == "output",
             context_window=setup.context_window,

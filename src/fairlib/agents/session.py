@@ -5,24 +5,29 @@ from __future__ import annotations
 import asyncio
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from fairlib.agents import child_files
+from fairlib.agents.attempt import Attempt
+from fairlib.agents.copying import copy_messages, import_messages
 from fairlib.agents.deletion import delete_session
-from fairlib.agents.inbox import Inbox
+from fairlib.agents.inbox import check_room
 from fairlib.agents.log import SessionLog
+from fairlib.agents.public_run import Run, RunArguments
 from fairlib.agents.question import Files, question_from
-from fairlib.agents.streaming import events_of
+from fairlib.agents.rules import check_functions
+from fairlib.agents.setup import Approver, Setup
 from fairlib.agents.tracing import AgentRunTrace, new_trace
 from fairlib.agents.turn import take_turn
-from fairlib.core.errors import ApprovalRequired, RunCancelledError
+from fairlib.core.errors import ApprovalRequired, InputError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import AgentEvent
+from fairlib.core.ids import new_run_id
 from fairlib.core.message import Message, Usage
 from fairlib.core.records import Decision
-from fairlib.core.sync import iter_sync, run_sync
+from fairlib.core.sync import iter_sync, run_sync, suspends
 from fairlib.core.types import ApprovalRequest, Result
 
 if TYPE_CHECKING:
@@ -30,6 +35,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Prompt = str | Message
+_LONGEST_RUN_ID = 200
 
 
 class Runner(ABC):
@@ -38,6 +44,33 @@ class Runner(ABC):
     @abstractmethod
     def _session(self) -> Session:
         """The session that the next run belongs to."""
+
+    async def astart(
+        self,
+        prompt: Prompt,
+        /,
+        *,
+        files: Files = (),
+        output: Any = None,
+        deps: Any = None,
+        options: Mapping[str, Any] | None = None,
+        approver: Approver | None = None,
+        run_id: str | None = None,
+        stream: bool = True,
+        on_event: Callable[[AgentEvent], Any] | None = None,
+        service: str | None = None,
+    ) -> Run:
+        """Returns once the input is recorded. The run goes on whether or not anyone reads it.
+
+        `options` go over the agent's, and `approver` takes the place of its own. The same `run_id`
+        gives the same run, and resumes it if it was interrupted. `on_event` is called in step with
+        the run. If this process dies, `agent.aorphans(service)` finds the run in another.
+        """
+        arguments = RunArguments(output, deps, options, approver, stream, on_event, service)
+        return await self._session()._start(prompt, files, arguments, run_id)
+
+    def start(self, prompt: Prompt, /, **arguments: Any) -> Run:
+        return run_sync(self.astart(prompt, **arguments))
 
     @overload
     async def arun(
@@ -54,7 +87,9 @@ class Runner(ABC):
     ) -> Any:
         """The answer, as text or as a validated `output`."""
         session = self._session()
-        return session._output(await session._ask(prompt, files, output, deps))
+        return session._output(
+            await session._ask(prompt, files, RunArguments(output, deps)).finish()
+        )
 
     @overload
     def run(
@@ -75,7 +110,7 @@ class Runner(ABC):
         self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
     ) -> Result[Any]:
         """The answer with its usage and messages. A pause is `pending` here, and no error."""
-        return await self._session()._ask(prompt, files, output, deps)
+        return await self._session()._ask(prompt, files, RunArguments(output, deps)).finish()
 
     def run_result(
         self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
@@ -96,9 +131,8 @@ class Runner(ABC):
         session = self._session()
 
         async def run(listener: AgentEventBus) -> Any:
-            return session._output(
-                await session._ask(prompt, files, output, deps, listener, stream=False)
-            )
+            arguments = RunArguments(output, deps, on_event=listener.emit)
+            return session._output(await session._ask(prompt, files, arguments).finish())
 
         return await new_trace(prompt, trace_metadata).follow(run)
 
@@ -118,12 +152,23 @@ class Runner(ABC):
             )
         )
 
-    def astream(
+    async def astream(
         self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
     ) -> AsyncIterator[AgentEvent]:
         """The run's events. The last has the `result`. Closing the iterator cancels the run."""
-        session = self._session()
-        return events_of(lambda listener: session._ask(prompt, files, output, deps, listener))
+        attempt = self._session()._ask(prompt, files, RunArguments(output, deps, stream=True))
+        try:
+            await asyncio.wrap_future(attempt.feeding)
+            if attempt.opened:
+                async for batch in attempt.opened.feed.batches(0):
+                    for event in batch:
+                        yield event
+            await attempt.finish()
+        except asyncio.CancelledError as error:
+            await attempt.stop_and_wait("suspend now" if suspends(error) else "cancel")
+            raise
+        finally:
+            await attempt.stop_and_wait("cancel")
 
     def stream(
         self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
@@ -132,7 +177,7 @@ class Runner(ABC):
 
 
 class Session(Runner):
-    """Made by `agent.session()`. Turns that arrive together take place one after the other."""
+    """Made by `agent.session()`. Runs that arrive together take place one after the other."""
 
     def __init__(
         self, agent: Agent, log: SessionLog, deps: Any, asked: tuple[Any, Any] = (None, None)
@@ -141,72 +186,167 @@ class Session(Runner):
         self.deps = deps
         self._agent = agent
         self._log = log
-        self._last_asked: tuple[Any, Any] = asked  # output type and deps, for resume
+        self._codec = agent._codec
+        self._last_arguments = RunArguments(*asked)  # for resume
 
     def _session(self) -> Session:
         return self
 
-    async def _ask(
-        self,
-        prompt: Prompt,
-        files: Files,
-        output: Any,
-        deps: Any,
-        listener: AgentEventBus | None = None,
-        *,
-        run_id: str | None = None,
-        stream: bool = True,
-    ) -> Result[Any]:
-        question = self._question(prompt, files)
-        self._last_asked = (output, deps)
-        return await self._take_turn(
-            question, output, deps, stream and bool(listener), listener=listener, run_id=run_id
-        )
-
-    async def _take_turn(
-        self,
-        question: Message | None,
-        output: Any,
-        deps: Any,
-        stream: bool = False,
-        changes: Mapping[str, Any] | None = None,
-        **how: Any,
-    ) -> Result[Any]:
-        async def turn() -> Result[Any]:
-            setup = await self._agent._setup(output, stream=stream)
-            return await take_turn(
-                replace(setup, inbox=inbox, **(changes or {})),
-                self._log,
-                question,
-                deps=self.deps if deps is None else deps,
-                session=self,
-                on_held=receive,
-                **how,
-            )
-
-        def receive() -> None:
-            """`send` comes here from now on, with what an earlier run had not read."""
-            earlier = inboxes.get(self._log.identity, inbox)
-            inbox.unread, earlier.unread = earlier.unread, inbox.unread
-            inboxes[self._log.identity] = inbox
-
-        inboxes, inbox = self._agent._inboxes, Inbox()
-        if not inboxes.setdefault(self._log.identity, inbox).is_open:
-            receive()
-        try:
-            return await self._cancellable(turn)
-        finally:
-            inbox.is_open = False
-            if inboxes.get(self._log.identity) is inbox and not inbox.unread:
-                del inboxes[self._log.identity]
-
     def _question(self, prompt: Prompt, files: Files = ()) -> Message:
         return question_from(prompt, files, self._agent.config.limits)
 
-    def send(self, text: str) -> bool:
+    def _ask(self, prompt: Prompt, files: Files, arguments: RunArguments) -> Attempt:
+        question = self._question(prompt, files)
+        self._last_arguments = arguments
+        return self._launch(question, arguments, keeps_events=arguments.stream)
+
+    async def _start(
+        self, prompt: Prompt, files: Files, arguments: RunArguments, run_id: str | None
+    ) -> Run:
+        question = self._question(prompt, files)
+        check_functions(approver=arguments.approver, on_event=arguments.on_event)
+        if not isinstance(arguments.options, Mapping | None):
+            raise InputError("options must be a mapping.")
+        self._last_arguments = arguments
+        # Of two that start one id together, the second finds that the log has moved on.
+        seen_at = None if run_id is None else self._log.position
+        if run_id is not None:
+            if not (isinstance(run_id, str) and 0 < len(run_id) <= _LONGEST_RUN_ID):
+                raise InputError(f"run_id must be text of 1 to {_LONGEST_RUN_ID} characters.")
+            if known := await self._known_run(run_id, arguments):
+                return await known.aresume() if await known.astatus() == "interrupted" else known
+        attempt = self._launch(question, arguments, run_id or new_run_id(), seen_at=seen_at)
+        await self._begun(attempt)
+        return Run(self, str(attempt.run_id), arguments, attempt)
+
+    async def _known_run(self, run_id: str, arguments: RunArguments) -> Run | None:
+        for attempt in self._attempts():
+            if attempt.run_id == run_id:
+                await asyncio.wrap_future(attempt.begun)
+        info = await self._log.store.runs.find(self.user, run_id)
+        if info and info.key != self._log.key:
+            raise InputError(f"The run {run_id!r} is of another session: choose another id.")
+        latest = (await self._log.refresh()).turn
+        is_latest = latest and latest.run_id == run_id
+        # A store that keeps runs for one process has no word of an earlier process's.
+        may_be_earlier = info or not self._log.store.runs.is_shared
+        is_known = is_latest or (may_be_earlier and await self._log.find_run(run_id))
+        return Run(self, run_id, arguments) if is_known else None
+
+    def _launch(
+        self,
+        question: Message | None,
+        arguments: RunArguments,
+        run_id: str | None = None,
+        *,
+        resume: bool = False,
+        keeps_events: bool = True,
+        seen_at: int | None = None,
+        cancels: bool = False,
+        shared: Setup | None = None,
+    ) -> Attempt:
+        """Every run of an `Agent` begins and resumes here. A batch's runs have a `shared` setup."""
+
+        async def work() -> Result[Any]:
+            setup = shared or await self._agent._setup(arguments.output, stream=arguments.stream)
+            if arguments.options or arguments.approver:
+                approver = arguments.approver or setup.approver
+                setup = replace(setup, run_options=dict(arguments.options or {}), approver=approver)
+            listener = None
+            if arguments.on_event:
+                (listener := AgentEventBus()).subscribe(AgentEvent, arguments.on_event)
+            return await take_turn(
+                setup,
+                self._log,
+                question,
+                resume=resume or question is None,
+                deps=self.deps if arguments.deps is None else arguments.deps,
+                listener=listener,
+                session=self,
+                run_id=run_id,
+                watcher=attempt,
+            )
+
+        attempt = Attempt(
+            self._log,
+            self._codec,
+            run_id,
+            keeps_events=keeps_events,
+            service=arguments.service,
+            seen_at=seen_at,
+            cancels=cancels,
+        )
+        attempt.start(work(), self._agent._attempts.remove)
+        self._agent._attempts.add(attempt)
+        return attempt
+
+    async def _begun(self, attempt: Attempt) -> None:
+        """From here on it belongs to nobody, and its agent suspends it when that closes."""
+        try:
+            await asyncio.wrap_future(attempt.begun)
+        except asyncio.CancelledError as error:  # nobody would know of it
+            await attempt.stop_and_wait("suspend now" if suspends(error) else "cancel")
+            raise
+        attempt.is_detached = True
+        if not attempt.has_input:
+            attempt.outcome()
+
+    def _attempts(self) -> list[Attempt]:
+        return self._agent._attempts.in_session(self._log.identity)
+
+    async def aruns(self) -> list[Run]:
+        """All of them, oldest first."""
+        _, runs = await self._log.replay()
+        return [Run(self, run.run_id, RunArguments(stream=True)) for run in runs]
+
+    def runs(self) -> list[Run]:
+        return run_sync(self.aruns())
+
+    async def alatest_run(self) -> Run | None:
+        latest = (await self._log.refresh()).turn
+        arguments = replace(self._last_arguments, stream=True)
+        return Run(self, latest.run_id, arguments) if latest else None
+
+    def latest_run(self) -> Run | None:
+        return run_sync(self.alatest_run())
+
+    async def asend(self, text: str) -> bool:
         """Tell the run that is going something, before its next step. False if there is none."""
-        inbox = self._agent._inboxes.get(self._log.identity)
-        return bool(inbox and inbox.put(self._question(text).content))
+        runs, attempts = self._log.store.runs, self._attempts()
+        if attempts and not any(attempt.opened for attempt in attempts):  # it is about to begin
+            check_room(len(await runs.messages(self._log.key)))
+            return await runs.send(self._log.key, self._question(text).content, None)
+        opened = runs.open_in(self._log.key)
+        run = Run(self, opened.id, RunArguments()) if opened else await self.alatest_run()
+        return bool(run and await run.astatus() == "running" and await run.asend(text))
+
+    def send(self, text: str) -> bool:
+        return run_sync(self.asend(text))
+
+    async def acreate(self) -> bool:
+        """Make it exist before its first run. False if it does already."""
+        return not (self._attempts() or await self._log.store.sessions(*self._log.key)) and (
+            await self._log.create()
+        )
+
+    def create(self) -> bool:
+        return run_sync(self.acreate())
+
+    async def aimport(self, messages: Iterable[Message | Mapping[str, Any]]) -> None:
+        """Give an empty session a history. It passes the input checks, and no call in it runs."""
+        await import_messages(await self._agent._setup(), self._log, messages, self.deps)
+
+    def import_(self, messages: Iterable[Message | Mapping[str, Any]]) -> None:
+        run_sync(self.aimport(messages))
+
+    async def afork(self, before: str | None = None, id: str | None = None) -> Session:
+        """A new session with these messages, or those `before` a run. No approval carries over."""
+        fork = self._agent.session(id, user=self.user, deps=self.deps, store=self._log.store)
+        await copy_messages(self._log, fork._log, before)
+        return fork
+
+    def fork(self, before: str | None = None, id: str | None = None) -> Session:
+        return run_sync(self.afork(before, id))
 
     async def atitle(self) -> str:
         """The start of its latest question."""
@@ -216,19 +356,6 @@ class Session(Runner):
     def title(self) -> str:
         return run_sync(self.atitle())
 
-    async def _cancellable(self, work: Callable[[], Awaitable[T]]) -> T:
-        task = asyncio.ensure_future(work())
-        self._agent._running[task] = self._log.identity
-        try:
-            return await task
-        except asyncio.CancelledError:
-            caller = asyncio.current_task()
-            if caller is None or caller.cancelling():
-                raise
-            raise RunCancelledError("The run was cancelled.") from None
-        finally:
-            del self._agent._running[task]
-
     def _output(self, result: Result[Any]) -> Any:
         if result.pending:
             raise ApprovalRequired(result.pending, self)
@@ -236,9 +363,11 @@ class Session(Runner):
 
     def cancel(self) -> None:
         """Stop this session's runs, from any thread. They raise `RunCancelledError`."""
-        for task, identity in list(self._agent._running.items()):
-            if identity == self._log.identity:
-                task.get_loop().call_soon_threadsafe(task.cancel)
+        attempts = self._attempts()
+        for attempt in attempts:
+            attempt.signal("cancel")
+        if not attempts and (run := self.latest_run()):  # it may be going elsewhere
+            run_sync(self._log.store.runs.signal(self._log.key, run.id, "cancel"))
 
     async def aresume(self, output: Any = None, *, prompt: Prompt | None = None) -> Any:
         """Go on with the latest run. One that has answered returns its answer again.
@@ -246,8 +375,13 @@ class Session(Runner):
         If the session has no run yet, `prompt` begins one, so a program can simply be run again.
         """
         question = None if prompt is None else self._question(prompt)
-        asked_for, deps = self._last_asked
-        return self._output(await self._take_turn(question, output or asked_for, deps, resume=True))
+        earlier = self._last_arguments
+        arguments = RunArguments(
+            output or earlier.output, earlier.deps, earlier.options, earlier.approver
+        )
+        result = await self._launch(question, arguments, resume=True, keeps_events=False).finish()
+        is_text = arguments.output is None and not result.pending
+        return result.messages[-1].content if is_text else self._output(result)
 
     def resume(self, output: Any = None, *, prompt: Prompt | None = None) -> Any:
         return run_sync(self.aresume(output, prompt=prompt))
@@ -258,10 +392,7 @@ class Session(Runner):
         False if there was none.
         """
         folders = self._agent._services.get(child_files.ChildFolders, ())
-        existed = await delete_session(self._log, folders)
-        if (inbox := self._agent._inboxes.get(self._log.identity)) and not inbox.is_open:
-            del self._agent._inboxes[self._log.identity]  # what its last run had not read
-        return existed
+        return await delete_session(self._log, folders)
 
     def delete(self) -> bool:
         return run_sync(self.adelete())

@@ -62,6 +62,8 @@ class Setup:
     # Whose session ceiling the run counts against, if not its own session's.
     account: Account | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+    # This run's own, which go over `options` and are recorded with its input.
+    run_options: Mapping[str, Any] = field(default_factory=dict)
     context_window: int | None = None
     stream: bool = False
     output: Any = None

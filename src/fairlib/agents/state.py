@@ -39,7 +39,11 @@ class Turn:
     run_id: str
     question: Message | None
     messages: list[Message] = field(default_factory=list)
+    options: dict[str, Any] = field(default_factory=dict)
+    output_schema: dict[str, Any] | None = None
     answer: Message | None = None
+    # Its last record, unless it has gone on since.
+    end: records.End | None = None
     steps: int = 0
     usage: Usage = field(default_factory=Usage)
     # The newest step's calls, and what has become of them.
@@ -60,6 +64,16 @@ class Turn:
     @property
     def open_calls(self) -> list[Action]:
         return [call for call_id, call in self.calls.items() if call_id not in self.results]
+
+    @property
+    def approved_calls(self) -> list[Action]:
+        """Those that waited, have had a yes to all that they asked, and have not gone on yet."""
+
+        def is_approved(request: ApprovalRequest) -> bool:
+            return request.call_id in self.decisions and self.decisions[request.call_id].approved
+
+        asked = ((call, self.suspended.get(str(call.call_id))) for call in self.open_calls)
+        return [call for call, requests in asked if requests and all(map(is_approved, requests))]
 
     @property
     def pending(self) -> list[ApprovalRequest]:
@@ -84,6 +98,7 @@ class SessionState:
     grants: list[records.Granted] = field(default_factory=list)
     turn: Turn | None = None
     compacted: bool = False
+    last_message_id: str | None = None
 
     @property
     def allowed_scopes(self) -> list[Scope]:
@@ -102,7 +117,9 @@ class SessionState:
                 self._restore(record)
             case records.Input():
                 self._end_task()
-                self.turn = Turn(record.run_id, record.message)
+                self.turn = Turn(
+                    record.run_id, record.message, [], record.options, record.output_schema
+                )
                 self._add(record.message)
             case records.ModuleState():
                 self.module_state[record.module] = record.value
@@ -141,6 +158,7 @@ class SessionState:
             self.turn = Turn(messages=self.messages[asked:], **vars(progress))
 
     def _apply_to_turn(self, record: records.Record, turn: Turn) -> None:
+        turn.end = record if isinstance(record, records.End) else None
         match record:
             case records.Step(message=message):
                 self._add(message)
@@ -151,6 +169,7 @@ class SessionState:
             case records.Feedback():
                 self._add(record.reply)
                 self._add(record.message)
+                self.last_message_id = record.message_id or self.last_message_id
                 turn.last_feedback = record.cause
                 turn.parse_failures = turn.parse_failures + 1 if record.cause == "parse" else 0
                 turn.rejected_answers += record.cause in ("answer", "output")

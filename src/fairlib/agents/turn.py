@@ -4,28 +4,42 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
+from fairlib.agents.authorization import report
 from fairlib.agents.callers import inside
 from fairlib.agents.calls import close_open_calls
-from fairlib.agents.log import SessionLog
+from fairlib.agents.inbox import Inbox, checked_input
+from fairlib.agents.log import SessionLog, Writer
 from fairlib.agents.loop import drive
 from fairlib.agents.question import question_from
 from fairlib.agents.run import Parent, Run
 from fairlib.agents.setup import Setup
 from fairlib.agents.state import Turn
-from fairlib.core.errors import ApprovalRequired, InputError
+from fairlib.core.errors import ApprovalRequired, InputError, ToolError
 from fairlib.core.event_bus import AgentEventBus
-from fairlib.core.events import RunFailedEvent, RunFinishedEvent, RunStartedEvent
+from fairlib.core.event_feed import EventFeed
+from fairlib.core.events import AgentEvent, RunFailedEvent, RunFinishedEvent, RunStartedEvent
 from fairlib.core.ids import new_run_id
 from fairlib.core.message import Message
 from fairlib.core.records import End, Input
-from fairlib.core.sync import resolved, suspends
-from fairlib.core.typed import Rejection, output_schema, typed
+from fairlib.core.sync import suspends
+from fairlib.core.typed import Rejection, output_schema, type_of_schema, typed
 from fairlib.core.types import Result
 from fairlib.security.masking import Masker
+
+
+class Watcher(Protocol):
+    """Makes a run known outside its execution, for as long as that holds the session."""
+
+    async def open(self, writer: Writer, run_id: str) -> tuple[EventFeed, Inbox] | None:
+        """None if the run needs no more work."""
+
+    def on_input_recorded(self) -> None:
+        """It may raise, to stop the run before its next step."""
+
+    async def close(self, last: AgentEvent) -> None: ...
 
 
 async def take_turn(
@@ -39,50 +53,78 @@ async def take_turn(
     listener: AgentEventBus | None = None,
     session: object = None,
     run_id: str | None = None,
-    on_held: Callable[[], None] | None = None,
+    watcher: Watcher | None = None,
 ) -> Result[Any]:
     """Ask `question`, or with `resume` go on with the session's latest run if it has one.
 
     A `run_id` makes asking repeatable: if that run is the latest, it is resumed.
     """
     output_schema(setup.output)  # an unusable type is refused before anything is recorded
-    async with log.writing() as writer:
-        if on_held:
-            on_held()
-        latest = log.state.turn
-        latest = latest if latest and (resume or latest.run_id == run_id) else None
-        if resume and latest is None and question is None:
-            raise InputError(f"Session {log.key.id!r} has no run to resume: check its id and user.")
-        run_id = latest.run_id if latest else run_id or new_run_id()
-        run = Run(setup, writer, run_id, deps=deps, parent=parent, listener=listener)
-        above = (
-            {"parent_run_id": parent.run.run_id, "parent_call_id": parent.call_id} if parent else {}
-        )
-        run.emit(RunStartedEvent, resumed=latest is not None, **above)
-        try:
-            async with contextlib.AsyncExitStack() as modules:
-                modules.enter_context(inside(run))
-                modules.enter_context(run.meter.running())
-                for module in setup.modules:
-                    around = module.around_run(run.context)
-                    if isinstance(around, contextlib.AbstractAsyncContextManager):
-                        await modules.enter_async_context(around)
-                    else:
-                        modules.enter_context(around)
-                if latest is None:
-                    await _begin(run, question)
-                await drive(run)
-            run.is_broken_off = False
-            result = replace(result_of(run.turn, setup.output, run.session_id), session=session)
-        except (Exception, asyncio.CancelledError) as error:
-            await _wind_up(run, error)
-            raise
-        finally:
-            run.cancel_leftovers()
-            if setup.memory:
-                await setup.memory.catch_up(log.state)
-    run.emit(RunFinishedEvent, result=result)
+    last = None
+    try:
+        async with log.writing() as writer:
+            latest = log.state.turn
+            latest = latest if latest and (resume or latest.run_id == run_id) else None
+            if resume and latest is None and question is None:
+                raise InputError(
+                    f"Session {log.key.id!r} has no run to resume: check its id and user."
+                )
+            run_id, feed = latest.run_id if latest else run_id or new_run_id(), None
+            if latest and latest.output_schema and setup.output is None:
+                setup = replace(setup, output=type_of_schema(latest.output_schema))
+            if watcher:
+                if (opened := await watcher.open(writer, run_id)) is None:
+                    assert latest is not None
+                    return replace(result_of(latest, setup.output, log.key.id), session=session)
+                feed, setup = opened[0], replace(setup, inbox=opened[1])
+            run = Run(setup, writer, run_id, deps=deps, parent=parent, listener=listener, feed=feed)
+            try:
+                await _work(run, question, is_new=latest is None, watcher=watcher)
+                result = replace(result_of(run.turn, setup.output, run.session_id), session=session)
+                last = _last_event(run, RunFinishedEvent, result=result)
+            except BaseException as error:
+                try:
+                    await _wind_up(run, error)
+                finally:
+                    last = _last_event(run, RunFailedEvent, error=error)
+                raise
+            finally:
+                run.cancel_leftovers()
+                if setup.memory:
+                    await setup.memory.catch_up(log.state)
+                if watcher and last:
+                    await watcher.close(last)
+    finally:
+        if last:  # only now can one who hears it use the session
+            run.publish(last)
     return result
+
+
+def _last_event(run: Run, event_type: type[AgentEvent], /, **fields: Any) -> AgentEvent:
+    if run.depth == 0:
+        run.feed.seal()
+    return run.numbered(event_type, **fields)
+
+
+async def _work(run: Run, question: Message | None, is_new: bool, watcher: Watcher | None) -> None:
+    parent = None if run.is_direct else run.parent
+    above = {"parent_run_id": parent.run.run_id, "parent_call_id": parent.call_id} if parent else {}
+    run.emit(RunStartedEvent, resumed=not is_new, **above)
+    async with contextlib.AsyncExitStack() as modules:
+        modules.enter_context(inside(run))
+        modules.enter_context(run.meter.running())
+        for module in run.setup.modules:
+            around = module.around_run(run.context)
+            if isinstance(around, contextlib.AbstractAsyncContextManager):
+                await modules.enter_async_context(around)
+            else:
+                modules.enter_context(around)
+        if is_new:
+            await _begin(run, question)
+        if watcher:
+            watcher.on_input_recorded()
+        await drive(run)
+    run.is_broken_off = False
 
 
 async def take_nested_turn(
@@ -101,35 +143,56 @@ async def take_nested_turn(
     return result.output
 
 
+async def checked_question(run: Run, question: Message) -> Message:
+    text = await checked_input(run, question.content)
+    if text == question.content:
+        return question
+    # Typed words that a module has taken out must not live on beside the text.
+    is_lost = "typed" in question.metadata and question.typed not in text
+    kept = {**question.metadata, **({"typed": ""} if is_lost else {})}
+    return replace(question, content=text, metadata=kept)
+
+
 async def _begin(run: Run, question: Message | None) -> None:
-    for module in run.setup.modules:
-        if question:
-            text = await resolved(module.on_input(question.content, run.context))
-            if text is not None:
-                # Typed words that a module has taken out must not live on beside the text.
-                lost = {"typed": ""} if question.typed not in text else {}
-                kept = {**question.metadata, **(lost if "typed" in question.metadata else {})}
-                question = replace(question, content=text, metadata=kept)
-    await close_open_calls(run.writer, "the user sent a new message instead")
+    question = question and await checked_question(run, question)
+    if earlier := run.state.turn:
+        if approved := earlier.approved_calls:  # a yes is not taken back by a new message
+            await run.setup.executor.asettle(approved, run.calls)
+        await _close_calls(run, "the user sent a new message instead")
     if run.setup.memory:
         await run.record(await run.setup.memory.snapshot(run.state))
-    await run.record(Input(run.run_id, question))
+    # Headers often hold a key.
+    options = {k: v for k, v in run.setup.run_options.items() if k != "extra_headers"}
+    await run.record(Input(run.run_id, question, options, output_schema(run.setup.output)))
+
+
+async def _close_calls(run: Run, why: str) -> None:
+    """What waits for a person is denied, and reported as any denial is."""
+    for call_id in (str(call.call_id) for call in run.turn.open_calls):
+        for request in run.turn.suspended.get(call_id, ()):
+            if request.call_id == call_id and call_id in run.turn.started:
+                continue
+            decision = run.turn.decisions.get(request.call_id)
+            if decision is None or not decision.approved:
+                by, reason = (decision.by, decision.reason) if decision else (None, why)
+                with contextlib.suppress(ToolError):  # an audit log that fails denies it too
+                    report(run, request.call_id, request.tool_name, "denied", by or "user", reason)
+    await close_open_calls(run.writer, why, run.calls.callers)
 
 
 async def _wind_up(run: Run, error: BaseException) -> None:
     """Leave a history that the next turn can use. If the store is down, that turn does it."""
     turn = run.state.turn
     unfinished = turn and turn.run_id == run.run_id and turn.answer is None
-    if run.writer.is_open and unfinished and not suspends(error):
+    is_ordinary = isinstance(error, Exception | asyncio.CancelledError) and not suspends(error)
+    if run.writer.is_open and unfinished and is_ordinary:
         cancelled = isinstance(error, asyncio.CancelledError)
         with contextlib.suppress(Exception):
-            how = "cancelled" if cancelled else "stopped"
-            await close_open_calls(run.writer, f"the run was {how}", run.calls.callers)
+            await _close_calls(run, f"the run was {'cancelled' if cancelled else 'stopped'}")
             if cancelled and (seen := "".join(run.unrecorded_text).strip()):
                 await run.correct("guard", "interrupted", Message("assistant", seen))
-            why = Masker().in_error(error)
-            await run.record(End("cancelled" if cancelled else "failed", error=why))
-    run.emit(RunFailedEvent, error=error)
+            why, kind = Masker().in_error(error), type(error).__name__
+            await run.record(End("cancelled" if cancelled else "failed", None, why, kind))
 
 
 def result_of(turn: Turn, output_type: Any, session_id: str) -> Result[Any]:

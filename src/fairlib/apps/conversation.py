@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import functools
 import json
@@ -25,8 +26,6 @@ from fairlib.apps.terminal import Progress, note, say
 from fairlib.apps.view import page_lines, usage_line
 from fairlib.core.config import current_settings
 from fairlib.core.errors import FairlibError, InputError
-from fairlib.core.event_bus import AgentEventBus
-from fairlib.core.events import AgentEvent
 from fairlib.core.message import DoneReason, Message
 from fairlib.core.sync import run_sync
 from fairlib.core.types import Result
@@ -137,9 +136,16 @@ def _next_line(interactive: bool) -> str | None:
 
 
 def _turn(session: Session, text: str | Message, progress: Progress) -> Result[Any]:
-    (listener := AgentEventBus()).subscribe(AgentEvent, progress.show)
+    async def ask() -> Result[Any]:
+        run = await session.astart(text, stream=sys.stdout.isatty(), on_event=progress.show)
+        try:
+            return await run.aresult()
+        except asyncio.CancelledError:  # Ctrl-C
+            await run.acancel()
+            raise
+
     try:
-        result = run_sync(session._ask(text, (), None, None, listener, stream=sys.stdout.isatty()))
+        result = run_sync(ask())
     finally:
         progress.end_line()
     if result.usage.done_reason is DoneReason.LENGTH:

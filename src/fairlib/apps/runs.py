@@ -1,167 +1,118 @@
-"""Runs that go on whether or not anyone is reading, and whose events can be read from any point."""
+"""An interface's rules for runs: one to a session, so many at once, and its way of sharing."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections import OrderedDict, deque
-from collections.abc import AsyncIterator, Mapping
-from dataclasses import replace
+import logging
+from collections.abc import AsyncIterator, Collection
 from typing import Any
 
+from fairlib.agents.agent import Agent
+from fairlib.agents.public_run import Run
 from fairlib.agents.session import Session
-from fairlib.core.errors import FairlibError, RunCancelledError, SessionConflictError
-from fairlib.core.event_bus import AgentEventBus
-from fairlib.core.events import AgentEvent, CitationVerificationEvent, ModelInvocationEvent
-from fairlib.core.grounding import CitationReport
-from fairlib.core.ids import new_run_id
+from fairlib.core.errors import FairlibError, InputError, SessionConflictError
 from fairlib.core.message import Message
 from fairlib.core.sharing import Sharing, project_sharing
 from fairlib.core.sync import SUSPEND, cancel_and_wait
-from fairlib.core.types import Result
 
-EVENTS_KEPT = 50_000
-# Of runs that have ended. Their sessions keep the outcome.
-RUNS_KEPT, EVENTS_OF_ENDED_RUNS = 500, 100_000
+_SECONDS_BETWEEN_LOOKS = 0.5
+_log = logging.getLogger("fairlib")
 
 
 class TooManyRunsError(FairlibError):
     pass
 
 
-class LiveRun:
-    """Its events count from 1."""
+async def going_in(session: Session) -> Run | None:
+    """The session's run, if any process is working on it."""
+    run = await session.alatest_run()
+    return run if run and await run.astatus() == "running" else None
 
-    def __init__(self, session: Session) -> None:
-        self.id = new_run_id()
-        self.user, self.session_id = session.user, session.id
-        self.result: Result[Any] | None = None
-        self.error: Exception | None = None
-        self.citations: CitationReport | None = None
-        self.events: deque[AgentEvent] = deque(maxlen=EVENTS_KEPT)
-        self.count = 0
-        self.task: asyncio.Task[None] | None = None
-        self._loop = asyncio.get_running_loop()
-        self._news = asyncio.Event()
 
-    @property
-    def status(self) -> str:
-        if self.error:
-            return "cancelled" if isinstance(self.error, RunCancelledError) else "failed"
-        return "running" if self.result is None else "paused" if self.result.pending else "answered"
-
-    def receive(self, event: AgentEvent) -> None:
-        with contextlib.suppress(RuntimeError):
-            if asyncio.get_running_loop() is self._loop:
-                if isinstance(event, ModelInvocationEvent):  # it would keep the history in memory
-                    event = replace(event, messages=(), reply=None)
-                elif isinstance(event, CitationVerificationEvent) and not event.agent_name:
-                    self.citations = event.report
-                self.events.append(event)
-                self.count += 1
-                self.wake_readers()
-                return
-        self._loop.call_soon_threadsafe(self.receive, event)
-
-    def wake_readers(self) -> None:
-        news, self._news = self._news, asyncio.Event()
-        news.set()
-
-    async def batches(
-        self, after: int = 0, patience: float | None = None
-    ) -> AsyncIterator[list[tuple[int, AgentEvent]]]:
-        """What is new each time, until the run ends. It is empty after `patience` seconds."""
-        while after < self.count or self.status == "running":
-            if after >= self.count:
-                try:
-                    async with asyncio.timeout(patience):
-                        await self._news.wait()
-                except TimeoutError:
-                    yield []
-                continue
-            unread = min(self.count - after, len(self.events))
-            newest = list(
-                zip(range(self.count, self.count - unread, -1), reversed(self.events), strict=False)
-            )
-            after = self.count
-            yield newest[::-1]
-
-    def cancel(self) -> None:
-        if self.task:
-            self._loop.call_soon_threadsafe(self.task.cancel)
-
-    async def wait(self) -> None:
-        if self.task:
-            await asyncio.wait([self.task])
+async def failure_of(run: Run) -> Exception | None:
+    """Waits until it stops."""
+    try:
+        await run.aresult()
+    except Exception as error:
+        return error
+    return None
 
 
 class Runs:
-    def __init__(self, most: int, sharing: Sharing = "private") -> None:
-        self._sharing = sharing
-        self._most = most
-        self._active: dict[tuple[str | None, str], LiveRun] = {}
-        self._by_id: dict[str, LiveRun] = {}
-        self._ended: OrderedDict[str, int] = OrderedDict()
-        self._ended_events = 0
+    """Processes with the same `service` take over each other's runs."""
 
-    def find(self, id: str, user: str | None) -> LiveRun | None:
-        return run if (run := self._by_id.get(id)) and run.user == user else None
-
-    def active_in(self, session: Session) -> LiveRun | None:
-        return self._active.get((session.user, session.id))
-
-    def start(
+    def __init__(
         self,
-        session: Session,
-        prompt: str | Message | None,
-        changes: Mapping[str, Any] | None = None,
-    ) -> LiveRun:
-        """Without a prompt, it resumes the session's run. `changes` are to that run's `Setup`."""
-        question = None if prompt is None else session._question(prompt)
-        if self.active_in(session):
-            raise SessionConflictError(
-                "This session has a run: wait for it, cancel it, or send it a message."
-            )
-        if len(self._active) >= self._most:
-            raise TooManyRunsError(
-                f"{self._most} runs are going (server.max_runs): try again soon."
-            )
-        run, listener = LiveRun(session), AgentEventBus()
-        listener.subscribe(AgentEvent, run.receive)
-        self._active[session.user, session.id] = self._by_id[run.id] = run
+        agents: Collection[Agent],
+        most: int,
+        sharing: Sharing = "private",
+        service: str | None = None,
+    ) -> None:
+        self._agents = agents
+        self._most = most
+        self._sharing = sharing
+        self._service = service
+        self._starting: set[tuple[str | None, str]] = set()
 
-        async def work() -> None:
-            project_sharing.set(self._sharing)
-            how = {"listener": listener, "resume": prompt is None, "run_id": run.id}
+    @contextlib.asynccontextmanager
+    async def _admitted(self, session: Session) -> AsyncIterator[None]:
+        busy = "This session has a run: wait for it, cancel it, or send it a message."
+        if (key := (session.user, session.id)) in self._starting:
+            raise SessionConflictError(busy)
+        self._starting.add(key)
+        token = project_sharing.set(self._sharing)
+        try:
+            if await going_in(session):
+                raise SessionConflictError(busy)
+            if sum(agent.run_count for agent in self._agents) >= self._most:
+                raise TooManyRunsError(
+                    f"{self._most} runs are going (server.max_runs): try again soon."
+                )
+            yield
+        finally:
+            project_sharing.reset(token)
+            self._starting.remove(key)
+
+    async def start(self, session: Session, prompt: str | Message, **arguments: Any) -> Run:
+        async with self._admitted(session):
+            return await session.astart(prompt, service=self._service, **arguments)
+
+    async def resume(self, session: Session) -> tuple[Run, int]:
+        """Its latest run, and the number that the new events follow."""
+        async with self._admitted(session):
+            if (run := await session.alatest_run()) is None:
+                raise InputError("This session has no run to resume.")
+            after = await run.alast_sequence()
+            return await run.aresume(service=self._service), after
+
+    @contextlib.asynccontextmanager
+    async def taking_over(self, agent: Agent) -> AsyncIterator[None]:
+        """Meanwhile, go on with the service's runs whose process has gone."""
+        # A resume waits if another process was first, and must not hold up the other runs.
+        resuming: dict[str, asyncio.Task[None]] = {}
+
+        async def take_over(run: Run) -> None:
             try:
-                run.result = await session._take_turn(question, None, None, True, changes, **how)
+                with contextlib.suppress(SessionConflictError, TooManyRunsError):
+                    async with self._admitted(run.session):
+                        await run.aresume()
             except Exception as error:
-                run.error = error.with_traceback(None)
+                _log.warning("A run could not be taken over (%s)", type(error).__name__)
+            finally:
+                del resuming[run.id]
 
-        run.task = asyncio.create_task(work())
-        run.task.add_done_callback(lambda _: self._end(run))
-        return run
+        async def watch(service: str) -> None:
+            while True:
+                await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+                with contextlib.suppress(FairlibError):  # the store may come back
+                    for run in await agent.aorphans(service):
+                        if run.id not in resuming:
+                            resuming[run.id] = asyncio.create_task(take_over(run))
 
-    def _end(self, run: LiveRun) -> None:
-        if run.status == "running":
-            run.error = RunCancelledError("The run was cancelled.")
-        del self._active[run.user, run.session_id]
-        run.wake_readers()
-        self._ended[run.id] = len(run.events)
-        self._ended_events += len(run.events)
-        while len(self._ended) > RUNS_KEPT or self._ended_events > EVENTS_OF_ENDED_RUNS:
-            oldest, events = self._ended.popitem(last=False)
-            self._ended_events -= events
-            del self._by_id[oldest]
-
-    def forget(self, session: Session) -> None:
-        """Drop what is kept of a deleted session's runs."""
-        for run in list(self._by_id.values()):
-            if (run.user, run.session_id) == (session.user, session.id) and run.id in self._ended:
-                self._ended_events -= self._ended.pop(run.id)
-                del self._by_id[run.id]
-
-    async def suspend_all(self) -> None:
-        """They can be resumed after a restart."""
-        tasks = [run.task for run in self._active.values() if run.task]
-        await cancel_and_wait(*tasks, like=asyncio.CancelledError(SUSPEND))
+        watching = [asyncio.create_task(watch(self._service))] if self._service else []
+        try:
+            yield
+        finally:
+            await cancel_and_wait(*watching)
+            await cancel_and_wait(*resuming.values(), like=asyncio.CancelledError(SUSPEND))

@@ -20,7 +20,7 @@ _BRIEF_CHARS = 300
 
 async def work(runs: TemporalRuns, agent: Agent, concurrency: int) -> None:
     async with agent:
-        await runs._client()
+        await runs.aconnect()
         serving = asyncio.ensure_future(runs.aserve(agent, concurrency=concurrency))
         with contextlib.suppress(NotImplementedError):
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.cancel)

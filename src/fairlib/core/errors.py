@@ -52,7 +52,11 @@ class LeaseLostError(FairlibError):
 
 
 class RunCancelledError(FairlibError):
-    """The run was stopped by `session.cancel()`."""
+    """The run was stopped by `cancel()`."""
+
+
+class RunInterruptedError(RunCancelledError):
+    """The run was suspended, or its process died. It can be resumed."""
 
 
 class BudgetScope(StrEnum):
@@ -314,6 +318,24 @@ def describe(exc: BaseException) -> str:
     if isinstance(exc, FairlibError):
         return str(exc)
     return f"{type(exc).__name__}: {exc}" if str(exc) else type(exc).__name__
+
+
+def rebuild_error(type_name: str | None, description: str) -> Exception:
+    """An error of another process, from its type's name and what `describe` said of it."""
+    kind = globals().get(type_name or "FairlibError")
+    if not (isinstance(kind, type) and issubclass(kind, FairlibError)):
+        if description.partition(":")[0] == type_name:  # it was not one of ours
+            foreign: type[Exception] = type(type_name, (Exception,), {})
+            return foreign(description.partition(": ")[2])
+        kind = FairlibError
+    # The others need more than their words.
+    is_plain = kind.__init__ is FairlibError.__init__ or kind in (
+        DegradedResponse,
+        MaxStepsExceeded,
+        LoopGuardError,
+        PlannerParseError,
+    )
+    return (kind if is_plain else FairlibError)(description)
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:

@@ -20,3 +20,8 @@ def new_run_id() -> str:
 
 def new_call_id() -> str:
     return f"call_{secrets.token_hex(12)}"
+
+
+def is_nested(session_id: str) -> bool:
+    """Whether it is the session of a run inside another run's call."""
+    return any(map(OF_A_CALL.match, session_id.split("/")[1:]))

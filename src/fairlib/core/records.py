@@ -24,10 +24,15 @@ EndStatus = Literal["answered", "failed", "cancelled"]
 
 @dataclass(frozen=True)
 class Input:
-    """A run begins. Without a message, it goes on from the history as it is."""
+    """A run begins. Without a message, it goes on from the history as it is.
+
+    Its own `options` and its output's schema are here, so that any process can resume it.
+    """
 
     run_id: str
     message: Message | None
+    options: dict[str, Any] = field(default_factory=dict)
+    output_schema: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class Feedback:
     cause: FeedbackCause
     message: Message
     reply: Message | None = None
+    # Of a message that was sent to the run, so that a crash cannot deliver it twice.
+    message_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -115,6 +122,8 @@ class Progress:
     parse_failures: int = 0
     rejected_answers: int = 0
     last_feedback: FeedbackCause | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    output_schema: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -141,6 +150,7 @@ class End:
     status: EndStatus
     answer: Message | None = None
     error: str | None = None
+    error_type: str | None = None
 
 
 Record = (

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import json
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic import AfterValidator, PydanticUserError, TypeAdapter, ValidationError
 
 from fairlib.core.decoding import decode, has_misplaced_field
 from fairlib.core.errors import ConfigurationError
@@ -24,6 +25,7 @@ from fairlib.core.jsontext import (
 )
 from fairlib.core.records import FeedbackCause
 from fairlib.core.schema import Schema, tidy
+from fairlib.core.schema_validator import SchemaValidator
 from fairlib.core.type_schemas import DescribedFields
 from fairlib.core.validation import ClosedValidator, explain_invalid, standard_typed_dicts
 
@@ -69,6 +71,23 @@ class _OutputType:
 
 
 _output_type = functools.lru_cache(maxsize=256)(_OutputType)
+
+
+def type_of_schema(schema: Schema) -> Any:
+    """An output type for a run whose own type is in another process. Its values are JSON data."""
+    return _type_of_schema(dumps(schema))
+
+
+@functools.lru_cache(maxsize=256)
+def _type_of_schema(text: str) -> Any:
+    validator = SchemaValidator(schema := json.loads(text))
+
+    def checked(value: Any) -> Any:
+        if problems := validator.problems(value, "the answer"):
+            raise ValueError(problems)
+        return value
+
+    return Annotated[Any, AfterValidator(checked), GivenSchema(schema)]
 
 
 def output_schema(output: Any) -> Schema | None:

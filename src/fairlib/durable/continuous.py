@@ -12,20 +12,25 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fairlib.agents.agent import Agent
+from fairlib.agents.public_run import Run
 from fairlib.agents.question import question_from
 from fairlib.agents.session import Session
 from fairlib.core import events
-from fairlib.core.errors import ConfigurationError, InputError, RunCancelledError
+from fairlib.core.errors import (
+    ConfigurationError,
+    InputError,
+    RunCancelledError,
+    RunInterruptedError,
+)
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.ids import new_run_id
-from fairlib.core.sync import SUSPEND, cancel_and_wait, run_sync
+from fairlib.core.sync import cancel_and_wait, run_sync
 from fairlib.core.types import Result
 from fairlib.durable.triggers import OwnWrites, Trigger
 
 _URGENT, _TRIGGERED, _NORMAL = range(3)
 _DETAILS_SHOWN = 50
 _FIRST_RESTART, _LONGEST_RESTART = 1, 300
-_POLL_SECONDS = 0.01
 
 
 @dataclass(eq=False)
@@ -165,39 +170,43 @@ class ContinuousRunner:
         self._tell("resumed" if work.session else "started", work.source)
         session = work.session = work.session or self._session_for(work)
         prompt, listener = "\n".join([work.prompt, *work.details]), self._noting_writes()
-        run = asyncio.ensure_future(
-            session._ask(prompt, (), None, None, listener, run_id=work.run_id, stream=False)
-        )
+        run = None
         try:
-            if await self._must_give_way(work, run):
-                await cancel_and_wait(run, like=asyncio.CancelledError(SUSPEND))
-            if run.cancelled():
-                self._suspended = work
-                self._tell("interrupted", work.source)
-            elif error := run.exception():
-                work.outcome.set_exception(error)
-                self._tell("failed", work.source, error=error)
-            else:
-                work.outcome.set_result(result := run.result())
-                self._tell("paused" if result.pending else "finished", work.source, result=result)
+            run = await session.astart(
+                prompt, run_id=work.run_id, stream=False, on_event=listener.emit
+            )
+            result = await self._unless_urgent(work, run)
+        except RunInterruptedError:
+            self._suspended = work
+            self._tell("interrupted", work.source)
+        except Exception as error:
+            work.outcome.set_exception(error)
+            self._tell("failed", work.source, error=error)
         except asyncio.CancelledError:
             work.outcome.set_exception(RunCancelledError("The runner stopped."))
-            await cancel_and_wait(run)
+            if run and run.is_here:
+                await run.acancel()
             raise
+        else:
+            work.outcome.set_result(result)
+            self._tell("paused" if result.pending else "finished", work.source, result=result)
         finally:
             self._own_writes.end_all()
 
-    async def _must_give_way(self, work: _Work, run: asyncio.Future[Any]) -> bool:
-        """Never in the middle of a write, whose outcome would then be unknown."""
-        while not run.done():
-            news = self._next_news()
-            if not (work.interruptible and self._queues[_URGENT]):
-                await asyncio.wait([run, news], return_when=asyncio.FIRST_COMPLETED)
-            elif work.session and work.session._log.may_be_writing:
-                await asyncio.wait([run], timeout=_POLL_SECONDS)
-            else:
-                return True
-        return False
+    async def _unless_urgent(self, work: _Work, run: Run) -> Result[Any]:
+        """It gives way to an urgent message, though never in the middle of a write."""
+        outcome: asyncio.Future[Any] = asyncio.ensure_future(run.aresult())
+        try:
+            while not outcome.done():
+                news = self._next_news()
+                if work.interruptible and self._queues[_URGENT]:
+                    await run.asuspend()
+                    break
+                await asyncio.wait([outcome, news], return_when=asyncio.FIRST_COMPLETED)
+            result: Result[Any] = await outcome
+            return result
+        finally:
+            await cancel_and_wait(outcome)
 
     def _noting_writes(self) -> AgentEventBus:
         def begin(event: events.ToolCallPreEvent) -> None:

@@ -72,11 +72,11 @@ class FileWorkQueue:
         self, root: str | Path, *, events: AgentEventBus | None = None, limits: Any = None
     ) -> None:
         self._db = SqlStore(root).database
-        from fairlib.storage import database
+        from fairlib.storage import tables
 
         self.events = events
         self.limits = limits_from(limits, current_settings().limits.orchestration)
-        self._jobs, self._text = database.jobs, database.as_column
+        self._jobs, self._text = tables.jobs, tables.as_column
 
     def enqueue(self, payload: Mapping[str, Any], *, job_id: str | None = None) -> JobRecord:
         try:

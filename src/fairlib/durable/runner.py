@@ -11,12 +11,12 @@ from typing import Any
 
 from fairlib.agents.agent import Agent
 from fairlib.agents.log import SessionLog
-from fairlib.agents.session import Session
 from fairlib.agents.simple_agent import SimpleAgent
 from fairlib.agents.state import signature
 from fairlib.core.errors import ApprovalRequired, LeaseLostError, StoreError, describe
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.sync import SUSPEND, call_off_loop, cancel_and_wait
+from fairlib.durable.claimed import start_or_resume
 from fairlib.durable.queue import FileWorkQueue, JobRecord, limits_from
 from fairlib.durable.sessions import JsonSessionStore
 
@@ -100,5 +100,6 @@ class CheckpointWorkRunner:
         if isinstance(agent, SimpleAgent):
             await agent._run_apart(goal, log, run_id=run_id)
         else:
-            session = Session(agent, log, None)
-            session._output(await session._ask(goal, (), None, None, run_id=run_id))
+            session = agent.session(str(job_id), store=self.sessions.store)
+            if pending := (await start_or_resume(session, goal, run_id)).pending:
+                raise ApprovalRequired(pending, session)

@@ -31,6 +31,7 @@ from fairlib.core.ids import new_run_id
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.records import Decision, ModuleState
 from fairlib.core.sync import SUSPEND, cancel_and_wait, run_sync
+from fairlib.durable.claimed import start_or_resume
 from fairlib.security.masking import Masker
 from fairlib.storage.memory import InMemoryStore
 from fairlib.storage.sql import store_from
@@ -84,6 +85,10 @@ class TemporalRuns:
             except (RuntimeError, ValueError) as error:
                 raise ConfigurationError(_not_connected(options, error)) from None
         return self._connected
+
+    async def aconnect(self) -> None:
+        """Every call connects if it must. This tells at once whether that works."""
+        await self._client()
 
     def _heartbeat(self) -> float:
         from fairlib.durable.workflow import HEARTBEAT_SECONDS
@@ -210,8 +215,10 @@ class TemporalRuns:
 
         @activity.defn(name=ACTIVITY)
         async def resume(ref: dict[str, Any]) -> bool:
-            log = SessionLog(self.store, SessionKey(ref["user"], ref["session_id"]))
-            return await _while_beating(_resume(Session(agent, log, deps), ref["run_id"]))
+            session = agent.session(
+                ref["session_id"], user=ref["user"], deps=deps, store=self.store
+            )
+            return await _while_beating(_resume(session, ref["run_id"]))
 
         await Worker(
             await self._client(),
@@ -244,7 +251,7 @@ async def _resume(session: Session, run_id: str) -> bool:
     try:
         if (prompt := await session.astate(_SUBMITTED)) is None:
             raise InputError("The worker's store does not have this run: give both the same store.")
-        return not (await session._ask(prompt, (), None, None, run_id=run_id)).pending
+        return not (await start_or_resume(session, prompt, run_id)).pending
     except Exception as error:
         passing = isinstance(error, StoreError | SessionConflictError) or getattr(
             error, "retryable", False

@@ -94,12 +94,17 @@ class FactStore:
         tags: Iterable[str] = (),
         replaces: str | Iterable[str] = (),
     ) -> Fact:
-        """A repeat adds no fact. Only the facts whose ids are in `replaces` become its history."""
+        """A repeat adds no fact. The facts whose ids are in `replaces` become its history.
+
+        So does the one that differs from it only by "no longer", which says the same in words.
+        """
         if not 0 < len(text.strip()) <= MAX_FACT_CHARS:
             raise InputError(f"A fact must have from 1 to {MAX_FACT_CHARS:,} characters.")
         labels, ids = (listed(v if isinstance(v, str) else list(v)) for v in (tags, replaces))
         if ids and (unknown := set(ids) - {fact.id for fact in self.facts(user)}):
             raise InputError(f"There is no fact with the id {min(unknown)!r} to replace.")
+        if (withdrawn := text.replace(" no longer ", " ", 1)) != text:
+            ids += [fact.id for fact in self.facts(user) if is_repeat(fact.text, withdrawn)]
         new = Fact("", Masker().in_text(text.strip()), self.now().isoformat(), topic, tuple(labels))
         return self.put(new, user, ids)
 

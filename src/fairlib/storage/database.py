@@ -1,4 +1,4 @@
-"""The tables of a store, in SQLite or PostgreSQL.
+"""A store's database, in SQLite or PostgreSQL.
 
 Each change is one statement that commits by itself. So a process that freezes holds no lock.
 """
@@ -6,82 +6,25 @@ Each change is one statement that commits by itself. So a process that freezes h
 from __future__ import annotations
 
 import contextlib
-import json
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sql
 from filelock import FileLock
-from sqlalchemy import BigInteger, Column, Double, Integer, Text
+from sqlalchemy import Double
 
 from fairlib.core.errors import ConfigurationError, StoreError, require_extra
 from fairlib.core.secret_files import make_folder_for
 from fairlib.core.trust import check_store
+from fairlib.storage.migrations import FORMAT_VERSION, migrate, stored_version
 
-FORMAT_VERSION = 1
 FILE_NAME = "store.db"
 CONNECTIONS = 8
 _BUSY_SECONDS = 60
-_LONGEST_NAME = 2_000
 _SETUP_LOCK = 0x66616972
-_Id = BigInteger().with_variant(Integer(), "sqlite")
-
-_tables = sql.MetaData()
-versions = sql.Table("fair_format", _tables, Column("version", Integer, primary_key=True))
-sessions = sql.Table(
-    "fair_session",
-    _tables,
-    Column("id", _Id, primary_key=True),
-    Column("owner", Text, nullable=False),
-    Column("name", Text, nullable=False),
-    Column("epoch", BigInteger, nullable=False),
-    Column("holder", Text),
-    Column("expires", Double, nullable=False),
-    Column("created", Double, nullable=False),
-    sql.UniqueConstraint("owner", "name"),
-)
-records = sql.Table(
-    "fair_record",
-    _tables,
-    Column("session", BigInteger, primary_key=True),
-    Column("position", BigInteger, primary_key=True),
-    Column("snapshot", Integer),
-    Column("status", Text),
-    Column("time", Double, nullable=False),
-    Column("body", Text, nullable=False),
-)
-is_snapshot = records.c.snapshot.is_not(None)
-sql.Index(
-    "fair_snapshots",
-    records.c.session,
-    records.c.position,
-    sqlite_where=is_snapshot,
-    postgresql_where=is_snapshot,
-)
-jobs = sql.Table(
-    "fair_job",
-    _tables,
-    Column("id", _Id, primary_key=True),
-    Column("name", Text, nullable=False, unique=True),
-    Column("payload", Text, nullable=False),
-    Column("status", Text, nullable=False),
-    Column("attempt", Integer, nullable=False),
-    Column("worker", Text),
-    Column("token", Text),
-    Column("error", Text),
-    # When it may be claimed: after its backoff, or its lease. Null once it has ended.
-    Column("due", Double, index=True),
-)
-
-
-def as_column(name: str | None) -> str:
-    """JSON, which any database can hold, whatever characters the name has."""
-    if len(text := json.dumps(name)) > _LONGEST_NAME:
-        raise ConfigurationError(f"An id or a user's name may take {_LONGEST_NAME:,} bytes.")
-    return text
 
 
 def _url_of(place: str | Path) -> sql.URL:
@@ -151,36 +94,32 @@ class SqlDatabase:
                 if not self.file.exists():
                     self.file.touch(0o600)
             db = alone.enter_context(self._engine.connect())
-            if found := self._version(db):
-                if found != FORMAT_VERSION:
-                    raise StoreError(
-                        f"The store at {self.name} has format {found}: upgrade fairlib."
-                    )
+            if self._is_current(db):
                 return
             if self.file:
                 db.exec_driver_sql("PRAGMA journal_mode = WAL")
             else:
                 db.execute(sql.select(sql.func.pg_advisory_lock(_SETUP_LOCK)))
                 alone.callback(db.execute, sql.select(sql.func.pg_advisory_unlock(_SETUP_LOCK)))
-            _tables.create_all(db)
-            for index in (index for table in _tables.sorted_tables for index in table.indexes):
-                index.create(db, checkfirst=True)  # an earlier start may have died halfway
-            db.execute(self.insert_new(versions).values(version=FORMAT_VERSION))
+            if not self._is_current(db):  # another process may have held the lock
+                migrate(db, self.insert_new)
 
-    @staticmethod
-    def _version(db: sql.Connection) -> int | None:
-        exists = sql.inspect(db).has_table(versions.name)
-        return db.scalar(sql.select(sql.func.max(versions.c.version))) if exists else None
+    def _is_current(self, db: sql.Connection) -> bool:
+        if (found := stored_version(db)) > FORMAT_VERSION:
+            raise StoreError(f"The store at {self.name} has format {found}: upgrade fairlib.")
+        return found == FORMAT_VERSION
+
+    def insert(self, table: sql.Table) -> Any:
+        """An insert that can be told what to do about an existing row."""
+        from sqlalchemy.dialects import postgresql, sqlite
+
+        return sqlite.insert(table) if self.file else postgresql.insert(table)
 
     def insert_new(self, table: sql.Table) -> Any:
         """An insert that leaves an existing row as it is."""
-        from sqlalchemy.dialects import postgresql, sqlite
+        return self.insert(table).on_conflict_do_nothing()
 
-        return (
-            sqlite.insert(table) if self.file else postgresql.insert(table)
-        ).on_conflict_do_nothing()
-
-    def rows(self, statement: sql.Executable, values: Mapping[str, Any] | None = None) -> list[Any]:
+    def rows(self, statement: sql.Executable, values: Any = None) -> list[Any]:
         with self._explained(), self._engine.connect() as db:
             result = db.execute(statement, values)
             return list(result) if result.returns_rows else []

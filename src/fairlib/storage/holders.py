@@ -8,6 +8,7 @@ import hashlib
 import os
 import socket
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -35,3 +36,8 @@ def is_dead(holder: str) -> bool:
         return True
     except psutil.Error:
         return False
+
+
+def is_held(session: Any) -> bool:
+    """For a row of the sessions' table, with the database's time as `now`."""
+    return bool(session.holder) and session.expires > session.now and not is_dead(session.holder)

@@ -12,7 +12,8 @@ import sqlalchemy as sql
 from fairlib.core.interfaces.store import SessionInfo, SessionKey
 from fairlib.core.records import Record, Snapshot, decode_record, status_after
 from fairlib.storage import holders
-from fairlib.storage.database import SqlDatabase, as_column, is_snapshot, jobs, records, sessions
+from fairlib.storage.database import SqlDatabase
+from fairlib.storage.tables import as_column, is_session, is_snapshot, jobs, records, sessions
 
 _SHORTENS, _REPLACES = 1, 2
 # A provider's batch holds many sessions, and a statement takes only so many values.
@@ -25,10 +26,6 @@ class Lease:
     session: int
     epoch: int
     position: int
-
-
-def _named(key: SessionKey) -> Any:
-    return (sessions.c.owner == as_column(key.user)) & (sessions.c.name == as_column(key.id))
 
 
 def _held_by(lease: Lease) -> Any:
@@ -53,17 +50,14 @@ class SqlLogs:
             .returning(records.c.position)
         )
 
-    def _is_held(self, row: Any) -> bool:
-        return bool(row.holder) and row.expires > row.now and not holders.is_dead(row.holder)
-
     def try_to_take(self, key: SessionKey) -> Lease | None:
         db = self._db
-        look = sql.select(sessions, db.now.label("now")).where(_named(key))
+        look = sql.select(sessions, db.now.label("now")).where(is_session(key))
         if not (found := db.rows(look)):
             new = {"owner": as_column(key.user), "name": as_column(key.id), "created": db.now}
             db.rows(db.insert_new(sessions).values(epoch=0, expires=0, **new))
             found = db.rows(look)
-        if self._is_held(row := found[0]):
+        if holders.is_held(row := found[0]):
             return None
         take = sql.update(sessions).where(_held_by(Lease(row.id, row.epoch, 0)))
         take = take.values(epoch=row.epoch + 1, holder=holders.this_process(), expires=self._expiry)
@@ -107,7 +101,7 @@ class SqlLogs:
         self._db.scrub()
 
     def load(self, key: SessionKey, after: int, whole: bool) -> list[tuple[int, Record]]:
-        session = sql.select(sessions.c.id).where(_named(key)).scalar_subquery()
+        session = sql.select(sessions.c.id).where(is_session(key)).scalar_subquery()
         ours = records.c.session == session
         start = sql.select(sql.func.coalesce(sql.func.max(records.c.position), 0))
         start = start.where(ours, is_snapshot, records.c.snapshot >= (_REPLACES if whole else 0))
@@ -133,14 +127,16 @@ class SqlLogs:
         found = sql.select(
             sessions, self._db.now.label("now"), *map(latest, (records.c.status, records.c.time))
         )
-        wanted = sessions.c.owner == as_column(user) if id is None else _named(SessionKey(user, id))
+        wanted = (
+            sessions.c.owner == as_column(user) if id is None else is_session(SessionKey(user, id))
+        )
         if prefix:
             wanted &= sessions.c.name.startswith(json.dumps(prefix)[:-1], autoescape=True)
         return [
             SessionInfo.of(
                 SessionKey(user, json.loads(row.name)),
                 row.status or "idle",
-                self._is_held(row),
+                holders.is_held(row),
                 row.created,
                 row.time,
             )

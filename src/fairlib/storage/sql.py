@@ -37,6 +37,7 @@ class SqlStore(AbstractStore):
         require_extra("durable", "A store on disk", "sqlalchemy", "psutil")
         from fairlib.storage.database import CONNECTIONS, SqlDatabase
         from fairlib.storage.logs import SqlLogs
+        from fairlib.storage.runs import SqlRunStore
 
         if not lease_seconds > 0:
             raise ConfigurationError("lease_seconds must be above 0.")
@@ -46,6 +47,7 @@ class SqlStore(AbstractStore):
         self._threads = ThreadPoolExecutor(
             1 if self.database.file else CONNECTIONS, "fairlib-store"
         )
+        self.runs = SqlRunStore(self.database, self._threads)
         self._turns = Turns()
         self._leases: dict[SessionKey, Lease] = {}
         self._lock = threading.Lock()

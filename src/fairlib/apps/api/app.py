@@ -57,9 +57,8 @@ def create_app(agent: Agent, tokens: Mapping[str, str] | None = None) -> Any:
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with agent, monitoring(agent, note):
+        async with agent, monitoring(agent, note), service.runs.taking_over(agent):
             yield
-            await service.runs.suspend_all()
 
     app = FastAPI(
         title="fair",

@@ -7,23 +7,20 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException, Response
 
-from fairlib.agents.log import SessionLog
-from fairlib.agents.session import Session
+from fairlib.agents.public_run import Run
 from fairlib.apps.api import shapes
 from fairlib.apps.api.chat_messages import read_conversation
 from fairlib.apps.api.chat_request import ChatRequest
 from fairlib.apps.api.response_format import output_type_for
 from fairlib.apps.api.service import KEEP_ALIVE_SECONDS, Served, Service, User, event_stream
-from fairlib.apps.runs import LiveRun
+from fairlib.apps.runs import failure_of
 from fairlib.apps.view import error_text
 from fairlib.core import events
 from fairlib.core.errors import ConfigurationError, InputError
-from fairlib.core.interfaces.security import AbstractSecurityManager
-from fairlib.core.interfaces.store import SessionKey
 from fairlib.core.jsontext import dumps
-from fairlib.core.message import DoneReason, Usage
-from fairlib.core.records import Snapshot
+from fairlib.core.message import DoneReason
 from fairlib.core.sync import call_off_loop
+from fairlib.core.types import Result
 from fairlib.storage.memory import InMemoryStore
 
 router = APIRouter(prefix="/v1")
@@ -31,7 +28,7 @@ MODEL_ID = "fair"
 _MODEL = {"id": MODEL_ID, "object": "model", "created": 0, "owned_by": "fairlib"}
 
 
-async def _start(service: Service, user: str | None, body: ChatRequest) -> LiveRun:
+async def _start(service: Service, user: str | None, body: ChatRequest) -> Run:
     agent, options = service.agent, body.options()
     if "reasoning_effort" in options:
         capabilities = await agent.model.aget_model_capabilities()
@@ -41,22 +38,16 @@ async def _start(service: Service, user: str | None, body: ChatRequest) -> LiveR
     earlier, last = await call_off_loop(read_conversation, body.messages, limits)
     schema = body.response_format.wanted_schema() if body.response_format else None
     output = None if schema is None else await call_off_loop(output_type_for, schema, limits)
-    # The run checks only the last message. All this comes from the client too.
-    unchecked = {f"messages.{n}": m.content for n, m in earlier.items() if m.role != "assistant"}
-    unchecked |= {"response_format": dumps(schema)} if schema else {}
-    manager = agent._services.get(AbstractSecurityManager)
-    for name, text in unchecked.items():
-        if manager and not manager.validate_input(text):
-            raise InputError(f"The input was refused: {name} did not pass its checks.")
-    log = SessionLog(InMemoryStore(), SessionKey(user, agent.session().id))
-    async with log.writing() as writer:
-        await writer.append(Snapshot(tuple(earlier.values())))
-    changes = {
-        "options": {**agent.options, **options},
-        "approver": agent.approver or _nobody,
-        "output": output,
-    }
-    return service.runs.start(Session(agent, log, None), last, changes)
+    manager = agent.security_manager
+    if schema and manager and not manager.validate_input(dumps(schema)):
+        raise InputError("The input was refused: response_format did not pass its checks.")
+    session = agent.session(user=user, store=InMemoryStore())
+    if earlier:
+        await session.aimport(earlier.values())
+    approver = agent.approver or _nobody
+    return await service.runs.start(
+        session, last, output=output, options=options, approver=approver
+    )
 
 
 async def _nobody(request: object) -> bool:
@@ -64,16 +55,15 @@ async def _nobody(request: object) -> bool:
     return False
 
 
-def _ending(run: LiveRun) -> tuple[str, str, dict[str, int]]:
-    used = run.result.usage if run.result else Usage()
+def _ending(result: Result[Any]) -> tuple[str, str, dict[str, int]]:
+    used = result.usage
     prompt, completion = used.prompt_tokens or 0, used.completion_tokens or 0
     counts = {
         "prompt_tokens": prompt,
         "completion_tokens": completion,
         "total_tokens": prompt + completion,
     }
-    text = str(run.result.output) if run.result else ""
-    return text, "length" if used.done_reason is DoneReason.LENGTH else "stop", counts
+    return str(result.output), "length" if used.done_reason is DoneReason.LENGTH else "stop", counts
 
 
 @router.get("/models")
@@ -97,16 +87,17 @@ async def complete(service: Served, user: User, body: ChatRequest) -> Response:
     about = {"id": f"chatcmpl-{run.id}", "created": int(time.time()), "model": MODEL_ID}
     if body.stream:
         return event_stream(_chunks(service, run, about, body))
-    await run.wait()
-    if isinstance(run.error, InputError):
-        raise run.error
-    is_misconfigured = isinstance(run.error, ConfigurationError)
-    if body.reasoning_effort and is_misconfigured and "reasoning_effort" in str(run.error):
-        raise InputError(str(run.error))  # the model lacks that level
-    if run.error:
+    try:
+        text, finish, counts = _ending(await run.aresult())
+    except InputError:
+        raise
+    except Exception as error:
+        is_misconfigured = isinstance(error, ConfigurationError)
+        if is_misconfigured and body.reasoning_effort and "reasoning_effort" in str(error):
+            raise InputError(str(error)) from None  # the model lacks that level
         # A client would otherwise ask again, and the agent repeat what it has done.
-        raise HTTPException(502, error_text(run.error, service.masker), {"x-should-retry": "false"})
-    text, finish, counts = _ending(run)
+        why = error_text(error, service.masker)
+        raise HTTPException(502, why, {"x-should-retry": "false"}) from None
     choice = {
         "index": 0,
         "message": {"role": "assistant", "content": text},
@@ -118,7 +109,7 @@ async def complete(service: Served, user: User, body: ChatRequest) -> Response:
 
 
 async def _chunks(
-    service: Service, run: LiveRun, about: dict[str, Any], body: ChatRequest
+    service: Service, run: Run, about: dict[str, Any], body: ChatRequest
 ) -> AsyncIterator[str]:
     def line(**fields: Any) -> str:
         return f"data: {json.dumps({**about, 'object': 'chat.completion.chunk', **fields})}\n\n"
@@ -132,9 +123,9 @@ async def _chunks(
     step: list[str] = []
     try:
         yield delta(role="assistant", content="")
-        async for batch in run.batches(0, KEEP_ALIVE_SECONDS):
+        async for batch in run.abatches(0, KEEP_ALIVE_SECONDS):
             pieces = []
-            for event in (event for _, event in batch if is_live and not event.agent_name):
+            for event in (event for event in batch if is_live and not event.agent_name):
                 if isinstance(event, events.ModelStreamChunkEvent):
                     step.append(event.text)
                     pieces.append(event.text)
@@ -145,11 +136,12 @@ async def _chunks(
             if pieces or not (batch and is_live):
                 yield delta(content="".join(pieces)) if pieces else ":\n\n"
     finally:
-        run.cancel()  # nobody can come back for it
-    if run.error:
-        yield line(error={"message": error_text(run.error, service.masker)})
+        if run.is_here:
+            run.cancel()  # nobody can come back for it
+    if error := await failure_of(run):
+        yield line(error={"message": error_text(error, service.masker)})
         return
-    (text, finish, counts), sent = _ending(run), "".join(step).strip()
+    (text, finish, counts), sent = _ending(await run.aresult()), "".join(step).strip()
     if rest := text.removeprefix(sent) if text.startswith(sent) else f"\n\n{text}":
         yield delta(content=rest)
     yield (

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Header, HTTPException, Response, UploadFile
 from fairlib.apps.api import shapes
 from fairlib.apps.api.service import Served, User
 from fairlib.apps.commands import model_name
+from fairlib.apps.runs import going_in
 from fairlib.apps.uploading import uploads_of
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import ApprovalRequest
@@ -33,7 +34,7 @@ async def create_session(
 ) -> dict[str, str]:
     """Begin a conversation."""
     session = service.agent.session(body.id if body else None, user=user)
-    if service.runs.active_in(session) or not await session._log.create():
+    if not await session.acreate():
         raise HTTPException(409, "You have a session with this id already.")
     return {"id": session.id, "model": model_name(service.agent)}
 
@@ -48,7 +49,7 @@ async def list_sessions(service: Served, user: User) -> list[shapes.SessionSumma
 async def show_session(service: Served, user: User, id: shapes.SessionId) -> shapes.SessionDetail:
     """All its messages, what it has used, and the run that is going."""
     session = await service.session(id, user)
-    run, (info, *_) = service.runs.active_in(session), await service.agent.store.sessions(user, id)
+    run, (info, *_) = await going_in(session), await service.agent.store.sessions(user, id)
     return shapes.SessionDetail(
         **info._asdict(),
         messages=[message.to_dict() for message in await session.ahistory()],
@@ -61,9 +62,8 @@ async def show_session(service: Served, user: User, id: shapes.SessionId) -> sha
 @router.delete("/sessions/{id}", status_code=204)
 async def delete_session(service: Served, user: User, id: shapes.SessionId) -> None:
     """Erase it, with its children's sessions and files. Other files that its runs wrote stay."""
-    service.require_idle(session := await service.session(id, user))
+    await service.require_idle(session := await service.session(id, user))
     await session.adelete()
-    service.runs.forget(session)
 
 
 @router.post("/sessions/{id}/runs", response_model=shapes.RunState)
@@ -71,9 +71,8 @@ async def start_run(
     service: Served, user: User, id: shapes.SessionId, body: shapes.NewRun
 ) -> Response:
     """Ask. The run goes on if you disconnect."""
-    return await service.reply(
-        service.runs.start(await service.session(id, user), body.input), body.reply
-    )
+    run = await service.runs.start(await service.session(id, user), body.input)
+    return await service.reply(run, body.reply)
 
 
 @router.post("/sessions/{id}/resume", response_model=shapes.RunState)
@@ -81,8 +80,8 @@ async def resume(
     service: Served, user: User, id: shapes.SessionId, body: shapes.Waiting | None = None
 ) -> Response:
     """Go on with a run that was interrupted, or that failed."""
-    run = service.runs.start(await service.session(id, user), None)
-    return await service.reply(run, body.reply if body else "wait")
+    run, after = await service.runs.resume(await service.session(id, user))
+    return await service.reply(run, body.reply if body else "wait", after)
 
 
 @router.post("/sessions/{id}/messages", status_code=204)
@@ -90,7 +89,7 @@ async def send_message(
     service: Served, user: User, id: shapes.SessionId, body: shapes.NewMessage
 ) -> None:
     """Tell the run that is going something, before its next step."""
-    service.send(await service.session(id, user), body.input)
+    await service.send(await service.session(id, user), body.input)
 
 
 @router.get("/sessions/{id}/approvals")
@@ -107,31 +106,35 @@ async def decide(
 ) -> Any:
     """Approve or deny a call. The last decision resumes the run."""
     session = await service.session(id, user)
-    if run := await service.decide(session, call_id, body):
-        return await service.reply(run, body.reply)
-    return shapes.RunState(
-        id=None, session_id=id, status="paused", pending=await session.apending()
-    )
+    if resumed := await service.decide(session, call_id, body):
+        return await service.reply(resumed[0], body.reply, resumed[1])
+    run = await session.alatest_run()
+    assert run is not None
+    return shapes.AsciiJSON(await service.state(run))
 
 
 @router.get("/runs/{id}", response_model=shapes.RunState)
 async def show_run(service: Served, user: User, id: str) -> Response:
     """Its status, and its outcome once it has one."""
-    return shapes.AsciiJSON(service.state(service.run(id, user)))
+    return shapes.AsciiJSON(await service.state(await service.run(id, user)))
 
 
 @router.get("/runs/{id}/events")
 async def run_events(
     service: Served, user: User, id: str, last_event_id: Annotated[int, Header(ge=0)] = 0
 ) -> Response:
-    """Server-sent events, from the one after `Last-Event-ID`."""
-    return service.events(service.run(id, user), last_event_id)
+    """Server-sent events, from the one after `Last-Event-ID`. After the `end`, it is a 204."""
+    run = await service.run(id, user)
+    has_stopped = await run.astatus() not in ("running", "interrupted")
+    if has_stopped and last_event_id >= max(await run.alast_sequence(), 1):
+        return Response(status_code=204)
+    return service.events(run, last_event_id)
 
 
 @router.post("/runs/{id}/cancel", response_model=shapes.RunState)
 async def cancel_run(service: Served, user: User, id: str) -> Response:
     """Stop it."""
-    (run := service.run(id, user)).cancel()
+    await (run := await service.run(id, user)).acancel()
     return await service.reply(run, "wait")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 from collections.abc import AsyncIterator, Collection
 from typing import Annotated, Any
@@ -11,16 +12,19 @@ from starlette.requests import HTTPConnection
 from starlette.responses import Response, StreamingResponse
 
 from fairlib.agents.agent import Agent
+from fairlib.agents.public_run import Run
 from fairlib.agents.session import Session
+from fairlib.agents.state import signature
 from fairlib.apps.api import shapes
 from fairlib.apps.guard import USER
-from fairlib.apps.runs import LiveRun, Runs
-from fairlib.core.errors import SessionConflictError
+from fairlib.apps.runs import Runs, failure_of, going_in
+from fairlib.core.errors import ConfigurationError, InputError, SessionConflictError
 from fairlib.core.sharing import sharing_among
 from fairlib.security.masking import Masker
 from fairlib.tools.results import json_ready
 
 KEEP_ALIVE_SECONDS = 15
+_RETRY_SECONDS = 0.02
 
 
 def event_stream(lines: AsyncIterator[str], **headers: str) -> StreamingResponse:
@@ -28,11 +32,19 @@ def event_stream(lines: AsyncIterator[str], **headers: str) -> StreamingResponse
     return StreamingResponse(lines, media_type="text/event-stream", headers=unbuffered)
 
 
+def _service_name(agent: Agent) -> str:
+    """Servers of other agents may use the same store, and must not take over these runs."""
+    instructions = agent.instructions if isinstance(agent.instructions, str) else None
+    modules = [module.name for module in agent.modules]
+    return f"serve {signature(sorted(agent.tools.get_all_tools()), modules, instructions)}"
+
+
 class Service:
     def __init__(self, agent: Agent, users: Collection[str]) -> None:
         self.agent = agent
         limits = agent.config.server
-        self.runs = Runs(limits.max_runs, sharing_among(users, limits.writable_project))
+        sharing = sharing_among(users, limits.writable_project)
+        self.runs = Runs([agent], limits.max_runs, sharing, _service_name(agent))
         self.masker = Masker(config=agent.config)
 
     async def session(self, id: str, user: str | None) -> Session:
@@ -40,20 +52,21 @@ class Service:
             raise HTTPException(404, "You have no session with this id.")
         return self.agent.session(id, user=user)
 
-    def run(self, id: str, user: str | None) -> LiveRun:
-        if (run := self.runs.find(id, user)) is None:
-            raise HTTPException(
-                404, "No recent run of yours has this id: its session has the outcome."
-            )
-        return run
+    async def run(self, id: str, user: str | None) -> Run:
+        try:
+            return await self.agent.aget_run(id, user)
+        except (InputError, ConfigurationError):  # the second is for an id that is too long
+            raise HTTPException(404, "You have no run with this id.") from None
 
-    def require_idle(self, session: Session) -> None:
-        if self.runs.active_in(session):
+    async def require_idle(self, session: Session) -> None:
+        if await going_in(session):
             raise SessionConflictError("This session has a run: wait for it, or cancel it.")
 
-    async def decide(self, session: Session, call_id: str, answer: shapes.Answer) -> LiveRun | None:
-        """The last decision resumes the run."""
-        self.require_idle(session)
+    async def decide(
+        self, session: Session, call_id: str, answer: shapes.Answer
+    ) -> tuple[Run, int] | None:
+        """The last decision resumes the run. Its new events follow the number."""
+        await self.require_idle(session)
         if call_id not in [request.call_id for request in await session.apending()]:
             raise HTTPException(404, "No call with this id waits for approval.")
         await session.adecide(
@@ -65,38 +78,44 @@ class Service:
         )
         if await session.apending():
             return None
-        return self.runs.active_in(session) or self.runs.start(session, None)
+        while True:
+            if run := await going_in(session):  # another decision came at the same time
+                return run, await run.alast_sequence()
+            try:
+                return await self.runs.resume(session)
+            except SessionConflictError:
+                await asyncio.sleep(_RETRY_SECONDS)
 
-    def send(self, session: Session, text: str) -> None:
-        if not session.send(text):
+    async def send(self, session: Session, text: str) -> None:
+        if not await session.asend(text):
             raise SessionConflictError(
                 "This session has no run that can take a message: start one."
             )
 
-    def state(self, run: LiveRun) -> dict[str, Any]:
-        return dict(json_ready(shapes.state_of(run, self.masker)))
+    async def state(self, run: Run) -> dict[str, Any]:
+        return dict(json_ready(await shapes.state_of(run, self.masker)))
 
-    async def reply(self, run: LiveRun, how: str) -> Response:
+    async def reply(self, run: Run, how: str, after: int = 0) -> Response:
         if how == "stream":
-            return self.events(run, 0)
+            return self.events(run, after)
         if how == "wait":
-            await run.wait()
-        return shapes.AsciiJSON(self.state(run), 202 if how == "background" else 200)
+            await failure_of(run)
+        return shapes.AsciiJSON(await self.state(run), 202 if how == "background" else 200)
 
-    def events(self, run: LiveRun, after: int) -> Response:
-        """The last is `end`, with the run's state. A reader who has had that gets 204."""
-        if run.status != "running" and after > run.count:
-            return Response(status_code=204)
+    def events(self, run: Run, after: int) -> Response:
+        """The last is `end`, with the run's state."""
 
         def line(number: int, data: dict[str, Any]) -> str:
             return f"id: {number}\nevent: {data['type']}\ndata: {json.dumps(data)}\n\n"
 
         async def lines() -> AsyncIterator[str]:
-            async for batch in run.batches(after, KEEP_ALIVE_SECONDS):
-                yield (
-                    "".join(line(n, shapes.event_data(e, self.masker)) for n, e in batch) or ":\n\n"
-                )
-            yield line(run.count + 1, {"type": "end", **self.state(run)})
+            last = after
+            async for batch in run.abatches(after, KEEP_ALIVE_SECONDS):
+                last = batch[-1].sequence if batch else last
+                sent = (line(e.sequence, shapes.event_data(e, self.masker)) for e in batch)
+                yield "".join(sent) or ":\n\n"
+            # A stop leaves the next number free for this.
+            yield line(last + 1, {"type": "end", **await self.state(run)})
 
         return event_stream(lines(), **{"x-run-id": run.id})
 

@@ -9,11 +9,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import JSONResponse
 
+from fairlib.agents.public_run import Run
 from fairlib.agents.tracing import TraceEventRecord
 from fairlib.apps.knowing import sources_as_json
-from fairlib.apps.runs import LiveRun
 from fairlib.apps.view import error_text
-from fairlib.core.events import AgentEvent, ModelStreamChunkEvent
+from fairlib.core.events import AgentEvent, CitationVerificationEvent, ModelStreamChunkEvent
 from fairlib.core.message import Usage
 from fairlib.core.types import ApprovalRequest
 from fairlib.security.masking import Masker
@@ -75,7 +75,7 @@ class SessionDetail(SessionSummary):
 
 
 class RunState(BaseModel):
-    id: str | None
+    id: str
     session_id: str
     status: str
     output: Any = None
@@ -86,13 +86,23 @@ class RunState(BaseModel):
     citations: list[dict[str, Any]] = []
 
 
-def state_of(run: LiveRun, masker: Masker) -> RunState:
-    cited = sources_as_json(run.citations, run.result.sources if run.result else ())
-    state = RunState(id=run.id, session_id=run.session_id, status=run.status, **cited)
-    if result := run.result:
-        state.output, state.pending, state.usage = result.output, result.pending, result.usage
-    state.error = error_text(run.error, masker) if run.error else None
-    return state
+async def state_of(run: Run, masker: Masker) -> RunState:
+    status = await run.astatus()
+    state = RunState(id=run.id, session_id=run.session_id, status=status)
+    if status in ("running", "interrupted"):
+        return state
+    try:
+        result = await run.aresult()
+    except Exception as error:
+        state.error = error_text(error, masker)
+        return state
+    state.output, state.pending, state.usage = result.output, result.pending, result.usage
+    report = None
+    if not result.pending:
+        async for batch in run.abatches():
+            checks = (e for e in reversed(batch) if isinstance(e, CitationVerificationEvent))
+            report = next((e.report for e in checks if not e.agent_name), report)
+    return state.model_copy(update=sources_as_json(report, result.sources))
 
 
 def event_data(event: AgentEvent, masker: Masker) -> dict[str, Any]:

@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, HTTPException, WebSocket, WebSocketDisconnect
 from pydantic import Field, TypeAdapter, ValidationError
 
+from fairlib.agents.public_run import Run
 from fairlib.agents.session import Session
 from fairlib.apps.api import shapes
 from fairlib.apps.api.service import Served, Service, User
-from fairlib.apps.runs import LiveRun
+from fairlib.apps.runs import going_in
 from fairlib.apps.view import error_text
 from fairlib.core.errors import FairlibError
 from fairlib.core.interfaces.tools import explain_invalid
@@ -39,15 +40,18 @@ _COMMAND: TypeAdapter[Any] = TypeAdapter(
 )
 
 
-async def _obey(service: Service, session: Session, command: Any) -> LiveRun | None:
+async def _obey(service: Service, session: Session, command: Any) -> tuple[Run, int] | None:
+    """The run that it starts or resumes, and the number that its new events follow."""
     if isinstance(command, _Decide):
         return await service.decide(session, command.call_id, command)
-    if command.type in ("run", "resume"):
-        return service.runs.start(session, getattr(command, "input", None))
+    if command.type == "run":
+        return await service.runs.start(session, command.input), 0
+    if command.type == "resume":
+        return await service.runs.resume(session)
     if isinstance(command, _Say):
-        service.send(session, command.input)
-    elif run := service.runs.active_in(session):
-        run.cancel()
+        await service.send(session, command.input)
+    elif run := await going_in(session):
+        await run.acancel()
     return None
 
 
@@ -66,25 +70,25 @@ async def converse(socket: WebSocket, service: Served, user: User, id: shapes.Se
         await socket.close(_NOT_FOUND, error.detail)
         return
 
-    async def relay(run: LiveRun | None, before: asyncio.Task[None] | None) -> None:
+    async def relay(run: Run | None, after: int, before: asyncio.Task[None] | None) -> None:
         if before:
             await before
         if run:
-            async for batch in run.batches():
-                for number, event in batch:
-                    await socket.send_text(
-                        json.dumps({"id": number, **shapes.event_data(event, service.masker)})
-                    )
-            await socket.send_text(json.dumps({"type": "end", **service.state(run)}))
+            async for event in run.aevents(max(after, sent.get(run.id, 0))):
+                data = {"id": event.sequence, **shapes.event_data(event, service.masker)}
+                await socket.send_text(json.dumps(data))
+                sent[run.id] = event.sequence
+            await socket.send_text(json.dumps({"type": "end", **await service.state(run)}))
 
-    relaying = asyncio.create_task(relay(service.runs.active_in(session), None))
+    sent: dict[str, int] = {}
+    relaying = asyncio.create_task(relay(await going_in(session), 0, None))
     try:
         with contextlib.suppress(WebSocketDisconnect):
             while (frame := await socket.receive())["type"] == "websocket.receive":
                 try:
                     command = _COMMAND.validate_json(frame.get("text") or frame.get("bytes") or "")
-                    if run := await _obey(service, session, command):
-                        relaying = asyncio.create_task(relay(run, relaying))
+                    if started := await _obey(service, session, command):
+                        relaying = asyncio.create_task(relay(*started, relaying))
                 except (ValidationError, FairlibError, HTTPException) as error:
                     why = _why(error, service)
                     await socket.send_text(json.dumps({"type": "error", "message": why}))

@@ -16,11 +16,12 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import RichLog, Static
 
 from fairlib.agents.agent import Agent
+from fairlib.agents.public_run import Run
 from fairlib.apps.choice import Choice
 from fairlib.apps.commands import Conversation, model_name
 from fairlib.apps.monitoring import monitoring
 from fairlib.apps.presets import build_agent
-from fairlib.apps.runs import LiveRun, Runs
+from fairlib.apps.runs import failure_of
 from fairlib.apps.tui.draft import Draft
 from fairlib.apps.tui.screens import ApprovalScreen, QuestionScreen, SetupScreen, plain
 from fairlib.apps.tui.turns import TurnWidget, detail_of
@@ -54,8 +55,7 @@ class ChatApp(App[None]):
         self.crash: Exception | None = None
         self.agent_for = functools.partial(build_agent, asker=self._ask_user, stored=True)
         self._opening = (choice, session_id, first, verbose)
-        self._runs = Runs(1)
-        self._run_now: LiveRun | None = None
+        self._run_now: Run | None = None
         self._closing_parts = contextlib.AsyncExitStack()
         self._chat = VerticalScroll(id="chat", can_focus=False)
         self._detail = Static()
@@ -76,7 +76,8 @@ class ChatApp(App[None]):
         self._begin()
 
     async def on_unmount(self) -> None:
-        await self._runs.suspend_all()
+        if self._run_now:
+            await self._run_now.asuspend(now=True)
         await self._closing_parts.aclose()
 
     def _handle_exception(self, error: Exception) -> None:
@@ -134,7 +135,7 @@ class ChatApp(App[None]):
             if self._run_now and text.startswith(("/clear", "/model ", "/sessions ")):
                 said: str | None = "Stop the run first, with Esc."
             elif (said := await conversation.command(text)) is None and self._run_now:
-                said = "It gets this before its next step." if before.send(text) else None
+                said = "It gets this before its next step." if await before.asend(text) else None
         except FairlibError as error:
             said = f"Error: {error}"
         if conversation.session.id != before.id:
@@ -143,7 +144,7 @@ class ChatApp(App[None]):
             await self._add(TurnView(text, notice=said))
         else:
             if self._run_now:
-                await self._run_now.wait()
+                await failure_of(self._run_now)
             await self._converse(await self._add(TurnView(text)), text)
         await self._refresh_panes()
 
@@ -172,27 +173,31 @@ class ChatApp(App[None]):
                         request.call_id, approve=answer != "deny", remember=answer == "always"
                     )
                 turn.pending = ()
-                await self._follow(self._runs.start(session, prompt), widget)
+                if prompt is not None:
+                    await self._follow(await session.astart(prompt), 0, widget)
+                elif run := await session.alatest_run():
+                    after = await run.alast_sequence()
+                    await self._follow(await run.aresume(), after, widget)
                 prompt = None
         except FairlibError as error:
             turn.fail(error, Masker(config=self.conversation.agent.config))
         await widget.show()
 
-    async def _follow(self, run: LiveRun, widget: TurnWidget) -> None:
+    async def _follow(self, run: Run, after: int, widget: TurnWidget) -> None:
         self._run_now = run
         self._status.update(
             plain("Working. Esc stops it, and a message reaches it before its next step.")
         )
-        async for batch in run.batches():
-            for _, event in batch:
+        async for batch in run.abatches(after):
+            for event in batch:
                 widget.turn.take(event)
             await widget.show()
             self._detail.update(detail_of(widget.turn))
             await asyncio.sleep(_SECONDS_BETWEEN_UPDATES)
-        await run.wait()
+        error = await failure_of(run)
         self._run_now = None if self._run_now is run else self._run_now
-        if run.error:
-            widget.turn.fail(run.error, Masker(config=self.conversation.agent.config))
+        if error:
+            widget.turn.fail(error, Masker(config=self.conversation.agent.config))
 
     async def _refresh_panes(self) -> None:
         conversation = self.conversation

@@ -163,7 +163,7 @@ class _Page:
         return decide
 
     async def _stop(self, request: gr.Request) -> None:
-        self._visit(request).stop()
+        await self._visit(request).stop()
 
     async def _open(self, id: str | None, request: gr.Request) -> dict[Any, Any]:
         conversation = (visit := self._visit(request)).conversation
@@ -225,7 +225,8 @@ def create_page(choice: Choice, tokens: Mapping[str, str]) -> Any:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         async with monitoring(site.first, site.trigger_lines.append):
             yield
-        await site.runs.suspend_all()
+        for agent in site.agents.values():  # before the store that they share is closed
+            await agent.asuspend_runs()
         for agent in reversed(site.agents.values()):
             await agent.aclose()
 

@@ -13,7 +13,7 @@ from fairlib.agents.agent import Agent
 from fairlib.apps.choice import Choice
 from fairlib.apps.commands import Conversation, model_name
 from fairlib.apps.presets import build_agent, module_names, offers
-from fairlib.apps.runs import Runs
+from fairlib.apps.runs import Runs, failure_of, going_in
 from fairlib.apps.uploading import takes_uploads, uploads_of
 from fairlib.apps.view import TurnView, turns_in
 from fairlib.core.errors import FairlibError, InputError
@@ -38,7 +38,9 @@ class Site:
         self.first = build_agent(choice, stored=True)
         self.agents = {choice: self.first}
         limits = self.first.config.server
-        self.runs = Runs(limits.max_runs, sharing_among(users, limits.writable_project))
+        self.runs = Runs(
+            self.agents.values(), limits.max_runs, sharing_among(users, limits.writable_project)
+        )
         self.masker = Masker(config=self.first.config)
         self.trigger_lines: deque[str] = deque(maxlen=_TRIGGER_LINES)
         self.model = choice.model or model_name(self.first)
@@ -114,7 +116,7 @@ class Visit:
                 if conversation.session.id != before:
                     await self.reload()
                 self.say(said, text)
-            elif conversation.session.send(text):
+            elif await conversation.session.asend(text):
                 self.say("It gets this before its next step.", text)
             else:
                 self.latest.pending = ()
@@ -126,19 +128,23 @@ class Visit:
         yield
 
     async def _follow(self, turn: TurnView, prompt: str | None) -> AsyncIterator[None]:
+        runs, session = self.site.runs, self.conversation.session
         try:
-            run = self.site.runs.start(self.conversation.session, prompt)
+            run, after = (
+                await runs.resume(session)
+                if prompt is None
+                else (await runs.start(session, prompt), 0)
+            )
         except FairlibError as error:
             self._fail(turn, error)
             return
-        async for batch in run.batches():
-            for _, event in batch:
+        async for batch in run.abatches(after):
+            for event in batch:
                 turn.take(event)
             yield
             await asyncio.sleep(_SECONDS_BETWEEN_UPDATES)
-        await run.wait()
-        if run.error:
-            self._fail(turn, run.error)
+        if failure := await failure_of(run):
+            self._fail(turn, failure)
 
     async def decide(self, call_id: str, approve: bool, remember: bool) -> AsyncIterator[None]:
         """`call_id` is the one on the screen, so that a double click cannot approve the next."""
@@ -155,9 +161,9 @@ class Visit:
                 self._fail(turn, error)
         yield
 
-    def stop(self) -> None:
-        if run := self.site.runs.active_in(self.conversation.session):
-            run.cancel()
+    async def stop(self) -> None:
+        if run := await going_in(self.conversation.session):
+            await run.acancel()
 
     async def reload(self) -> None:
         session = self.conversation.session

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from abc import ABC, abstractmethod
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from fairlib.core.errors import StoreError
-from fairlib.core.ids import OF_A_CALL
+from fairlib.core.ids import is_nested
+from fairlib.core.interfaces.runs import RunStore
+from fairlib.core.interfaces.runs import SessionKey as SessionKey
 from fairlib.core.records import Record
-
-
-class SessionKey(NamedTuple):
-    user: str | None
-    id: str
 
 
 class SessionInfo(NamedTuple):
@@ -34,7 +32,7 @@ class SessionInfo(NamedTuple):
 
     @property
     def is_nested(self) -> bool:
-        return any(map(OF_A_CALL.match, self.id.split("/")[1:]))
+        return is_nested(self.id)
 
 
 class AbstractStore(ABC):
@@ -72,6 +70,11 @@ class AbstractStore(ABC):
 
     async def erase_traces(self, key: SessionKey) -> None:  # noqa: B027
         """A session is being deleted, and its records are replaced: leave no copy of them."""
+
+    @functools.cached_property
+    def runs(self) -> RunStore:
+        """By default, only this process can find a run by its id, read it or steer it."""
+        return RunStore()
 
     @property
     def files(self) -> list[Path]:

@@ -1,0 +1,335 @@
+"""A run: one input to its end, across pauses, crashes and processes, under one id."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+from fairlib.agents.attempt import Attempt, cancelled, interrupted
+from fairlib.agents.inbox import check_room
+from fairlib.agents.setup import Approver
+from fairlib.agents.state import Turn
+from fairlib.agents.turn import result_of
+from fairlib.core.errors import InputError, rebuild_error
+from fairlib.core.event_feed import EventFeed
+from fairlib.core.events import AgentEvent, RunFinishedEvent
+from fairlib.core.interfaces.runs import RunInfo, Signal
+from fairlib.core.sync import iter_sync, run_sync
+from fairlib.core.typed import type_of_schema
+from fairlib.core.types import ApprovalRequest, Result
+
+if TYPE_CHECKING:
+    from fairlib.agents.session import Session
+
+RunStatus = Literal["running", "paused", "interrupted", "answered", "failed", "cancelled"]
+_POLL_SECONDS = 0.05
+# How long a reader waits for a service to take over a run whose process has gone.
+_TAKEOVER_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class RunArguments:
+    """What a run is given that its log cannot hold."""
+
+    output: Any = None
+    deps: Any = None
+    options: Any = None
+    approver: Approver | None = None
+    stream: bool = False
+    on_event: Callable[[AgentEvent], Any] | None = None
+    service: str | None = None
+
+
+class Run:
+    """Made by `session.start()` and `agent.get_run()`. Any process on the store can do all of this.
+
+    ```python
+    run = await session.astart("Refund order 7.")
+    async for event in run.aevents():
+        print(event)
+    result = await run.aresult()
+    ```
+    """
+
+    def __init__(
+        self, session: Session, id: str, arguments: RunArguments, attempt: Attempt | None = None
+    ) -> None:
+        self.id = id
+        self.session = session
+        self.session_id, self.user = session.id, session.user
+        self._arguments = arguments
+        self._attempt = attempt
+        self._log = session._log
+        self._runs = session._log.store.runs
+
+    def __repr__(self) -> str:
+        return f"Run({self.id!r}, session_id={self.session_id!r})"
+
+    @property
+    def is_here(self) -> bool:
+        """Whether its agent is working on it in this process now."""
+        attempt = self._going_here()
+        return attempt is not None and attempt.left_at is None
+
+    def _going_here(self) -> Attempt | None:
+        for attempt in self.session._attempts():
+            if attempt.run_id == self.id and attempt.opened:
+                self._attempt = attempt
+                return attempt
+        return None
+
+    async def _info(self) -> RunInfo:
+        info = await self._runs.find(self.user, self.id)
+        return (
+            info if info and info.key == self._log.key else RunInfo(self._log.key, self.id, False)
+        )
+
+    async def _state(self) -> Turn:
+        if (state := await self._log.find_run(self.id)) is None:
+            raise InputError(f"The run {self.id!r} is gone: its session was deleted.")
+        return state
+
+    async def astatus(self) -> RunStatus:
+        """`interrupted` is a run that was suspended, or whose process died."""
+        if self.is_here or (await self._info()).is_going:
+            return "running"
+        state = await self._state()
+        if state.end:
+            return state.end.status
+        if state is not self._log.state.turn:  # a new message took its place
+            return "cancelled"
+        is_waiting = any(
+            call.call_id in state.suspended and (state.pending or call.call_id not in state.started)
+            for call in state.open_calls
+        )
+        return "paused" if is_waiting else "interrupted"
+
+    def status(self) -> RunStatus:
+        return run_sync(self.astatus())
+
+    async def alast_sequence(self) -> int:
+        """The number that the events of its present or next stretch follow."""
+        return (await self._info()).sequence
+
+    def last_sequence(self) -> int:
+        return run_sync(self.alast_sequence())
+
+    def _feed_for(self, after: int) -> EventFeed | None:
+        """The events in this process's memory, if they go on from `after`."""
+        opened = self._runs.open_in(self._log.key)
+        for run in (self._attempt and self._attempt.opened, opened):
+            if run and run.id == self.id and after >= run.feed.start:
+                feed = run.feed
+                if not feed.has_ended or feed.after(after):
+                    return feed
+        return None
+
+    async def abatches(
+        self, after: int = 0, patience: float | None = None
+    ) -> AsyncIterator[list[AgentEvent]]:
+        """The same as `aevents`, in lists of all that is new: for a reader that draws or sends.
+
+        A list is empty after `patience` seconds without an event.
+        """
+        orphaned_at, is_last_look, heard_at = None, False, time.monotonic()
+        while True:
+            if feed := self._feed_for(after):
+                async for batch in feed.batches(after, patience):
+                    after = batch[-1].sequence if batch else after
+                    yield batch
+            if batch := await self._runs.events(self._log.key, self.id, after, self.session._codec):
+                after, heard_at = batch[-1].sequence, time.monotonic()
+                yield [await self._completed(event) for event in batch]
+                continue
+            opened = self._runs.open_in(self._log.key)
+            if opened and opened.id == self.id and not opened.feed.has_ended:
+                after, is_last_look = max(after, opened.feed.start), False
+                continue
+            if is_last_look:
+                return
+            info = await self._info()
+            orphaned_at = None if info.is_going else orphaned_at or time.monotonic()
+            is_due = info.service and time.monotonic() - (orphaned_at or 0) < _TAKEOVER_SECONDS
+            if info.is_going or is_due:
+                if patience is not None and time.monotonic() - heard_at > patience:
+                    heard_at = time.monotonic()
+                    yield []
+                await asyncio.sleep(_POLL_SECONDS)
+            else:
+                is_last_look = True  # its last events are stored before it is closed
+
+    async def _completed(self, event: AgentEvent) -> AgentEvent:
+        """A stored result has no messages, and its output has lost its type."""
+        is_own = isinstance(event, RunFinishedEvent) and event.run_id == self.id
+        if is_own and isinstance(event, RunFinishedEvent) and event.result.session is None:
+            result = replace(event.result, session=self.session)
+            return replace(
+                event, result=result if result.pending else self._result(await self._state())
+            )
+        return event
+
+    async def aevents(self, after: int = 0) -> AsyncIterator[AgentEvent]:
+        """Those whose `sequence` is above `after`, until it stops. Leaving does not cancel it."""
+        async for batch in self.abatches(after):
+            for event in batch:
+                yield event
+
+    def events(self, after: int = 0) -> Iterator[AgentEvent]:
+        return iter_sync(self.aevents(after))
+
+    async def _wait(self, *, for_takeover: bool) -> None:
+        orphaned_at = None
+        while True:
+            if attempt := self._going_here():
+                await asyncio.wrap_future(attempt.ended)
+            info = await self._info()
+            orphaned_at = None if info.is_going else orphaned_at or time.monotonic()
+            is_due = info.service and time.monotonic() - (orphaned_at or 0) < _TAKEOVER_SECONDS
+            if not (info.is_going or (for_takeover and is_due and not attempt)):
+                return
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def aresult(self) -> Result[Any]:
+        """Waits until it stops. A pause is `pending`, and a failure or a cancel is raised.
+
+        Without its `output` type, as in another process, a typed answer is JSON data.
+        """
+        await self._wait(for_takeover=True)
+        state, attempt = await self._state(), self._attempt
+        is_own = attempt and attempt.error and attempt.left_at is not None
+        if attempt and is_own and attempt.left_at == self._log.position:
+            return attempt.outcome()
+        status = await self.astatus()
+        if status == "running":  # it was resumed meanwhile
+            return await self.aresult()
+        if status == "failed" and state.end:
+            raise rebuild_error(state.end.error_type, state.end.error or "The run failed.")
+        if status in ("cancelled", "interrupted"):
+            raise cancelled() if status == "cancelled" else interrupted()
+        if attempt and attempt.result and attempt.left_at == self._log.position:
+            return attempt.result
+        return self._result(state)
+
+    def _result(self, state: Turn) -> Result[Any]:
+        output = self._arguments.output
+        if output is None and state.output_schema:
+            # Its own type has accepted the answer, and may be more lenient than its schema.
+            for output in (type_of_schema(state.output_schema), Any):
+                with contextlib.suppress(InputError):
+                    return replace(result_of(state, output, self.session_id), session=self.session)
+        return replace(result_of(state, output, self.session_id), session=self.session)
+
+    def result(self) -> Result[Any]:
+        return run_sync(self.aresult())
+
+    async def asend(self, text: str) -> bool:
+        """Tell it something before its next step, also while it waits. False once it has ended."""
+        text = self.session._question(text).content
+        if await self.astatus() not in ("running", "paused", "interrupted"):
+            return False
+        check_room(len(await self._runs.messages(self._log.key)))
+        return await self._runs.send(self._log.key, text, self.id)
+
+    def send(self, text: str) -> bool:
+        return run_sync(self.asend(text))
+
+    async def _stop(self, signal: Signal) -> None:
+        await self._runs.signal(self._log.key, self.id, signal)
+        await self._wait(for_takeover=False)
+
+    async def acancel(self) -> None:
+        """Returns once it has stopped. What waits for approval is denied."""
+        while (status := await self.astatus()) in ("running", "paused", "interrupted"):
+            if status == "running":
+                await self._stop("cancel")
+                continue
+            self._attempt = attempt = self.session._launch(
+                None, self._arguments, self.id, seen_at=self._log.position, cancels=True
+            )
+            await asyncio.wrap_future(attempt.ended)
+            if attempt.error and await self.astatus() == status:
+                raise attempt.error
+
+    def cancel(self) -> None:
+        if not self._signalled_from_inside("cancel"):
+            run_sync(self.acancel())
+
+    async def asuspend(self, *, now: bool = False) -> None:
+        """Stop it so that it can be resumed, once no write is in progress.
+
+        With `now`, such a write is not waited for, and its outcome is unknown.
+        """
+        await self._stop("suspend now" if now else "suspend")
+
+    def suspend(self, *, now: bool = False) -> None:
+        if not self._signalled_from_inside("suspend now" if now else "suspend"):
+            run_sync(self.asuspend(now=now))
+
+    def _signalled_from_inside(self, signal: Signal) -> bool:
+        """A subscriber or a tool of this run cannot wait for it to stop."""
+        attempt = self._going_here()
+        if attempt is None or not (
+            self._log.is_held_above or attempt.task.get_loop() is asyncio._get_running_loop()
+        ):
+            return False
+        attempt.signal(signal)
+        return True
+
+    async def apending(self) -> list[ApprovalRequest]:
+        state = await self._state()
+        return state.pending if state is self._log.state.turn else []
+
+    def pending(self) -> list[ApprovalRequest]:
+        return run_sync(self.apending())
+
+    async def adecide(
+        self,
+        call_id: str,
+        *,
+        approve: bool,
+        reason: str | None = None,
+        by: str | None = None,
+        remember: bool = False,
+    ) -> None:
+        """Record the answer to one pending request. `aresume` then goes on."""
+        if await self._state() is not self._log.state.turn:
+            raise InputError(f"Call {call_id!r} is not pending: the session has gone on.")
+        await self.session.adecide(
+            call_id, approve=approve, reason=reason, by=by, remember=remember
+        )
+
+    def decide(
+        self,
+        call_id: str,
+        *,
+        approve: bool,
+        reason: str | None = None,
+        by: str | None = None,
+        remember: bool = False,
+    ) -> None:
+        run_sync(self.adecide(call_id, approve=approve, reason=reason, by=by, remember=remember))
+
+    async def aresume(self, output: Any = None, deps: Any = None, **more: Any) -> Run:
+        """Go on with it in this process, unless it is going or has its answer.
+
+        `more` are the other keywords of `astart` that this process wants it to have.
+        """
+        given = {"output": output, "deps": deps, **more}
+        self._arguments = replace(
+            self._arguments, **{k: v for k, v in given.items() if v is not None}
+        )
+        if await self.astatus() in ("running", "answered"):
+            return self
+        if await self._state() is not self._log.state.turn:
+            raise InputError(f"The run {self.id!r} cannot be resumed: its session has gone on.")
+        attempt = self.session._launch(None, self._arguments, self.id, seen_at=self._log.position)
+        await self.session._begun(attempt)
+        self._attempt = attempt
+        return self
+
+    def resume(self, output: Any = None, deps: Any = None, **more: Any) -> Run:
+        return run_sync(self.aresume(output, deps, **more))

@@ -1,0 +1,187 @@
+"""What a store keeps of runs beside their records: their ids, their events, and commands to them.
+
+The records stay the only truth about a run. This is how others find it, read it and reach it.
+"""
+
+from __future__ import annotations
+
+import secrets
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol
+
+from fairlib.core.event_feed import EventFeed, events_after
+from fairlib.core.events import AgentEvent
+
+# `sealed` is a run that is writing its answer, and `stopped` one that waits to be resumed.
+Phase = Literal["open", "sealed", "stopped", "ended"]
+Signal = Literal["message", "cancel", "suspend", "suspend now"]
+# More than one stretch of a run can number, so that a takeover repeats no number that was lost.
+TAKEOVER_GAP = 100_000_000
+_EVENTS_OF_ENDED_RUNS = 20_000
+
+
+class SessionKey(NamedTuple):
+    user: str | None
+    id: str
+
+
+class RunInfo(NamedTuple):
+    """`sequence` is the number that its next events follow, as of its last start or stop.
+
+    A run that has a `service` and is not going is one that the service should take over.
+    """
+
+    key: SessionKey
+    id: str
+    is_going: bool
+    sequence: int = 0
+    service: str | None = None
+
+
+class SentMessage(NamedTuple):
+    id: str
+    text: str
+
+    @classmethod
+    def of(cls, text: str) -> SentMessage:
+        return cls(secrets.token_hex(8), text)
+
+
+class EventCodec(Protocol):
+    def encode(self, events: Sequence[AgentEvent]) -> str: ...
+
+    def decode(self, text: str) -> list[AgentEvent]: ...
+
+
+@dataclass(eq=False)
+class OpenRun:
+    """A run that this process is working on, as the writer of its session with this `epoch`."""
+
+    key: SessionKey
+    id: str
+    epoch: int
+    service: str | None
+    codec: EventCodec
+    # Called on any thread.
+    on_signal: Callable[[Signal], None]
+    feed: EventFeed = field(default_factory=EventFeed)
+
+
+@dataclass(eq=False)
+class _Run:
+    key: SessionKey
+    phase: Phase = "open"
+    sequence: int = 0
+    events: list[AgentEvent] = field(default_factory=list)
+
+
+class RunStore:
+    """This one serves a single process. A store that processes share has a subclass."""
+
+    # Whether other processes may read its events, so that they are kept though nobody asked.
+    is_shared = False
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._open: dict[SessionKey, OpenRun] = {}
+        self._runs: dict[tuple[str | None, str], _Run] = {}
+        self._messages: dict[SessionKey, list[SentMessage]] = {}
+        self._with_events: dict[_Run, None] = {}
+        self._event_count = 0
+
+    def open_in(self, key: SessionKey) -> OpenRun | None:
+        """The session's run, if it is going in this process."""
+        return self._open.get(key)
+
+    def _signal_here(self, key: SessionKey, signal: Signal) -> None:
+        if run := self._open.get(key):
+            run.on_signal(signal)
+
+    async def open(self, run: OpenRun, *, keeps_events: bool) -> None:
+        """The run starts or resumes. This gives it its `feed`."""
+        with self._lock:
+            kept = self._runs.setdefault((run.key.user, run.id), _Run(run.key))
+            kept.key, kept.phase = run.key, "open"
+            run.feed = EventFeed(kept.sequence, keeps=keeps_events)
+            self._open[run.key] = run
+
+    async def close(
+        self, run: OpenRun, events: Sequence[AgentEvent], sequence: int, phase: Phase | None
+    ) -> None:
+        """`events` are all of this stretch. Without a `phase`, its service is to take it over."""
+        with self._lock:
+            del self._open[run.key]
+            kept = self._runs[run.key.user, run.id]
+            kept.phase, kept.sequence = phase or "stopped", sequence
+            if events:
+                kept.events += events
+                self._event_count += len(events)
+                self._with_events.pop(kept, None)
+                while self._event_count > _EVENTS_OF_ENDED_RUNS and self._with_events:
+                    self._drop_events(next(iter(self._with_events)))
+                self._with_events[kept] = None
+
+    def _drop_events(self, kept: _Run) -> None:
+        self._with_events.pop(kept, None)
+        self._event_count -= len(kept.events)
+        kept.events = []
+
+    async def find(self, user: str | None, run_id: str) -> RunInfo | None:
+        with self._lock:
+            kept = self._runs.get((user, run_id))
+            is_going = kept is not None and kept.phase in ("open", "sealed")
+            return RunInfo(kept.key, run_id, is_going, kept.sequence) if kept else None
+
+    async def events(
+        self, key: SessionKey, run_id: str, after: int, codec: EventCodec
+    ) -> list[AgentEvent]:
+        """Some of the stored events that follow `after`, and none only if there are none."""
+        with self._lock:
+            kept = self._runs.get((key.user, run_id))
+            return events_after(kept.events, after) if kept else []
+
+    async def send(self, key: SessionKey, text: str, run_id: str | None) -> bool:
+        """Leave a message for the session. With a `run_id`, only if that run can still read it."""
+        with self._lock:
+            kept = self._runs.get((key.user, run_id or ""))
+            if kept and kept.phase not in ("open", "stopped"):
+                return False
+            self._messages.setdefault(key, []).append(SentMessage.of(text))
+        self._signal_here(key, "message")
+        return True
+
+    async def signal(self, key: SessionKey, run_id: str, signal: Signal) -> None:
+        """It reaches the run only if that is going now."""
+        if (run := self._open.get(key)) and run.id == run_id:
+            run.on_signal(signal)
+
+    async def messages(self, key: SessionKey) -> list[SentMessage]:
+        with self._lock:
+            return list(self._messages.get(key, ()))
+
+    async def remove_message(self, key: SessionKey, message: SentMessage) -> None:
+        with self._lock:
+            if left := [other for other in self._messages.pop(key, ()) if other != message]:
+                self._messages[key] = left
+
+    async def seal(self, run: OpenRun) -> bool:
+        """Take no more messages. False, and it goes on taking them, while any is unread."""
+        with self._lock:
+            if is_empty := run.key not in self._messages:
+                self._runs[run.key.user, run.id].phase = "sealed"
+            return is_empty
+
+    async def orphans(self, service: str) -> list[RunInfo]:
+        """The service's runs whose process has died or shut down."""
+        return []
+
+    async def disown(self, run: RunInfo) -> None:
+        """It is an orphan no more: nothing of it is left to take over."""
+
+    async def erase(self, key: SessionKey) -> None:
+        with self._lock:
+            self._messages.pop(key, None)
+            for name in [name for name, kept in self._runs.items() if kept.key == key]:
+                self._drop_events(self._runs.pop(name))

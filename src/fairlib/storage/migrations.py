@@ -1,0 +1,68 @@
+"""Brings a store to the current format.
+
+Every step only adds, and can be repeated. The new version is written last, so a store whose
+migration was killed is still whole in its old format.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+import sqlalchemy as sql
+
+from fairlib.core.ids import is_nested
+from fairlib.storage.tables import as_column, metadata, records, runs, sessions, versions
+
+InsertNew = Callable[[sql.Table], Any]
+_ROWS_AT_ONCE = 500
+
+
+def stored_version(db: sql.Connection) -> int:
+    """0 for a new store."""
+    exists = sql.inspect(db).has_table(versions.name)
+    return (db.scalar(sql.select(sql.func.max(versions.c.version))) or 0) if exists else 0
+
+
+def _list_the_runs(db: sql.Connection, insert_new: InsertNew) -> None:
+    """Format 2 finds a run by its id. In format 1 that is only in its first record."""
+    start = '{"version": 1, "kind": "Input", "data": {"run_id": '
+    head = sql.func.substr(records.c.body, len(start) + 1, 500).label("head")
+    found = db.execute(
+        sql.select(records.c.session, records.c.time, sessions.c.name, head)
+        .join(sessions, sessions.c.id == records.c.session)
+        .where(records.c.status == "running", records.c.body.startswith(start, autoescape=True))
+    )
+    blank = {"epoch": 0, "phase": "stopped", "sequence": 0, "takeovers": 0}
+    rows = [
+        {
+            "session": row.session,
+            "name": as_column(json.loads(name[0])),
+            "opened": row.time,
+            **blank,
+        }
+        for row in found
+        if (name := re.match(r'"(?:[^"\\]|\\.)*"', row.head))
+        and not is_nested(json.loads(row.name))
+    ]
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        db.execute(insert_new(runs).values(rows[first : first + _ROWS_AT_ONCE]))
+
+
+# What fills the new tables of each format after the first.
+_STEPS: dict[int, Callable[[sql.Connection, InsertNew], None]] = {2: _list_the_runs}
+FORMAT_VERSION = max(_STEPS)
+
+
+def migrate(db: sql.Connection, insert_new: InsertNew) -> None:
+    found = stored_version(db)
+    metadata.create_all(db)
+    for index in (index for table in metadata.sorted_tables for index in table.indexes):
+        index.create(db, checkfirst=True)  # an earlier start may have died halfway
+    for version, step in _STEPS.items():
+        if 0 < found < version:
+            step(db, insert_new)
+    last = sql.update(versions) if found else insert_new(versions)
+    db.execute(last.values(version=FORMAT_VERSION))

@@ -1,0 +1,311 @@
+"""Runs in SQLite or PostgreSQL, which any process on the store can find, read and steer.
+
+One thread writes the events of this process's runs in batches, and looks for commands to them.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from typing import Any, TypeVar
+
+import sqlalchemy as sql
+
+from fairlib.core.errors import SessionConflictError, StoreError
+from fairlib.core.event_feed import EventFeed, events_after
+from fairlib.core.events import AgentEvent
+from fairlib.core.interfaces.runs import (
+    TAKEOVER_GAP,
+    EventCodec,
+    OpenRun,
+    Phase,
+    RunInfo,
+    RunStore,
+    SentMessage,
+    SessionKey,
+    Signal,
+)
+from fairlib.storage import holders
+from fairlib.storage.database import SqlDatabase
+from fairlib.storage.tables import as_column, commands, events, is_session, runs, sessions
+
+T = TypeVar("T")
+EVENT_SECONDS = 7 * 86_400
+# A run that kills its process would kill every process in turn.
+MAX_TAKEOVERS = 5
+_TAKEOVER_SECONDS = 86_400
+_BEAT_SECONDS = 0.05
+_EXPIRE_EVERY_SECONDS = 3_600
+_BATCHES_AT_ONCE = 200
+_GOING = ("open", "sealed")
+_log = logging.getLogger("fairlib")
+
+_session_of = (
+    sql.select(sessions.c.id)
+    .where(sessions.c.owner == sql.bindparam("owner_"), sessions.c.name == sql.bindparam("name_"))
+    .scalar_subquery()
+)
+_is_run = (runs.c.session == _session_of) & (runs.c.name == sql.bindparam("run_"))
+_is_ours = _is_run & (runs.c.epoch == sql.bindparam("epoch_"))
+_SET_PHASE = sql.update(runs).where(_is_ours).values(phase=sql.bindparam("phase_"))
+_CLOSE = _SET_PHASE.values(sequence=sql.bindparam("sequence_"), service=None, takeovers=0)
+_MESSAGES = (
+    sql.select(commands.c.body)
+    .where(commands.c.session == _session_of, commands.c.kind == "message")
+    .order_by(commands.c.id)
+)
+_COMMANDS = sql.select(commands.c.id, commands.c.session, commands.c.epoch, commands.c.kind).where(
+    commands.c.session.in_(sql.bindparam("sessions", expanding=True))
+)
+_EVENTS = (
+    sql.select(events.c.body)
+    .where(events.c.session == _session_of, events.c.run == sql.bindparam("run_"))
+    .where(events.c.last > sql.bindparam("after"))
+    .order_by(events.c.last)
+    .limit(_BATCHES_AT_ONCE)
+)
+
+
+def _named(key: SessionKey, run_id: str | None = None, **more: Any) -> dict[str, Any]:
+    names = {"owner_": key.user, "name_": key.id, "run_": run_id}
+    return {**{name: as_column(value) for name, value in names.items()}, **more}
+
+
+def _own(run: OpenRun, **more: Any) -> dict[str, Any]:
+    return _named(run.key, run.id, epoch_=run.epoch, **more)
+
+
+class _Writing:
+    """How far an open run's events are stored."""
+
+    def __init__(self, session: int, sequence: int) -> None:
+        self.session = session
+        self.stored = sequence
+
+
+class SqlRunStore(RunStore):
+    is_shared = True
+
+    def __init__(self, database: SqlDatabase, threads: Executor) -> None:
+        super().__init__()
+        self._db = database
+        self._threads = threads
+        self._writing: dict[OpenRun, _Writing] = {}
+        # A reader must never find a batch before the one that precedes it.
+        self._flushing = threading.Lock()
+        self._is_beating = False
+        self._next_expiry = 0.0
+        self._opened_at = time.time()
+        was_left = runs.c.phase.in_(_GOING)
+        given: dict[str, Any] = {name: sql.bindparam(f"{name}_") for name in ("epoch", "service")}
+        now = {**given, "phase": "open", "opened": database.now}
+        first = {"session": _session_of, "name": sql.bindparam("run_"), "sequence": 0}
+        again = {
+            "sequence": runs.c.sequence + sql.case((was_left, TAKEOVER_GAP), else_=0),
+            "takeovers": runs.c.takeovers + sql.case((was_left, 1), else_=0),
+        }
+        self._opening = (
+            database.insert(runs)
+            .values(**first, **now, takeovers=0)
+            .on_conflict_do_update(
+                index_elements=["session", "name"],
+                set_={**now, **again},
+                where=runs.c.epoch < given["epoch"],
+            )
+            .returning(runs.c.session, runs.c.sequence)
+        )
+        # With `returning`, many rows are one statement and so one commit.
+        self._adding = (
+            database.insert_new(events).values(time=database.now).returning(events.c.last)
+        )
+        held = (sessions.c.owner, sessions.c.holder, sessions.c.expires, database.now.label("now"))
+        self._listing = sql.select(
+            runs, *held, sessions.c.name.label("session_id"), sessions.c.epoch.label("held_epoch")
+        ).join(sessions, sessions.c.id == runs.c.session)
+        self._finding = self._listing.where(
+            sessions.c.owner == sql.bindparam("owner_"), runs.c.name == sql.bindparam("run_")
+        ).order_by(runs.c.opened.desc())
+
+    async def _do(self, work: Callable[..., T], *arguments: Any) -> T:
+        return await asyncio.shield(asyncio.wrap_future(self._threads.submit(work, *arguments)))
+
+    async def open(self, run: OpenRun, *, keeps_events: bool) -> None:
+        opened = await self._do(self._db.rows, self._opening, _own(run, service_=run.service))
+        if not opened:
+            raise SessionConflictError(f"Session {run.key.id!r} has passed to another writer.")
+        session, sequence = opened[0]
+        run.feed = EventFeed(sequence, keeps=keeps_events)
+        with self._lock:
+            self._open[run.key], self._writing[run] = run, _Writing(session, sequence)
+            if not self._is_beating:
+                self._is_beating = True
+                threading.Thread(target=self._beat, name="fairlib-runs", daemon=True).start()
+
+    def _beat(self) -> None:
+        took = 0.0
+        while True:
+            time.sleep(min(max(_BEAT_SECONDS, 2 * took), 1))  # under load, batches grow
+            with self._lock:
+                self._is_beating = bool(self._writing)
+                if not self._writing:
+                    return
+            began = time.monotonic()
+            try:
+                self._threads.submit(self._exchange).result()
+            except (StoreError, RuntimeError):  # the run's next append reports it, or Python exits
+                pass
+            except Exception:
+                _log.exception("The events of a run could not be stored")
+            took = time.monotonic() - began
+
+    def _exchange(self) -> None:
+        with self._lock:
+            writing = dict(self._writing)
+        by_session = {place.session: run for run, place in writing.items()}
+        for command in self._db.rows(_COMMANDS, {"sessions": list(by_session)}):
+            run = by_session[command.session]
+            if command.epoch in (None, run.epoch):
+                run.on_signal(command.kind)
+            if command.epoch is not None and command.epoch <= run.epoch:
+                self._db.rows(sql.delete(commands).where(commands.c.id == command.id))
+        with self._flushing:
+            self._flush(
+                [(run, place, run.feed.after(place.stored)) for run, place in writing.items()]
+            )
+        if time.monotonic() > self._next_expiry:
+            self._next_expiry = time.monotonic() + _EXPIRE_EVERY_SECONDS
+            self._db.rows(sql.delete(events).where(events.c.time < self._db.now - EVENT_SECONDS))
+
+    def _flush(self, batches: Sequence[tuple[OpenRun, _Writing, list[AgentEvent]]]) -> None:
+        batches = [batch for batch in batches if batch[2]]
+        rows = [
+            {
+                "session": place.session,
+                "run": as_column(run.id),
+                "last": new[-1].sequence,
+                "body": run.codec.encode(new),
+            }
+            for run, place, new in batches
+        ]
+        if rows:
+            self._db.rows(self._adding, rows)
+        for _, place, new in batches:
+            place.stored = new[-1].sequence
+
+    async def close(
+        self, run: OpenRun, events: Sequence[AgentEvent], sequence: int, phase: Phase | None
+    ) -> None:
+        def store() -> None:
+            """The events go first: once the run is closed, its readers look no further."""
+            with self._flushing:
+                self._flush([(run, place, events_after(events, place.stored))])
+            if phase:
+                self._db.rows(_CLOSE, _own(run, phase_=phase, sequence_=sequence))
+
+        with self._lock:
+            place = self._writing.pop(run)
+        try:
+            with contextlib.suppress(StoreError):  # it then counts as left by a crash
+                await self._do(store)
+        finally:
+            with self._lock:
+                if self._open.get(run.key) is run:
+                    del self._open[run.key]
+
+    def _info(self, row: Any) -> RunInfo:
+        is_going = row.phase in _GOING and row.epoch == row.held_epoch and holders.is_held(row)
+        key = SessionKey(json.loads(row.owner), json.loads(row.session_id))
+        # One server that starts again on its own file leaves that choice to its clients.
+        since = self._opened_at if self._db.file else row.now - _TAKEOVER_SECONDS
+        is_due = row.opened >= since and row.takeovers < MAX_TAKEOVERS
+        return RunInfo(
+            key, json.loads(row.name), is_going, row.sequence, row.service if is_due else None
+        )
+
+    async def find(self, user: str | None, run_id: str) -> RunInfo | None:
+        def look() -> RunInfo | None:
+            rows = self._db.rows(self._finding, _named(SessionKey(user, ""), run_id))
+            return self._info(rows[0]) if rows else None
+
+        return await self._do(look)
+
+    async def events(
+        self, key: SessionKey, run_id: str, after: int, codec: EventCodec
+    ) -> list[AgentEvent]:
+        def read() -> list[AgentEvent]:
+            rows = self._db.rows(_EVENTS, _named(key, run_id, after=min(after, 2**62)))
+            return events_after([event for row in rows for event in codec.decode(row.body)], after)
+
+        return await self._do(read)
+
+    async def send(self, key: SessionKey, text: str, run_id: str | None) -> bool:
+        def insert() -> bool:
+            body = sql.literal(json.dumps(SentMessage.of(text)))
+            source = sql.select(sessions.c.id, sql.literal("message"), body).where(is_session(key))
+            if run_id is None:  # its first run may still be waiting to begin
+                new = {"owner": as_column(key.user), "name": as_column(key.id), "epoch": 0}
+                self._db.rows(
+                    self._db.insert_new(sessions).values(**new, expires=0, created=self._db.now)
+                )
+            else:  # the row lock makes `seal` wait for this insert, or this insert see the seal
+                source = source.join(runs, runs.c.session == sessions.c.id)
+                source = source.where(runs.c.name == as_column(run_id))
+                source = source.where(runs.c.phase.in_(("open", "stopped")))
+                source = source.with_for_update(read=True, of=runs)
+            adding = sql.insert(commands).from_select(["session", "kind", "body"], source)
+            return bool(self._db.rows(adding.returning(commands.c.id)))
+
+        if is_taken := await self._do(insert):
+            self._signal_here(key, "message")
+        return is_taken
+
+    async def signal(self, key: SessionKey, run_id: str, signal: Signal) -> None:
+        if (run := self.open_in(key)) and run.id == run_id:
+            run.on_signal(signal)
+            return
+        going = sql.select(runs.c.session, runs.c.epoch, sql.literal(signal))
+        going = going.where(_is_run, runs.c.phase.in_(_GOING))
+        adding = sql.insert(commands).from_select(["session", "epoch", "kind"], going)
+        await self._do(self._db.rows, adding, _named(key, run_id))
+
+    def _unread(self, key: SessionKey) -> list[SentMessage]:
+        return [SentMessage(*json.loads(row.body)) for row in self._db.rows(_MESSAGES, _named(key))]
+
+    async def messages(self, key: SessionKey) -> list[SentMessage]:
+        return await self._do(self._unread, key)
+
+    async def remove_message(self, key: SessionKey, message: SentMessage) -> None:
+        found = (commands.c.session == _session_of) & (commands.c.body == json.dumps(message))
+        await self._do(self._db.rows, sql.delete(commands).where(found), _named(key))
+
+    async def seal(self, run: OpenRun) -> bool:
+        def shut() -> bool:
+            self._db.rows(_SET_PHASE, _own(run, phase_="sealed"))
+            if unread := self._unread(run.key):
+                self._db.rows(_SET_PHASE, _own(run, phase_="open"))
+            return not unread
+
+        return await self._do(shut)
+
+    async def orphans(self, service: str) -> list[RunInfo]:
+        def look() -> list[RunInfo]:
+            found = map(self._info, self._db.rows(self._listing.where(runs.c.service == service)))
+            return [run for run in found if run.service and not run.is_going]
+
+        return await self._do(look)
+
+    async def disown(self, run: RunInfo) -> None:
+        # Its sequence changes if anyone has opened it since.
+        same = sql.update(runs).where(_is_run, runs.c.sequence == run.sequence)
+        await self._do(self._db.rows, same.values(service=None), _named(run.key, run.id))
+
+    async def erase(self, key: SessionKey) -> None:
+        session = sql.select(sessions.c.id).where(is_session(key)).scalar_subquery()
+        for table in (events, commands, runs):
+            await self._do(self._db.rows, sql.delete(table).where(table.c.session == session))

@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from fairlib import AbstractChatModel, Agent, HuggingFaceAdapter, Message
-from fairlib.models.templates import alternating
+from fairlib.models.adapters.templates import alternating
 
 QUESTION = "What is the total price of one desk and one chair?"
 

@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 
 import fairlib
 import fairlib.testing
-from fairlib.apps.cli import app
+from fairlib.apps.cli.app import app
 
 
 def settings(model=fairlib.Config, prefix=""):

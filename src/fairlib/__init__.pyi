@@ -3,17 +3,17 @@
 from . import tools as tools
 from .agents.agent import Agent as Agent
 from .agents.checkpoints import AgentCheckpoint as AgentCheckpoint
-from .agents.communicator import InMemoryCommunicator as InMemoryCommunicator
-from .agents.loading import load_agent as load_agent, load_multi_agent as load_multi_agent
+from .teams.communicator import InMemoryCommunicator as InMemoryCommunicator
+from .saving.load import load_agent as load_agent, load_multi_agent as load_multi_agent
 from .agents.persona import Persona as Persona
-from .agents.saving import (
+from .saving.save import (
     save_agent_config as save_agent_config,
     save_multi_agent_config as save_multi_agent_config,
 )
 from .agents.session import Session as Session
 from .agents.simple_agent import SimpleAgent as SimpleAgent
 from .agents.tracing import AgentRunTrace as AgentRunTrace
-from .agents.workers import (
+from .teams.workers import (
     WorkerAgentTool as WorkerAgentTool,
     build_worker_manager as build_worker_manager,
 )
@@ -208,21 +208,21 @@ from .mcp.tools import (
 from .memory.facts import Fact as Fact, FactStore as FactStore
 from .memory.summarizing import SummarizingMemory as SummarizingMemory
 from .memory.working import WorkingMemory as WorkingMemory
-from .models.anthropic import AnthropicAdapter as AnthropicAdapter
+from .models.adapters.anthropic import AnthropicAdapter as AnthropicAdapter
 from .models.budget import CostBudget as CostBudget
-from .models.gemini import GeminiAdapter as GeminiAdapter
-from .models.huggingface import HuggingFaceAdapter as HuggingFaceAdapter
-from .models.load_balancer import LoadBalancerAdapter as LoadBalancerAdapter
+from .models.adapters.gemini import GeminiAdapter as GeminiAdapter
+from .models.adapters.huggingface import HuggingFaceAdapter as HuggingFaceAdapter
+from .models.adapters.load_balancer import LoadBalancerAdapter as LoadBalancerAdapter
 from .models.manager import ModelManager as ModelManager
-from .models.ollama import OllamaAdapter as OllamaAdapter
-from .models.bedrock import BedrockAdapter as BedrockAdapter
+from .models.adapters.ollama import OllamaAdapter as OllamaAdapter
+from .models.adapters.bedrock import BedrockAdapter as BedrockAdapter
 from .models.providers import Provider as Provider, register_provider as register_provider
-from .models.vertex import (
+from .models.adapters.vertex import (
     VertexClaudeAdapter as VertexClaudeAdapter,
     VertexGeminiAdapter as VertexGeminiAdapter,
 )
-from .models.openai import OpenAIAdapter as OpenAIAdapter
-from .models.openai_responses import OpenAIResponsesAdapter as OpenAIResponsesAdapter
+from .models.adapters.openai import OpenAIAdapter as OpenAIAdapter
+from .models.adapters.openai_responses import OpenAIResponsesAdapter as OpenAIResponsesAdapter
 from .models.resilient import ResilientModel as ResilientModel
 from .models.selector import ModelSelector as ModelSelector
 from .planners.auto import AutoPlanner as AutoPlanner
@@ -233,20 +233,20 @@ from .planners.react import (
     SimpleReActPlanner as SimpleReActPlanner,
 )
 from .planners.stream_filter import KVFinalAnswerStreamFilter as KVFinalAnswerStreamFilter
-from .plugins.children import ChildAgentModule as ChildAgentModule
-from .plugins.compression import CompressionModule as CompressionModule
-from .plugins.files import ToolsModule as ToolsModule
-from .plugins.mcp import MCPModule as MCPModule
-from .plugins.memory import MemoryModule as MemoryModule
-from .plugins.persistence import PersistenceModule as PersistenceModule
-from .plugins.planning import PlanningModule as PlanningModule
-from .plugins.reflection import ReflectionModule as ReflectionModule
-from .plugins.resilience import ResilienceModule as ResilienceModule
-from .plugins.retrieval import RetrievalModule as RetrievalModule
-from .plugins.safety import SafetyModule as SafetyModule
-from .plugins.sandbox import JobModule as JobModule, SandboxModule as SandboxModule
-from .plugins.skills import SkillModule as SkillModule
-from .plugins.telemetry import instrument as instrument
+from .modules.children import ChildAgentModule as ChildAgentModule
+from .modules.compression import CompressionModule as CompressionModule
+from .modules.files import ToolsModule as ToolsModule
+from .modules.mcp import MCPModule as MCPModule
+from .modules.memory import MemoryModule as MemoryModule
+from .modules.persistence import PersistenceModule as PersistenceModule
+from .modules.planning import PlanningModule as PlanningModule
+from .modules.reflection import ReflectionModule as ReflectionModule
+from .modules.resilience import ResilienceModule as ResilienceModule
+from .modules.retrieval import RetrievalModule as RetrievalModule
+from .modules.safety import SafetyModule as SafetyModule
+from .modules.sandbox import JobModule as JobModule, SandboxModule as SandboxModule
+from .modules.skills import SkillModule as SkillModule
+from .modules.telemetry import instrument as instrument
 from .retrieval.citations import (
     AbstractSourceLookup as AbstractSourceLookup,
     CitationVerifier as CitationVerifier,
@@ -316,5 +316,5 @@ from .workspace.read_tools import (
 from .workspace.workspace import Workspace as Workspace
 
 __version__: str
-from .agents.public_run import Run as Run
+from .agents.run import Run as Run
 from .core.errors import RunInterruptedError as RunInterruptedError

@@ -10,7 +10,7 @@ from typing import Any
 from fairlib.core.errors import FairlibError
 from fairlib.core.interfaces.llm import AbstractChatModel, ModelCapabilities, ModelDescription
 from fairlib.core.message import Action, DoneReason, Message, Usage
-from fairlib.core.sync import resolved
+from fairlib.core.sync import maybe_await
 from fairlib.core.tokens import estimate_tokens, prompt_size
 from fairlib.core.types import ToolSpec
 
@@ -67,7 +67,7 @@ class ScriptedModel(AbstractChatModel):
                 f"The script has no reply for request {len(self.requests)}: add one."
             )
         if callable(reply):
-            reply = await resolved(reply(request))
+            reply = await maybe_await(reply(request))
         if isinstance(reply, BaseException):
             raise reply
         if isinstance(reply, Message):

@@ -25,8 +25,9 @@ from fairlib import (
     ToolsModule,
     tool,
 )
-from fairlib.models import batch_apis, ledger
-from fairlib.models.batch_journal import submissions_in
+from fairlib.models import ledger
+from fairlib.models.batches import apis as batch_apis
+from fairlib.models.batches.journal import submissions_in
 from fairlib.testing import ScriptedModel
 from tests.batch_providers import HANG_UP, AnthropicBatches, OpenAIBatches
 from tests.providers import KEY
@@ -65,7 +66,7 @@ def polls(monkeypatch):
         asked.append(seconds)
         await asyncio.sleep(0)
 
-    monkeypatch.setattr("fairlib.models.batch_submitter.sleep", note)
+    monkeypatch.setattr("fairlib.models.batches.submitter.sleep", note)
     return asked
 
 

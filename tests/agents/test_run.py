@@ -32,9 +32,9 @@ from fairlib import (
     WorkerAgentTool,
     tool,
 )
-from fairlib.agents.event_codec import JsonEventCodec
 from fairlib.core import events
 from fairlib.core.interfaces.store import SessionKey
+from fairlib.runtime.event_codec import JsonEventCodec
 from fairlib.testing import ScriptedModel, call
 
 KEY = "sk-" + "a1B2" * 10
@@ -374,7 +374,7 @@ def test_stored_events_keep_their_types_and_lose_their_keys():
     "kind", [k for k in vars(events).values() if isinstance(k, type) and issubclass(k, AgentEvent)]
 )
 def test_every_kind_of_event_can_be_read_back(kind):
-    from fairlib.agents.event_codec import _readers
+    from fairlib.runtime.event_codec import _readers
 
     stored = {field.name for field in dataclasses.fields(kind) if field.repr}
     required = {f.name for f in dataclasses.fields(kind) if f.default is dataclasses.MISSING}

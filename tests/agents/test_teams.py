@@ -33,7 +33,7 @@ from fairlib import (
     build_worker_manager,
     tool,
 )
-from fairlib.core.sync import resolved
+from fairlib.core.sync import maybe_await
 from fairlib.testing import ScriptedModel, call
 
 
@@ -63,7 +63,7 @@ def by_question(**scripts):
         at = max(i for i, message in enumerate(request.messages) if message.is_question)
         script = scripts[request.messages[at].content.split()[-1]]
         step = script[sum(m.role == "assistant" for m in request.messages[at:])]
-        return await resolved(step(request)) if callable(step) else step
+        return await maybe_await(step(request)) if callable(step) else step
 
     return ScriptedModel(itertools.repeat(reply))
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairlib import InputError
-from fairlib.apps.prompt_files import read_prompts
+from fairlib.apps.cli.prompt_files import read_prompts
 
 
 def read(name, text, *ignored):

@@ -95,7 +95,7 @@ async def test_a_visitor_can_neither_drop_safety_nor_move_the_shell(chat_server)
     choice = Choice("vllm:m", chat_server().url, modules="safety,tools,shell", project=Path("shop"))
     visit = (site := Site(choice, ["ana"])).visit("ana")
     await visit.choose(site.model, ["tools", "shell"])
-    assert "does not offer" in visit.turns[-1].notice and visit.conversation.agent is site.first
+    assert "does not offer" in visit.views[-1].notice and visit.conversation.agent is site.first
     await visit.choose(site.model, ["safety", "shell"])
     assert [module.name for module in visit.conversation.agent.modules] == ["safety"]
 
@@ -109,4 +109,4 @@ async def test_an_error_shows_no_key(shared, shown):
     visit = Site(Choice(agent="tests.apps.served:agent"), ["ana"] * shared).visit("ana")
     async for _ in visit.ask("fail"):
         pass
-    assert visit.turns[-1].notice == shown
+    assert visit.views[-1].notice == shown

@@ -21,7 +21,7 @@ from fairlib import (
     configure_settings,
     trust_settings,
 )
-from fairlib.apps.cli import app
+from fairlib.apps.cli.app import app
 from fairlib.apps.guard import tokens_for
 from fairlib.models.profiles import address_of, key_in
 from fairlib.models.providers import PROVIDERS

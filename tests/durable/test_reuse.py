@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import fairlib as f
-from fairlib.agents.state import signature
+from fairlib.storage.session_state import signature
 from fairlib.testing import ScriptedModel, call
 from tests.apps.test_cli import fair, on
 from tests.servers import calls, error, wire_call

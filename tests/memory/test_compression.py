@@ -20,7 +20,7 @@ from fairlib.core.sync import run_sync
 from fairlib.core.tokens import prompt_size
 from fairlib.memory.compression import compressed
 from fairlib.memory.summaries import is_summary
-from fairlib.memory.trimming import paired
+from fairlib.memory.trimming import pair_calls
 from fairlib.testing import ScriptedModel, call
 
 
@@ -58,7 +58,7 @@ def test_h1_calls_and_results_stay_together_at_every_budget(sizes, room, data):
     memory = SummarizingMemory(summariser(), 6, data.draw(st.integers(0, 5)))
     memory.history += history
     for shorter in (made.messages if made else history, memory.get_history()):
-        assert paired(shorter) == shorter
+        assert pair_calls(shorter) == shorter
         assert {"Keep this", f"task {len(sizes) - 1}"} <= {m.content for m in shorter}
 
 

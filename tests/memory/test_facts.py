@@ -290,7 +290,7 @@ async def test_the_memory_command_covers_notes_and_lessons_with_one_search(monke
     for words in ("I like tea.", "I have a cat."):
         FactStore().add_note(words, None)
     agent = Agent(ScriptedModel([]), modules=[module := MemoryModule()])
-    notes, searches = module.store.shelves.of(None, "notes"), []
+    notes, searches = module.store.stores.of(None, "notes"), []
     search = notes.search
     monkeypatch.setattr(notes, "search", lambda *given: searches.append(given) or search(*given))
     command = Conversation(Choice(), None, agent, agent.session()).command

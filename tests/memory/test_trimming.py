@@ -15,7 +15,7 @@ from fairlib import (
     tool,
 )
 from fairlib.core.tokens import prompt_size
-from fairlib.memory.trimming import fitted, paired, trimmed
+from fairlib.memory.trimming import fitted, pair_calls, trimmed
 from fairlib.testing import ScriptedModel, call
 
 
@@ -39,17 +39,17 @@ def test_h1_calls_and_results_stay_or_go_together(history, budget):
         fitted(history, budget),
         trimmed(history, budget % 20, lambda _: 1, keep_first=True),
     ):
-        assert paired(kept) == kept
+        assert pair_calls(kept) == kept
         assert kept[0] is history[0] and task in kept
     assert prompt_size(fitted(history, budget)) <= max(budget, 40)
 
 
 @given(histories(), st.data())
 def test_h1_orphans_are_mended_both_ways(history, data):
-    mended = paired([message for message in history if data.draw(st.booleans())])
+    mended = pair_calls([message for message in history if data.draw(st.booleans())])
     called = [c.call_id for message in mended for c in message.tool_calls or ()]
     assert sorted(called) == sorted(m.tool_call_id for m in mended if m.role == "tool")
-    assert paired(mended) == mended
+    assert pair_calls(mended) == mended
 
 
 @pytest.mark.parametrize("max_size", [1, 4])

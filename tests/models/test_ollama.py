@@ -13,7 +13,7 @@ from fairlib import (
     tool_from_schema,
 )
 from fairlib.core.message import join_deltas
-from fairlib.models.ollama import ollama_url
+from fairlib.models.adapters.ollama import ollama_url
 from tests.servers import Raw
 
 HI = [Message("user", "Tell me a long story.")]

@@ -16,7 +16,7 @@ from fairlib import (
 )
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.records import Input, Snapshot, decode_record, encode_record
-from fairlib.memory.trimming import paired
+from fairlib.memory.trimming import pair_calls
 from fairlib.testing import ScriptedModel, call
 
 KEY = SessionKey("ana", "s")
@@ -131,7 +131,7 @@ def following(plan, asked):
 
     def reply(request):
         step = sum(bool(message.tool_calls) for message in request.messages)
-        assert paired(request.messages) == request.messages
+        assert pair_calls(request.messages) == request.messages
         asked.append(step)
         return plan[step]
 

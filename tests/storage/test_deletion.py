@@ -19,7 +19,7 @@ from fairlib import (
     StoreError,
     create_app,
 )
-from fairlib.agents import child_files
+from fairlib.storage import child_files
 from fairlib.testing import ScriptedModel, call
 from tests.apps.test_cli import fair
 from tests.conftest import missing

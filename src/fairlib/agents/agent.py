@@ -15,38 +15,39 @@ from pathlib import Path
 from typing import Any, Self
 
 from fairlib.agents import rules
-from fairlib.agents.asking import AskUserTool, ProposePlanTool
-from fairlib.agents.attempt import Attempts
-from fairlib.agents.batches import Key, Prompts, results_of
-from fairlib.agents.callers import current_parent
-from fairlib.agents.dispatch import GatedTools
-from fairlib.agents.event_codec import JsonEventCodec
-from fairlib.agents.log import SessionLog
+from fairlib.agents.batches.batch import Key, Prompts, results_of
 from fairlib.agents.model_choice import trusted_model
 from fairlib.agents.persona import Persona, persona_from
-from fairlib.agents.public_run import Run, RunArguments
-from fairlib.agents.run import Parent
+from fairlib.agents.run import Run, RunArguments
 from fairlib.agents.session import Runner, Session
-from fairlib.agents.setup import Approver, Asker, Instructions, Setup, Validator
-from fairlib.agents.toolbox import SEARCH, Toolbox
-from fairlib.agents.turn import take_nested_turn
+from fairlib.agents.user_tools import AskUserTool, ProposePlanTool
 from fairlib.core.config import Config, check_slots, current_settings
 from fairlib.core.errors import ConfigurationError, InputError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.guard_settings import Permissions
+from fairlib.core.interfaces.callbacks import Approver, Asker, Instructions, Validator
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.module import Module, Services
 from fairlib.core.interfaces.security import AbstractSecurityManager
 from fairlib.core.interfaces.store import AbstractStore, SessionInfo, SessionKey
 from fairlib.core.interfaces.tools import AbstractToolRegistry
 from fairlib.core.packs import ToolPack
-from fairlib.core.sync import iter_sync, resolved, run_sync
+from fairlib.core.sync import iter_sync, maybe_await, run_sync
 from fairlib.core.types import Result
 from fairlib.models.budget import CostBudget, checked_budget
 from fairlib.planners.auto import AutoPlanner
+from fairlib.runtime.attempt import Attempts
+from fairlib.runtime.callers import current_parent
+from fairlib.runtime.dispatch import GatedTools
+from fairlib.runtime.event_codec import JsonEventCodec
+from fairlib.runtime.execute import execute_nested
+from fairlib.runtime.execution import Parent
+from fairlib.runtime.spec import RunSpec
+from fairlib.runtime.toolbox import SEARCH, Toolbox
 from fairlib.security.audit import AuditLog
 from fairlib.security.policy import Policy
 from fairlib.storage.memory import InMemoryStore
+from fairlib.storage.session_log import SessionLog
 from fairlib.storage.sql import store_from
 from fairlib.tools.executor import ToolExecutor
 from fairlib.tools.registry import BaseRegistry, ToolLike, ToolRegistry
@@ -257,7 +258,7 @@ class Agent(Runner):
         orphans = []
         for info in await self.store.runs.orphans(service):
             session = self.session(info.key.id, user=info.key.user)
-            latest = (await session._log.refresh()).turn
+            latest = (await session._log.refresh()).latest_run
             if latest and latest.run_id == info.id and not (latest.end or latest.pending):
                 orphans.append(Run(session, info.id, RunArguments(stream=True, service=service)))
             else:
@@ -327,7 +328,7 @@ class Agent(Runner):
     ) -> Any:
         """Make one call yourself: `{"value": ...}` or `{"error": {"code", "message"}}`."""
         gated = GatedTools(
-            self.tools, await self._setup(), lambda: self._default_session()._log, deps
+            self.tools, await self._spec(), lambda: self._default_session()._log, deps
         )
         return await gated.adispatch(name, arguments)
 
@@ -341,9 +342,9 @@ class Agent(Runner):
 
         Its hooks, masking, allowlist and persona hold under another executor or agent too.
         """
-        setup = replace(await self._setup(), toolbox=None)
+        spec = replace(await self._spec(), toolbox=None)
         tools = ToolRegistry(t for name, t in self.tools.get_all_tools().items() if name != SEARCH)
-        return GatedTools(tools, setup, lambda: self._session()._log)
+        return GatedTools(tools, spec, lambda: self._session()._log)
 
     def tool_registry(self) -> BaseRegistry:
         return run_sync(self.atool_registry())
@@ -369,10 +370,10 @@ class Agent(Runner):
         finally:
             self.model, self.store, self._planner, self._default = before
 
-    async def _setup(self, output: Any = None, *, stream: bool = False) -> Setup:
+    async def _spec(self, output: Any = None, *, stream: bool = False) -> RunSpec:
         for module in self.modules:
             await self._start(module)
-        return Setup(
+        return RunSpec(
             planner=self._planner,
             executor=self._executor,
             config=self.config,
@@ -412,7 +413,7 @@ class Agent(Runner):
                 return
             await asyncio.wrap_future(earlier)
         try:
-            await resolved(module.start())
+            await maybe_await(module.start())
             try:
                 self._toolbox.put(module.name, module.tools())
             except ConfigurationError:
@@ -425,8 +426,8 @@ class Agent(Runner):
             attempt.set_result(None)
 
     async def _run_nested(self, parent: Parent, session_id: str, prompt: str, output: Any) -> Any:
-        setup = await self._setup(output, stream=parent.run.setup.stream)
-        return await take_nested_turn(setup, parent.log_for(session_id), prompt, parent)
+        spec = await self._spec(output, stream=parent.run.spec.stream)
+        return await execute_nested(spec, parent.log_for(session_id), prompt, parent)
 
     async def asuspend_runs(self) -> None:
         """Suspend those that `start` left going. Another process of their service takes over."""
@@ -465,4 +466,4 @@ class Agent(Runner):
 
 
 async def _close(module: Module) -> None:
-    await resolved(module.close())
+    await maybe_await(module.close())

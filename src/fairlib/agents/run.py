@@ -1,303 +1,335 @@
-"""One run's hold on its session: recording, events, and the context that tools and modules get."""
+"""A run: one input to its end, across pauses, crashes and processes, under one id."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-import copy
-from collections.abc import Callable, Coroutine, Iterator
-from concurrent.futures import Future
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
-from fairlib.agents.callers import Caller, current_parent
-from fairlib.agents.calls import RunCalls
-from fairlib.agents.log import SessionLog, Writer
-from fairlib.agents.setup import Setup
-from fairlib.agents.state import Turn
-from fairlib.core.context import Context
-from fairlib.core.errors import ConfigurationError, ToolError
-from fairlib.core.event_bus import AgentEventBus
+from fairlib.core.errors import InputError, rebuild_error
 from fairlib.core.event_feed import EventFeed
-from fairlib.core.events import AgentEvent, ModelStreamChunkEvent, ModelStreamResetEvent
-from fairlib.core.hooks import LifecycleHooks
-from fairlib.core.interfaces.llm import AbstractChatModel
-from fairlib.core.interfaces.module import TextFilter
-from fairlib.core.interfaces.planner import StepRequest
-from fairlib.core.interfaces.store import SessionKey
-from fairlib.core.message import Message
-from fairlib.core.meter import Account, Meter
-from fairlib.core.records import End, Feedback, FeedbackCause, Input, Record, Snapshot, Step
-from fairlib.core.sync import resolved, run_sync
-from fairlib.core.typed import output_schema
-from fairlib.models.asking import window_key
+from fairlib.core.events import AgentEvent, RunFinishedEvent
+from fairlib.core.interfaces.callbacks import Approver
+from fairlib.core.interfaces.runs import RunInfo, Signal
+from fairlib.core.output import type_of_schema
+from fairlib.core.sync import iter_sync, run_sync
+from fairlib.core.types import ApprovalRequest, Result
+from fairlib.runtime.attempt import Attempt, cancelled, interrupted
+from fairlib.runtime.execute import result_of
+from fairlib.runtime.inbox import check_room
+from fairlib.storage.session_state import RunState
 
-MAX_NESTING = 8
-_BLOCKED_SECONDS = 1
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from fairlib.agents.session import Session
+
+RunStatus = Literal["running", "paused", "interrupted", "answered", "failed", "cancelled"]
+_POLL_SECONDS = 0.05
+# How long a reader waits for a service to take over a run whose process has gone.
+_TAKEOVER_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Parent:
-    """The call that a nested run is part of."""
+class RunArguments:
+    """What a run is given that its log cannot hold."""
 
-    run: Run
-    read_only: bool
-    can_pause: bool
-    call_id: str | None = None
-    name: str | None = None
-    # A tool called the agent itself, and not through its context. The run obeys its caller like
-    # any nested one, but keeps its own session and readers, and its depth starts at 0.
-    is_direct: bool = False
-
-    def log_for(self, session_id: str) -> SessionLog:
-        log = self.run.writer.log
-        return SessionLog(log.store, SessionKey(log.key.user, session_id))
-
-
-class Nestable(Protocol):
-    async def _run_nested(
-        self, parent: Parent, session_id: str, prompt: str, output: Any
-    ) -> Any: ...
+    output: Any = None
+    deps: Any = None
+    options: Any = None
+    approver: Approver | None = None
+    stream: bool = False
+    on_event: Callable[[AgentEvent], Any] | None = None
+    service: str | None = None
 
 
 class Run:
+    """Made by `session.start()` and `agent.get_run()`. Any process on the store can do all of this.
+
+    ```python
+    run = await session.astart("Refund order 7.")
+    async for event in run.aevents():
+        print(event)
+    result = await run.aresult()
+    ```
+    """
+
     def __init__(
+        self, session: Session, id: str, arguments: RunArguments, attempt: Attempt | None = None
+    ) -> None:
+        self.id = id
+        self.session = session
+        self.session_id, self.user = session.id, session.user
+        self._arguments = arguments
+        self._attempt = attempt
+        self._log = session._log
+        self._runs = session._log.store.runs
+
+    def __repr__(self) -> str:
+        return f"Run({self.id!r}, session_id={self.session_id!r})"
+
+    @property
+    def is_here(self) -> bool:
+        """Whether its agent is working on it in this process now."""
+        attempt = self._going_here()
+        return attempt is not None and attempt.left_at is None
+
+    def _going_here(self) -> Attempt | None:
+        for attempt in self.session._attempts():
+            if attempt.run_id == self.id and attempt.opened:
+                self._attempt = attempt
+                return attempt
+        return None
+
+    async def _info(self) -> RunInfo:
+        info = await self._runs.find(self.user, self.id)
+        return (
+            info if info and info.key == self._log.key else RunInfo(self._log.key, self.id, False)
+        )
+
+    async def _state(self) -> RunState:
+        if (state := await self._log.find_run(self.id)) is None:
+            raise InputError(f"The run {self.id!r} is gone: its session was deleted.")
+        return state
+
+    async def astatus(self) -> RunStatus:
+        """`interrupted` is a run that was suspended, or whose process died."""
+        if self.is_here or (await self._info()).is_going:
+            return "running"
+        state = await self._state()
+        if state.end:
+            return state.end.status
+        if state is not self._log.state.latest_run:  # a new message took its place
+            return "cancelled"
+        is_waiting = any(
+            call.call_id in state.suspended and (state.pending or call.call_id not in state.started)
+            for call in state.open_calls
+        )
+        return "paused" if is_waiting else "interrupted"
+
+    def status(self) -> RunStatus:
+        return run_sync(self.astatus())
+
+    async def alast_sequence(self) -> int:
+        """The number that the events of its present or next stretch follow."""
+        return (await self._info()).sequence
+
+    def last_sequence(self) -> int:
+        return run_sync(self.alast_sequence())
+
+    def _feed_for(self, after: int) -> EventFeed | None:
+        """The events in this process's memory, if they go on from `after`."""
+        opened = self._runs.open_in(self._log.key)
+        for run in (self._attempt and self._attempt.opened, opened):
+            if run and run.id == self.id and after >= run.feed.start:
+                feed = run.feed
+                if not feed.has_ended or feed.after(after):
+                    return feed
+        return None
+
+    async def abatches(
+        self, after: int = 0, patience: float | None = None
+    ) -> AsyncIterator[list[AgentEvent]]:
+        """The same as `aevents`, in lists of all that is new: for a reader that draws or sends.
+
+        A list is empty after `patience` seconds without an event.
+        """
+        orphaned_at, is_last_look, heard_at = None, False, time.monotonic()
+        while True:
+            if feed := self._feed_for(after):
+                async for batch in feed.batches(after, patience):
+                    after = batch[-1].sequence if batch else after
+                    yield batch
+            if batch := await self._runs.events(self._log.key, self.id, after, self.session._codec):
+                after, heard_at = batch[-1].sequence, time.monotonic()
+                yield [await self._completed(event) for event in batch]
+                continue
+            opened = self._runs.open_in(self._log.key)
+            if opened and opened.id == self.id and not opened.feed.has_ended:
+                after, is_last_look = max(after, opened.feed.start), False
+                continue
+            if is_last_look:
+                return
+            info = await self._info()
+            orphaned_at = None if info.is_going else orphaned_at or time.monotonic()
+            is_due = info.service and time.monotonic() - (orphaned_at or 0) < _TAKEOVER_SECONDS
+            if info.is_going or is_due:
+                if patience is not None and time.monotonic() - heard_at > patience:
+                    heard_at = time.monotonic()
+                    yield []
+                await asyncio.sleep(_POLL_SECONDS)
+            else:
+                is_last_look = True  # its last events are stored before it is closed
+
+    async def _completed(self, event: AgentEvent) -> AgentEvent:
+        """A stored result has no messages, and its output has lost its type."""
+        is_own = isinstance(event, RunFinishedEvent) and event.run_id == self.id
+        if is_own and isinstance(event, RunFinishedEvent) and event.result.session is None:
+            result = replace(event.result, session=self.session)
+            return replace(
+                event, result=result if result.pending else self._result(await self._state())
+            )
+        return event
+
+    async def aevents(self, after: int = 0) -> AsyncIterator[AgentEvent]:
+        """Those whose `sequence` is above `after`, until it stops. Leaving does not cancel it."""
+        async for batch in self.abatches(after):
+            for event in batch:
+                yield event
+
+    def events(self, after: int = 0) -> Iterator[AgentEvent]:
+        return iter_sync(self.aevents(after))
+
+    async def _wait(self, *, for_takeover: bool) -> None:
+        orphaned_at = None
+        while True:
+            if attempt := self._going_here():
+                await asyncio.wrap_future(attempt.ended)
+            info = await self._info()
+            orphaned_at = None if info.is_going else orphaned_at or time.monotonic()
+            is_due = info.service and time.monotonic() - (orphaned_at or 0) < _TAKEOVER_SECONDS
+            if not (info.is_going or (for_takeover and is_due and not attempt)):
+                return
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def aresult(self) -> Result[Any]:
+        """Waits until it stops. A pause is `pending`, and a failure or a cancel is raised.
+
+        Without its `output` type, as in another process, a typed answer is JSON data.
+        """
+        await self._wait(for_takeover=True)
+        state, attempt = await self._state(), self._attempt
+        is_own = attempt and attempt.error and attempt.left_at is not None
+        if attempt and is_own and attempt.left_at == self._log.position:
+            return attempt.outcome()
+        status = await self.astatus()
+        if status == "running":  # it was resumed meanwhile
+            return await self.aresult()
+        if status == "failed" and state.end:
+            raise rebuild_error(state.end.error_type, state.end.error or "The run failed.")
+        if status in ("cancelled", "interrupted"):
+            raise cancelled() if status == "cancelled" else interrupted()
+        if attempt and attempt.result and attempt.left_at == self._log.position:
+            return attempt.result
+        return self._result(state)
+
+    def _result(self, state: RunState) -> Result[Any]:
+        output = self._arguments.output
+        if output is None and state.output_schema:
+            # Its own type has accepted the answer, and may be more lenient than its schema.
+            for output in (type_of_schema(state.output_schema), Any):
+                with contextlib.suppress(InputError):
+                    return replace(result_of(state, output, self.session_id), session=self.session)
+        return replace(result_of(state, output, self.session_id), session=self.session)
+
+    def result(self) -> Result[Any]:
+        return run_sync(self.aresult())
+
+    async def asend(self, text: str) -> bool:
+        """Tell it something before its next step, also while it waits. False once it has ended."""
+        text = self.session._question(text).content
+        if await self.astatus() not in ("running", "paused", "interrupted"):
+            return False
+        check_room(len(await self._runs.messages(self._log.key)))
+        return await self._runs.send(self._log.key, text, self.id)
+
+    def send(self, text: str) -> bool:
+        return run_sync(self.asend(text))
+
+    async def _stop(self, signal: Signal) -> None:
+        await self._runs.signal(self._log.key, self.id, signal)
+        await self._wait(for_takeover=False)
+
+    async def acancel(self) -> None:
+        """Returns once it has stopped. What waits for approval is denied."""
+        while (status := await self.astatus()) in ("running", "paused", "interrupted"):
+            if status == "running":
+                await self._stop("cancel")
+                continue
+            self._attempt = attempt = self.session._launch(
+                None, self._arguments, self.id, seen_at=self._log.position, cancels=True
+            )
+            await asyncio.wrap_future(attempt.ended)
+            if attempt.error and await self.astatus() == status:
+                raise attempt.error
+
+    def cancel(self) -> None:
+        if not self._signalled_from_inside("cancel"):
+            run_sync(self.acancel())
+
+    async def asuspend(self, *, now: bool = False) -> None:
+        """Stop it so that it can be resumed, once no write is in progress.
+
+        With `now`, such a write is not waited for, and its outcome is unknown.
+        """
+        await self._stop("suspend now" if now else "suspend")
+
+    def suspend(self, *, now: bool = False) -> None:
+        if not self._signalled_from_inside("suspend now" if now else "suspend"):
+            run_sync(self.asuspend(now=now))
+
+    def _signalled_from_inside(self, signal: Signal) -> bool:
+        """A subscriber or a tool of this run cannot wait for it to stop."""
+        attempt = self._going_here()
+        if attempt is None or not (
+            self._log.is_held_above or attempt.task.get_loop() is asyncio._get_running_loop()
+        ):
+            return False
+        attempt.signal(signal)
+        return True
+
+    async def apending(self) -> list[ApprovalRequest]:
+        state = await self._state()
+        return state.pending if state is self._log.state.latest_run else []
+
+    def pending(self) -> list[ApprovalRequest]:
+        return run_sync(self.apending())
+
+    async def adecide(
         self,
-        setup: Setup,
-        writer: Writer,
-        run_id: str,
+        call_id: str,
         *,
-        deps: Any = None,
-        parent: Parent | None = None,
-        listener: AgentEventBus | None = None,
-        feed: EventFeed | None = None,
+        approve: bool,
+        reason: str | None = None,
+        by: str | None = None,
+        remember: bool = False,
     ) -> None:
-        self.setup = setup
-        self.writer = writer
-        self.state = writer.log.state
-        self.run_id = run_id
-        self.deps = deps
-        self.parent = parent = parent or current_parent()
-        owner, self.session_id = writer.log.key
-        self.user: str | None = parent.run.user if parent and owner is None else owner
-        self.is_direct = bool(parent and parent.is_direct)
-        # True until it has answered or paused.
-        self.is_broken_off = True
-        self.writes_reported = False
-        self.between_calls = Caller(parent and replace(parent, can_pause=False, is_direct=True))
-        nesting = None if self.is_direct else parent
-        self.depth: int = nesting.run.depth + 1 if nesting else 0
-        self.agent_name = nesting.name if nesting else None
-        above = nesting.run._buses if nesting else ()
-        self._buses: tuple[AgentEventBus, ...] = tuple(
-            dict.fromkeys([setup.bus, *([listener] if listener else []), *above])
+        """Record the answer to one pending request. `aresume` then goes on."""
+        if await self._state() is not self._log.state.latest_run:
+            raise InputError(f"Call {call_id!r} is not pending: the session has gone on.")
+        await self.session.adecide(
+            call_id, approve=approve, reason=reason, by=by, remember=remember
         )
-        self.feed: EventFeed = nesting.run.feed if nesting else feed or EventFeed()
-        self._loop = asyncio.get_running_loop()
-        self._from_threads: set[Future[Any]] = set()
-        # What readers have seen of a reply that is not recorded yet.
-        self.unrecorded_text: list[str] = []
-        self.notes: dict[object, Any] = {}
-        self._copies: dict[int, Message] = {}
-        self.context: Context[Any] = Context(deps, self.user, run=self)
-        self.hooks: tuple[LifecycleHooks, ...] = tuple(
-            dict.fromkeys([*setup.hooks, *(parent.run.hooks if parent else ())])
-        )
-        self.calls = RunCalls(self)
-        account = setup.account or Account(self.state.spent.known_cost)
-        limits = {setup.budget: account} if setup.budget else {}
-        self.meter = Meter(self.emit, setup.bus, setup.config, limits, Meter.current())
-        self.meter.notes[window_key(setup.model)] = setup.context_window
 
-    @property
-    def turn(self) -> Turn:
-        assert self.state.turn is not None
-        return self.state.turn
-
-    @property
-    def messages(self) -> list[Message]:
-        return list(self.state.turn.messages) if self.state.turn else []
-
-    @property
-    def question(self) -> Message | None:
-        turn = self.state.turn
-        return turn.question if turn and turn.run_id == self.run_id else None
-
-    @property
-    def model(self) -> AbstractChatModel:
-        return self.setup.model
-
-    @property
-    def serves_many(self) -> bool:
-        return self.setup.memory is None
-
-    @property
-    def output(self) -> Any:
-        return self.setup.output
-
-    @property
-    def can_retry(self) -> bool:
-        turn = self.state.turn
-        return (turn.rejected_answers if turn else 0) < self.setup.max_answer_retries
-
-    async def window(self) -> int | None:
-        given = self.setup.context_window
-        return given or (await self.model.aget_model_capabilities()).max_context_window
-
-    async def history(self) -> list[Message]:
-        return await self.writer.log.history()
-
-    def lineage(self) -> Iterator[Run]:
-        """This run, and then each that it is part of."""
-        yield self
-        if self.parent:
-            yield from self.parent.run.lineage()
-
-    def outermost_context(self) -> Context[Any]:
-        """That of the `Agent`'s run at the top of the nesting, which may be this one."""
-        if self.depth and self.parent and self.parent.run.serves_many:
-            return self.parent.run.outermost_context()
-        return self.context
-
-    def hidden_tools(self) -> frozenset[str]:
-        if self.setup.toolbox is None:
-            return frozenset()
-        asked = self.state.turn.question if self.state.turn else None
-        hidden = self.setup.toolbox.hidden(self.context, asked.content if asked else "")
-        if (allowed := self.setup.allowed_tools) is None:
-            return hidden
-        return hidden.union(self.setup.toolbox.registry.get_all_tools().keys() - allowed)
-
-    def tool_names(self) -> list[str]:
-        tools = self.setup.toolbox.registry.get_all_tools() if self.setup.toolbox else {}
-        hidden = self.hidden_tools()
-        return [name for name in tools if name not in hidden]
-
-    @property
-    def is_paused(self) -> bool:
-        return bool(self.state.turn and self.state.turn.open_calls)
-
-    def text_filters(self) -> list[TextFilter]:
-        modules = (module for run in self.lineage() for module in run.setup.modules)
-        return list(filter(None, (module.text_filter() for module in modules)))
-
-    def editable(self, messages: list[Message]) -> list[Message]:
-        """Copies that a module may edit. Unedited ones are reused, with their converted forms."""
-        for index, message in enumerate(messages):
-            if self._copies.get(index) != message:
-                self._copies[index] = copy.deepcopy(message)
-        return [self._copies[index] for index in range(len(messages))]
-
-    async def record(self, record: Record) -> None:
-        # What `on_input` hooks spend belongs to the run that the Input begins.
-        if not isinstance(record, Input | Snapshot) and (spent := self.meter.take()):
-            await self.writer.append(spent)
-        if isinstance(record, Step | Feedback | End):
-            self.unrecorded_text.clear()
-        await self.writer.append(record)
-
-    async def correct(
-        self, cause: FeedbackCause, slot: str, reply: Message | None, **values: object
+    def decide(
+        self,
+        call_id: str,
+        *,
+        approve: bool,
+        reason: str | None = None,
+        by: str | None = None,
+        remember: bool = False,
     ) -> None:
-        """Record a word to the model about what it just did."""
-        text = self.setup.config.prompt(slot, self.setup.model_name, **values)
-        await self.record(
-            Feedback(cause, Message("user", text, metadata={"feedback": cause}), reply)
+        run_sync(self.adecide(call_id, approve=approve, reason=reason, by=by, remember=remember))
+
+    async def aresume(self, output: Any = None, deps: Any = None, **more: Any) -> Run:
+        """Go on with it in this process, unless it is going or has its answer.
+
+        `more` are the other keywords of `astart` that this process wants it to have.
+        """
+        given = {"output": output, "deps": deps, **more}
+        self._arguments = replace(
+            self._arguments, **{k: v for k, v in given.items() if v is not None}
         )
+        if await self.astatus() in ("running", "answered"):
+            return self
+        if await self._state() is not self._log.state.latest_run:
+            raise InputError(f"The run {self.id!r} cannot be resumed: its session has gone on.")
+        attempt = self.session._launch(None, self._arguments, self.id, seen_at=self._log.position)
+        await self.session._begun(attempt)
+        self._attempt = attempt
+        return self
 
-    def emit(self, event_type: type[AgentEvent], /, **fields: Any) -> None:
-        if event_type is ModelStreamChunkEvent:
-            self.unrecorded_text.append(fields["text"])
-        elif event_type is ModelStreamResetEvent:
-            self.unrecorded_text.clear()
-        if self.feed.keeps or any(bus.wants(event_type) for bus in self._buses):
-            self.publish(self.numbered(event_type, **fields))
-
-    def numbered(self, event_type: type[AgentEvent], /, **fields: Any) -> AgentEvent:
-        fields.update(run_id=self.run_id, session_id=self.session_id, agent_name=self.agent_name)
-        return self.feed.add(event_type, fields)
-
-    def publish(self, event: AgentEvent) -> None:
-        for bus in self._buses:
-            bus.emit(event)
-
-    async def instructions(self) -> str:
-        own = self.setup.instructions
-        parts = [self.setup.role, await resolved(own(self.context)) if callable(own) else own]
-        parts += [await resolved(m.instructions(self.context)) for m in self.setup.modules]
-        return "\n\n".join(filter(None, parts))
-
-    async def step_request(self) -> StepRequest:
-        setup = self.setup
-        return StepRequest(
-            instructions=await self.instructions() or None,
-            options={**setup.options, **self.turn.options, **setup.run_options},
-            output_schema=output_schema(setup.output),
-            answer_only=self.turn.last_feedback == "output",
-            context_window=setup.context_window,
-            max_actions=setup.max_actions,
-            config=setup.config,
-            stream=setup.stream,
-            step=self.turn.steps,
-            hidden_tools=self.hidden_tools(),
-            text_filters=self.text_filters,
-        )
-
-    def module_state(self, module: str) -> Any:
-        return self.state.module_state.get(module)
-
-    def module_prompt(self, module: str, slot: str) -> str:
-        found = next((m for m in self.setup.modules if m.name == module), None)
-        if found is None or slot not in found.prompts:
-            raise ConfigurationError(f"No module named {module!r} has a prompt {slot!r}.")
-        return self.setup.config.module_prompt(found, slot, self.setup.model_name)
-
-    async def nested(
-        self, agent: Any, prompt: str, output: Any, key: str, name: str, rights: tuple[bool, bool]
-    ) -> Any:
-        if self.depth >= MAX_NESTING:
-            raise ToolError(f"Runs may be nested {MAX_NESTING} deep, and no deeper.")
-        if not hasattr(agent, "_run_nested"):
-            raise ConfigurationError("A nested run needs an Agent or a SimpleAgent.")
-        child: Nestable = agent
-        parent = self.as_parent(key.partition(".")[0], name, *rights)
-        return await child._run_nested(parent, f"{self.session_id}/{key}", prompt, output)
-
-    def as_parent(self, call_id: str | None, name: str, read_only: bool, can_pause: bool) -> Parent:
-        """For a run inside one of its calls, which has no more rights than this one."""
-        above = self.parent or Parent(self, read_only=False, can_pause=True)
-        path = f"{self.agent_name}/{name}" if self.agent_name else name
-        return Parent(
-            self, read_only or above.read_only, can_pause and above.can_pause, call_id, path
-        )
-
-    async def on_own_loop(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        """For a run below this one, which a sync tool may have started on another event loop."""
-        loop = self._loop
-        if loop is not asyncio.get_running_loop() and loop.is_running():
-            # An async tool that makes a sync call blocks that loop until the call is over.
-            sign = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asyncio.sleep(0), loop))
-            if (await asyncio.wait([sign], timeout=_BLOCKED_SECONDS))[0]:
-                return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work(), loop))
-        return await work()
-
-    def wait_for(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
-        """Run a coroutine for a sync tool, on this run's loop and no longer than this run."""
-        with contextlib.suppress(RuntimeError):
-            if asyncio.get_running_loop() is self._loop:
-                return run_sync(coroutine)
-        if not self.writer.is_open:
-            coroutine.close()
-            raise ToolError("The run that this call belonged to has ended.")
-        future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
-        self._from_threads.add(future)
-        try:
-            return future.result()
-        finally:
-            self._from_threads.discard(future)
-
-    def cancel_leftovers(self) -> None:
-        self.calls.abandon_all()
-        for future in list(self._from_threads):
-            future.cancel()
+    def resume(self, output: Any = None, deps: Any = None, **more: Any) -> Run:
+        return run_sync(self.aresume(output, deps, **more))

@@ -9,26 +9,27 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from fairlib.agents import child_files
-from fairlib.agents.attempt import Attempt
-from fairlib.agents.copying import copy_messages, import_messages
-from fairlib.agents.deletion import delete_session
-from fairlib.agents.inbox import check_room
-from fairlib.agents.log import SessionLog
-from fairlib.agents.public_run import Run, RunArguments
-from fairlib.agents.question import Files, question_from
 from fairlib.agents.rules import check_functions
-from fairlib.agents.setup import Approver, Setup
+from fairlib.agents.run import Run, RunArguments
 from fairlib.agents.tracing import AgentRunTrace, new_trace
-from fairlib.agents.turn import take_turn
 from fairlib.core.errors import ApprovalRequired, InputError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import AgentEvent
 from fairlib.core.ids import new_run_id
+from fairlib.core.interfaces.callbacks import Approver
 from fairlib.core.message import Message, Usage
 from fairlib.core.records import Decision
 from fairlib.core.sync import iter_sync, run_sync, suspends
 from fairlib.core.types import ApprovalRequest, Result
+from fairlib.memory.questions import Files, question_from
+from fairlib.runtime.attempt import Attempt
+from fairlib.runtime.copying import copy_messages, import_messages
+from fairlib.runtime.execute import execute
+from fairlib.runtime.inbox import check_room
+from fairlib.runtime.spec import RunSpec
+from fairlib.storage import child_files
+from fairlib.storage.deletion import delete_session
+from fairlib.storage.session_log import SessionLog
 
 if TYPE_CHECKING:
     from fairlib.agents.agent import Agent
@@ -226,7 +227,7 @@ class Session(Runner):
         info = await self._log.store.runs.find(self.user, run_id)
         if info and info.key != self._log.key:
             raise InputError(f"The run {run_id!r} is of another session: choose another id.")
-        latest = (await self._log.refresh()).turn
+        latest = (await self._log.refresh()).latest_run
         is_latest = latest and latest.run_id == run_id
         # A store that keeps runs for one process has no word of an earlier process's.
         may_be_earlier = info or not self._log.store.runs.is_shared
@@ -243,20 +244,20 @@ class Session(Runner):
         keeps_events: bool = True,
         seen_at: int | None = None,
         cancels: bool = False,
-        shared: Setup | None = None,
+        shared: RunSpec | None = None,
     ) -> Attempt:
         """Every run of an `Agent` begins and resumes here. A batch's runs have a `shared` setup."""
 
         async def work() -> Result[Any]:
-            setup = shared or await self._agent._setup(arguments.output, stream=arguments.stream)
+            spec = shared or await self._agent._spec(arguments.output, stream=arguments.stream)
             if arguments.options or arguments.approver:
-                approver = arguments.approver or setup.approver
-                setup = replace(setup, run_options=dict(arguments.options or {}), approver=approver)
+                approver = arguments.approver or spec.approver
+                spec = replace(spec, run_options=dict(arguments.options or {}), approver=approver)
             listener = None
             if arguments.on_event:
                 (listener := AgentEventBus()).subscribe(AgentEvent, arguments.on_event)
-            return await take_turn(
-                setup,
+            return await execute(
+                spec,
                 self._log,
                 question,
                 resume=resume or question is None,
@@ -303,7 +304,7 @@ class Session(Runner):
         return run_sync(self.aruns())
 
     async def alatest_run(self) -> Run | None:
-        latest = (await self._log.refresh()).turn
+        latest = (await self._log.refresh()).latest_run
         arguments = replace(self._last_arguments, stream=True)
         return Run(self, latest.run_id, arguments) if latest else None
 
@@ -334,7 +335,7 @@ class Session(Runner):
 
     async def aimport(self, messages: Iterable[Message | Mapping[str, Any]]) -> None:
         """Give an empty session a history. It passes the input checks, and no call in it runs."""
-        await import_messages(await self._agent._setup(), self._log, messages, self.deps)
+        await import_messages(await self._agent._spec(), self._log, messages, self.deps)
 
     def import_(self, messages: Iterable[Message | Mapping[str, Any]]) -> None:
         run_sync(self.aimport(messages))
@@ -350,8 +351,12 @@ class Session(Runner):
 
     async def atitle(self) -> str:
         """The start of its latest question."""
-        turn = (await self._log.refresh()).turn
-        return " ".join(turn.question.typed[:200].split())[:60] if turn and turn.question else ""
+        run_state = (await self._log.refresh()).latest_run
+        return (
+            " ".join(run_state.question.typed[:200].split())[:60]
+            if run_state and run_state.question
+            else ""
+        )
 
     def title(self) -> str:
         return run_sync(self.atitle())
@@ -398,8 +403,8 @@ class Session(Runner):
         return run_sync(self.adelete())
 
     async def apending(self) -> list[ApprovalRequest]:
-        turn = (await self._log.refresh()).turn
-        return turn.pending if turn else []
+        run_state = (await self._log.refresh()).latest_run
+        return run_state.pending if run_state else []
 
     def pending(self) -> list[ApprovalRequest]:
         return run_sync(self.apending())

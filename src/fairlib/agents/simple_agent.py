@@ -15,18 +15,13 @@ from typing import Any
 
 from fairlib.agents import rules
 from fairlib.agents.checkpoints import AgentCheckpoint
-from fairlib.agents.log import SessionLog
-from fairlib.agents.mirror import MemoryMirror
-from fairlib.agents.question import question_from
-from fairlib.agents.run import Parent
-from fairlib.agents.setup import Approver, Setup, Validator
 from fairlib.agents.tracing import AgentRunTrace, new_trace
-from fairlib.agents.turn import take_turn
 from fairlib.core.base_agent import BaseAgent
 from fairlib.core.config import current_settings
 from fairlib.core.errors import ApprovalRequired, ConfigurationError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.files import save_text
+from fairlib.core.interfaces.callbacks import Approver, Validator
 from fairlib.core.interfaces.executor import AbstractToolExecutor
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.memory import AbstractMemory
@@ -36,13 +31,19 @@ from fairlib.core.message import Message
 from fairlib.core.prompts import AgentCapability
 from fairlib.core.records import Decision
 from fairlib.core.sync import run_sync
+from fairlib.memory.questions import question_from
 from fairlib.memory.summarizing import SummarizingMemory
 from fairlib.memory.working import WorkingMemory
 from fairlib.models.budget import CostBudget, checked_budget
 from fairlib.models.requests import ManagedModel
 from fairlib.planners.base import ModelPlanner
 from fairlib.planners.exchange import paragraphs
+from fairlib.runtime.execute import execute
+from fairlib.runtime.execution import Parent
+from fairlib.runtime.history_source import MemoryMirror
+from fairlib.runtime.spec import RunSpec
 from fairlib.storage.memory import InMemoryStore
+from fairlib.storage.session_log import SessionLog
 
 
 @dataclass
@@ -160,7 +161,7 @@ class SimpleAgent(BaseAgent):
         apart = apart if apart and apart.agent is self and not apart.taken else None
         mirror = apart.mirror if apart else self._mirror
         abilities = self.capability.to_detailed_description() if self.capability else None
-        setup = Setup(
+        spec = RunSpec(
             planner=self.planner,
             executor=self.tool_executor,
             config=config,
@@ -199,13 +200,15 @@ class SimpleAgent(BaseAgent):
             how["deps"] = apart.parent.run.deps if apart.parent else None
         else:
             log = self._log
-            how["resume"] = bool(resume and log.state.turn and log.state.turn.open_calls)
+            how["resume"] = bool(
+                resume and log.state.latest_run and log.state.latest_run.open_calls
+            )
             if resume and question:
                 asked = [m for m in await self.memory.aget_history() if m.is_question]
                 question = None if asked and asked[-1].content == question.content else question
             mirror.memory, mirror.planner = self.memory, self.planner
             mirror.stateless = self.stateless and not resume
-        result = await take_turn(setup, log, question, **how)
+        result = await execute(spec, log, question, **how)
         if result.pending:
             raise ApprovalRequired(result.pending, self)
         return str(result.output)

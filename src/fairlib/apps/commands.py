@@ -11,17 +11,17 @@ from typing import Any, TypeVar
 from fairlib.agents.agent import Agent
 from fairlib.agents.session import Session
 from fairlib.apps.choice import Choice
-from fairlib.apps.remembering import Remembered, nothing_for
+from fairlib.apps.cli.memory import Remembered, nothing_for
 from fairlib.core.errors import InputError, suggestion
 from fairlib.core.interfaces.module import Module
 from fairlib.core.prompts.slots import AGENT_PROMPTS
 from fairlib.core.sync import call_off_loop
 from fairlib.memory.lessons import LessonStore
 from fairlib.memory.skills import COMMAND
-from fairlib.plugins.files import ToolsModule
-from fairlib.plugins.memory import MemoryModule
-from fairlib.plugins.reflection import ReflectionModule
-from fairlib.plugins.skills import SkillModule
+from fairlib.modules.files import ToolsModule
+from fairlib.modules.memory import MemoryModule
+from fairlib.modules.reflection import ReflectionModule
+from fairlib.modules.skills import SkillModule
 
 M = TypeVar("M", bound=Module)
 _SESSIONS_LISTED = 20
@@ -155,7 +155,7 @@ class Conversation:
         """List what is remembered, search it, or forget ID."""
         facts = self._required(MemoryModule, "memory").store
         reflection = self.module(ReflectionModule)
-        lessons = reflection.store if reflection else LessonStore(facts.shelves.place)
+        lessons = reflection.store if reflection else LessonStore(facts.stores.place)
         kept = Remembered(facts, lessons, self.session.user)
         action, _, ids = words.partition(" ")
         if action != "forget":

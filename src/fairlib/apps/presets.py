@@ -11,14 +11,14 @@ from typing import Any
 
 import fairlib
 from fairlib.agents.agent import Agent
-from fairlib.agents.setup import Approver, Asker
-from fairlib.apps import knowing
 from fairlib.apps.choice import Choice, Preset
-from fairlib.apps.loading import load_agent
-from fairlib.apps.sessions import named_store, open_store
+from fairlib.apps.cli import documents as knowing
+from fairlib.apps.cli.sessions import named_store, open_store
+from fairlib.apps.imports import load_agent
 from fairlib.apps.terminal import note
 from fairlib.core.config import Config, current_settings
 from fairlib.core.errors import ConfigurationError, InputError, MissingExtraError, suggestion
+from fairlib.core.interfaces.callbacks import Approver, Asker
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.module import Module
 from fairlib.storage.memory import InMemoryStore

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Collection
 from typing import Any
 
 from fairlib.agents.agent import Agent
-from fairlib.agents.public_run import Run
+from fairlib.agents.run import Run
 from fairlib.agents.session import Session
 from fairlib.core.errors import FairlibError, InputError, SessionConflictError
 from fairlib.core.message import Message

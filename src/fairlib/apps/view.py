@@ -35,7 +35,7 @@ class CallView:
 
 
 @dataclass
-class TurnView:
+class RunView:
     """`notice` is a command's output, or what went wrong."""
 
     question: str
@@ -94,24 +94,22 @@ class TurnView:
         self.notice = "Stopped." if isinstance(error, RunCancelledError) else f"Error: {text}"
 
 
-def turns_in(
-    messages: Iterable[Message], pending: Sequence[ApprovalRequest] = ()
-) -> list[TurnView]:
-    turns: list[TurnView] = []
+def views_of(messages: Iterable[Message], pending: Sequence[ApprovalRequest] = ()) -> list[RunView]:
+    views: list[RunView] = []
     for message in messages:
-        if message.is_question or not turns:
-            turns.append(TurnView(message.typed if message.is_question else ""))
-        turn = turns[-1]
+        if message.is_question or not views:
+            views.append(RunView(message.typed if message.is_question else ""))
+        view = views[-1]
         for call in message.tool_calls or ():
-            turn.calls[call.call_id] = CallView(call.tool_name, dumps(call.tool_input))
-        if shown := turn.calls.get(message.tool_call_id):
+            view.calls[call.call_id] = CallView(call.tool_name, dumps(call.tool_input))
+        if shown := view.calls.get(message.tool_call_id):
             shown.result, shown.images = message.content, message.images
             shown.succeeded = not message.metadata.get("failed")
         elif message.role == "assistant":
-            turn.pieces, turn.pages = [message.content], [*turn.pages, *message.sources]
-    if turns:
-        turns[-1].pending = pending
-    return turns
+            view.pieces, view.pages = [message.content], [*view.pages, *message.sources]
+    if views:
+        views[-1].pending = pending
+    return views
 
 
 def page_lines(pages: Iterable[Source]) -> list[str]:

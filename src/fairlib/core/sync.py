@@ -127,7 +127,7 @@ def start_thread(function: Callable[[], T]) -> Future[T]:
     return future
 
 
-async def resolved(value: T | Awaitable[T]) -> T:
+async def maybe_await(value: T | Awaitable[T]) -> T:
     """The value of a call that may have been sync or async."""
     return await value if inspect.isawaitable(value) else value
 
@@ -136,7 +136,7 @@ async def call_off_loop(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call a user's function, on a thread if it is not async, since it may block."""
     if inspect.iscoroutinefunction(function):
         return await function(*arguments)
-    return await resolved(await asyncio.wrap_future(start_thread(lambda: function(*arguments))))
+    return await maybe_await(await asyncio.wrap_future(start_thread(lambda: function(*arguments))))
 
 
 def suspends(error: BaseException | None) -> bool:

@@ -12,8 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fairlib.agents.agent import Agent
-from fairlib.agents.public_run import Run
-from fairlib.agents.question import question_from
+from fairlib.agents.run import Run
 from fairlib.agents.session import Session
 from fairlib.core import events
 from fairlib.core.errors import (
@@ -27,6 +26,7 @@ from fairlib.core.ids import new_run_id
 from fairlib.core.sync import cancel_and_wait, run_sync
 from fairlib.core.types import Result
 from fairlib.durable.triggers import OwnWrites, Trigger
+from fairlib.memory.questions import question_from
 
 _URGENT, _TRIGGERED, _NORMAL = range(3)
 _DETAILS_SHOWN = 50

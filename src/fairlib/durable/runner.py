@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from fairlib.agents.agent import Agent
-from fairlib.agents.log import SessionLog
 from fairlib.agents.simple_agent import SimpleAgent
-from fairlib.agents.state import signature
 from fairlib.core.errors import ApprovalRequired, LeaseLostError, StoreError, describe
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.sync import SUSPEND, call_off_loop, cancel_and_wait
 from fairlib.durable.claimed import start_or_resume
 from fairlib.durable.queue import FileWorkQueue, JobRecord, limits_from
 from fairlib.durable.sessions import JsonSessionStore
+from fairlib.storage.session_log import SessionLog
+from fairlib.storage.session_state import signature
 
 # With no limit set, a job that always fails must still end.
 ATTEMPTS_IF_UNLIMITED = 5

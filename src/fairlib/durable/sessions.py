@@ -9,16 +9,16 @@ from enum import StrEnum, auto
 from pathlib import Path
 from typing import Any
 
-from fairlib.agents import child_files
 from fairlib.agents.checkpoints import AgentCheckpoint, refill
-from fairlib.agents.deletion import delete_session
-from fairlib.agents.log import SessionLog
 from fairlib.agents.simple_agent import SimpleAgent
 from fairlib.core.errors import SessionNotFoundError, member_named
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.message import Message
 from fairlib.core.records import FORMAT_VERSION, Snapshot
 from fairlib.core.sync import run_sync
+from fairlib.storage import child_files
+from fairlib.storage.deletion import delete_session
+from fairlib.storage.session_log import SessionLog
 from fairlib.storage.sql import store_from
 from fairlib.tools.results import json_ready
 
@@ -80,7 +80,7 @@ class JsonSessionStore:
 
         async def write() -> None:
             async with (log := self._log(session_id)).writing() as writer:
-                kept = log.state.snapshot(list(messages), in_turn=False)
+                kept = log.state.snapshot(list(messages), in_run=False)
                 # Deleting the session needs the list of its children, to find their files.
                 children = {k: v for k, v in kept.module_state.items() if k == child_files.STATE}
                 state = {**children, _STATE: about}

@@ -14,8 +14,6 @@ from pathlib import Path
 from typing import Any
 
 from fairlib.agents.agent import Agent
-from fairlib.agents.log import SessionLog
-from fairlib.agents.question import question_from
 from fairlib.agents.session import Session
 from fairlib.core.config import current_settings
 from fairlib.core.errors import (
@@ -32,8 +30,10 @@ from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.records import Decision, ModuleState
 from fairlib.core.sync import SUSPEND, cancel_and_wait, run_sync
 from fairlib.durable.claimed import start_or_resume
+from fairlib.memory.questions import question_from
 from fairlib.security.masking import Masker
 from fairlib.storage.memory import InMemoryStore
+from fairlib.storage.session_log import SessionLog
 from fairlib.storage.sql import store_from
 
 DEFAULT_QUEUE = "fairlib"
@@ -146,12 +146,14 @@ class TemporalRuns:
         """Wait for the answer."""
         with _explained(session_id):
             await (await self._handle(session_id, user)).result()
-        turn = (await SessionLog(self.store, SessionKey(user, session_id)).refresh()).turn
-        if not (turn and turn.answer):
+        run_state = (
+            await SessionLog(self.store, SessionKey(user, session_id)).refresh()
+        ).latest_run
+        if not (run_state and run_state.answer):
             raise StoreError(
                 f"This store has no answer for {session_id!r}: name the workers' store."
             )
-        return turn.answer.content
+        return run_state.answer.content
 
     def result(self, session_id: str, *, user: str | None = None) -> str:
         return run_sync(self.aresult(session_id, user=user))

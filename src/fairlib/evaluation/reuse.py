@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 
 from fairlib.agents.agent import Agent
-from fairlib.agents.code_digest import digest
-from fairlib.agents.fingerprint import Fingerprint, fingerprint_of
+from fairlib.agents.batches.code_digest import digest
+from fairlib.agents.batches.fingerprint import Fingerprint, fingerprint_of
 from fairlib.evaluation.cases import EvalCase, as_typed
 from fairlib.evaluation.journal import Journal
 from fairlib.evaluation.report import EvalOutcome

@@ -19,7 +19,7 @@ from fairlib.core.errors import (
     ValidatorRejectedError,
 )
 from fairlib.core.interfaces.llm import AbstractChatModel
-from fairlib.core.sync import resolved, run_sync
+from fairlib.core.sync import maybe_await, run_sync
 from fairlib.core.types import Verdict
 from fairlib.evaluation.cases import EvalCase, load_cases
 from fairlib.evaluation.journal import Journal
@@ -159,7 +159,7 @@ async def _run(case: EvalCase, agent: Agent, model_name: str, check: Scorer) -> 
     verdict = Verdict.reject(stopped)
     if not stopped:
         try:
-            verdict = await resolved(check(case, EvalAttempt(output, messages)))
+            verdict = await maybe_await(check(case, EvalAttempt(output, messages)))
             if not isinstance(verdict, Verdict):
                 raise ConfigurationError(
                     "A scorer must return Verdict.approve() or Verdict.reject()."

@@ -27,7 +27,7 @@ from fairlib.core.log_urls import keep_out_of_logs
 from fairlib.core.mcp_settings import MCPServerConfig
 from fairlib.core.sync import cancel_and_wait
 from fairlib.mcp.listing import mended_listing
-from fairlib.models.http import is_loopback
+from fairlib.models.adapters.http import is_loopback
 
 T = TypeVar("T")
 

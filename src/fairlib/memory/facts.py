@@ -10,7 +10,7 @@ from datetime import datetime
 
 from fairlib.core.errors import InputError
 from fairlib.core.types import Document
-from fairlib.memory.shelves import Place, Shelves, listed
+from fairlib.memory.user_stores import Place, UserStores, listed
 from fairlib.memory.wording import is_repeat, positions, words
 from fairlib.retrieval.chunking import sentences
 from fairlib.security.masking import Masker
@@ -66,23 +66,23 @@ class FactStore:
     """`place` is a folder, for Markdown files, or a store such as `FaissVectorStore`."""
 
     def __init__(self, place: Place = None, *, clock: Clock | None = None) -> None:
-        self.shelves = Shelves(place)
+        self.stores = UserStores(place)
         self.now: Clock = clock or (lambda: datetime.now().astimezone())
 
     def facts(self, user: str | None = None) -> list[Fact]:
         """Oldest first."""
-        return _read(self.shelves.of(user, "facts").all())
+        return _read(self.stores.of(user, "facts").all())
 
     def notes(self, user: str | None = None) -> list[Fact]:
         """The user's words from which no facts have been taken yet."""
-        return _read(self.shelves.of(user, "notes").all())
+        return _read(self.stores.of(user, "notes").all())
 
     def search(self, query: str, user: str | None = None, top_k: int = 5) -> list[Fact]:
-        found = self.shelves.of(user, "facts").search(query, top_k)
+        found = self.stores.of(user, "facts").search(query, top_k)
         return [Fact.read(key, entry) for key, entry in found.items()]
 
     def add_note(self, text: str, user: str | None) -> None:
-        notes = self.shelves.of(user, "notes")
+        notes = self.stores.of(user, "notes")
         notes.put(secrets.token_hex(6), Masker().in_text(text), said=self.now().isoformat())
 
     def remember(
@@ -109,8 +109,8 @@ class FactStore:
         return self.put(new, user, ids)
 
     def put(self, new: Fact, user: str | None, replacing: Sequence[str] = ()) -> Fact:
-        shelf = self.shelves.of(user, "facts")
-        with shelf.changing():
+        store_of_kind = self.stores.of(user, "facts")
+        with store_of_kind.changing():
             known = self.facts(user)
             same = next((fact for fact in known if is_repeat(fact.text, new.text)), None)
             older = [fact for fact in known if fact.id in replacing and fact is not same]
@@ -125,17 +125,17 @@ class FactStore:
             )
             if same is None or vars(made) != vars(same):
                 self.save(made, user)  # before any is deleted, so that one is always there
-            shelf.delete(*(fact.id for fact in older if fact.id != made.id))
+            store_of_kind.delete(*(fact.id for fact in older if fact.id != made.id))
             return made
 
     def save(self, fact: Fact, user: str | None) -> Fact:
         about = {name: value for name, value in vars(fact).items() if name not in ("id", "text")}
-        self.shelves.of(user, "facts").put(fact.id, fact.text, **about)
+        self.stores.of(user, "facts").put(fact.id, fact.text, **about)
         return fact
 
     def forget(self, id: str, user: str | None = None) -> bool:
         """Delete a fact with its history, and each sentence of a note that would bring it back."""
-        facts, notes = self.shelves.of(user, "facts"), self.shelves.of(user, "notes")
+        facts, notes = self.stores.of(user, "facts"), self.stores.of(user, "notes")
         with facts.changing():
             for fact in (fact for fact in self.facts(user) if fact.id == id):
                 texts = [fact.text, *(line.partition(": ")[2] or line for line in fact.history)]
@@ -148,9 +148,9 @@ class FactStore:
 
     def forget_all(self, user: str | None = None) -> int:
         """Delete the user's facts, notes and lessons. Gives their number."""
-        with self.shelves.of(user, "facts").changing():
-            shelves = [self.shelves.of(user, kind) for kind in ("notes", "facts", "lessons")]
-            return sum(shelf.delete(*shelf.all()) for shelf in shelves)
+        with self.stores.of(user, "facts").changing():
+            stores = [self.stores.of(user, kind) for kind in ("notes", "facts", "lessons")]
+            return sum(store_of_kind.delete(*store_of_kind.all()) for store_of_kind in stores)
 
 
 def _read(entries: dict[str, Document]) -> list[Fact]:

@@ -13,7 +13,7 @@ from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.sync import call_off_loop
 from fairlib.memory.facts import Fact, FactStore
 from fairlib.memory.wording import is_repeat, positions, words
-from fairlib.models.asking import reply_to
+from fairlib.models.one_shot import reply_to
 from fairlib.retrieval.chunking import Chunker, sentences
 from fairlib.retrieval.keywords import stems
 from fairlib.security.masking import Masker
@@ -138,15 +138,15 @@ async def learn(store: FactStore, user: str | None, llm: AbstractChatModel, rule
 
 
 def _keep_as_said(store: FactStore, user: str | None, note: Fact) -> None:
-    with store.shelves.of(user, "facts").changing():
+    with store.stores.of(user, "facts").changing():
         if note in store.notes(user):
-            store.shelves.of(user, "notes").put(
+            store.stores.of(user, "notes").put(
                 note.id, note.text, said=note.said, consolidated=True
             )
 
 
 def _commit(store: FactStore, user: str | None, note: Fact, stated: list[_Stated]) -> None:
-    with store.shelves.of(user, "facts").changing():
+    with store.stores.of(user, "facts").changing():
         if note not in store.notes(user):  # forgotten meanwhile, or taken by another process
             return
         said, covered, all_found = words(note.text), set[int](), True
@@ -165,7 +165,7 @@ def _commit(store: FactStore, user: str | None, note: Fact, stated: list[_Stated
         if stated and not (all_found and _stating(note.text) <= covered):
             _keep_as_said(store, user, note)  # the words left over may be a fact, or change one
         else:
-            store.shelves.of(user, "notes").delete(note.id)
+            store.stores.of(user, "notes").delete(note.id)
 
 
 def _stating(text: str) -> set[int]:
@@ -201,7 +201,7 @@ async def consolidate(
 
 
 def _merge(store: FactStore, user: str | None, facts: list[Fact], groups: list[_Merge]) -> None:
-    with store.shelves.of(user, "facts").changing():
+    with store.stores.of(user, "facts").changing():
         for group in groups:
             parts = [fact for number, fact in enumerate(facts, 1) if number in group.numbers]
             now = store.facts(user)

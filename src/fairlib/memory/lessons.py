@@ -6,8 +6,8 @@ import secrets
 from dataclasses import dataclass, replace
 
 from fairlib.core.types import Document
-from fairlib.memory.shelves import Place, Shelves
 from fairlib.memory.skills import Skill
+from fairlib.memory.user_stores import Place, UserStores
 from fairlib.memory.wording import is_repeat
 from fairlib.retrieval.keywords import stems
 from fairlib.security.masking import Masker
@@ -45,14 +45,14 @@ class Lesson:
 
 class LessonStore:
     def __init__(self, place: Place = None) -> None:
-        self._shelves = Shelves(place)
+        self._stores = UserStores(place)
 
     def lessons(self, user: str | None = None) -> list[Lesson]:
-        return [Lesson.read(*entry) for entry in self._shelves.of(user, "lessons").all().items()]
+        return [Lesson.read(*entry) for entry in self._stores.of(user, "lessons").all().items()]
 
     def similar(self, task: str, user: str | None, count: int) -> list[Lesson]:
-        shelf = self._shelves.of(user, "lessons")
-        found = (Lesson.read(*entry) for entry in shelf.search(task, 4 * count).items())
+        store_of_kind = self._stores.of(user, "lessons")
+        found = (Lesson.read(*entry) for entry in store_of_kind.search(task, 4 * count).items())
         return [lesson for lesson in found if _fits(lesson, task)][:count]
 
     def add(self, text: str, task: str, user: str | None, skill: Skill | None = None) -> Lesson:
@@ -60,7 +60,7 @@ class LessonStore:
         text, task = (" ".join(Masker().in_text(t).split()) for t in (text, task))
         task = task[:_LONGEST_TASK]
         file, root = (str(skill.path), str(skill.root)) if skill else ("", "")
-        with self._shelves.of(user, "lessons").changing():
+        with self._stores.of(user, "lessons").changing():
             for known in self.lessons(user):
                 if known.skill == file and is_repeat(known.text, text):
                     tasks = list(dict.fromkeys([*known.topic.splitlines(), task]))[-_TASKS_KEPT:]
@@ -70,11 +70,11 @@ class LessonStore:
 
     def save(self, lesson: Lesson, user: str | None) -> Lesson:
         about = {name: value for name, value in vars(lesson).items() if name not in ("id", "text")}
-        self._shelves.of(user, "lessons").put(lesson.id, lesson.text, **about)
+        self._stores.of(user, "lessons").put(lesson.id, lesson.text, **about)
         return lesson
 
     def forget(self, id: str, user: str | None = None) -> bool:
-        return bool(self._shelves.of(user, "lessons").delete(id))
+        return bool(self._stores.of(user, "lessons").delete(id))
 
 
 def _fits(lesson: Lesson, task: str) -> bool:

@@ -14,7 +14,7 @@ from typing import Any
 from fairlib.core.errors import ConfigurationError, InputError, ToolError, suggestion
 from fairlib.core.files import text_of
 from fairlib.core.secret_files import is_private_folder, is_secret
-from fairlib.memory.shelves import listed
+from fairlib.memory.user_stores import listed
 from fairlib.retrieval.front_matter import split_front_matter
 from fairlib.retrieval.keywords import stems
 from fairlib.retrieval.stores.markdown import stamp_of

@@ -8,7 +8,7 @@ from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import Message
 from fairlib.core.tokens import estimate_tokens, head_within
-from fairlib.models.asking import reply_to, room_for_material, rules_for
+from fairlib.models.one_shot import reply_to, room_for_material, rules_for
 
 _OPENING = "Summary of the earlier conversation:\n"
 _ROOM_IF_UNKNOWN = 24_000

@@ -12,7 +12,7 @@ from fairlib.tools.results import capped
 _SHORTEST_RESULT = 100
 
 
-def paired(messages: Sequence[Message]) -> list[Message]:
+def pair_calls(messages: Sequence[Message]) -> list[Message]:
     """The history with one result after each call, and no result without its call."""
     result: list[Message] = []
     waiting: dict[str | None, Action] = {}

@@ -19,11 +19,11 @@ from fairlib.core.message import Usage
 from fairlib.core.meter import Account
 from fairlib.core.prices import RATES_UNTIL_BILLED, CostRates, check_dollars
 from fairlib.models import ledger
-from fairlib.models.batch_context import Postponed, current_ticket, ledger_row
+from fairlib.models.batches.context import Postponed, current_ticket, ledger_row
 from fairlib.models.billing_options import possible_usages
 
 if TYPE_CHECKING:
-    from fairlib.models.batch_ticket import Ticket
+    from fairlib.models.batches.ticket import Ticket
 
 # What is held for a reply that has no `max_tokens`. Every model takes this as a limit.
 ASSUMED_REPLY_TOKENS = 4096

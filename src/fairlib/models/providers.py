@@ -227,10 +227,10 @@ _ROWS: dict[str, Row] = {
     "load_balancer": {"wire": "none"},
 }
 _ADAPTERS = {
-    "vertex": "fairlib.models.vertex:vertex_model",
-    "ollama": "fairlib.models.ollama:ollama_model",
-    "hf": "fairlib.models.huggingface:embedded_model",
-    "load_balancer": "fairlib.models.load_balancer:balanced_model",
+    "vertex": "fairlib.models.adapters.vertex:vertex_model",
+    "ollama": "fairlib.models.adapters.ollama:ollama_model",
+    "hf": "fairlib.models.adapters.huggingface:embedded_model",
+    "load_balancer": "fairlib.models.adapters.load_balancer:balanced_model",
 }
 _FAMILIES: dict[str, list[tuple[str, Row]]] = {
     "anthropic": [(_OLDER_CLAUDE, {"efforts": _THINKING_BUDGETS})],
@@ -265,12 +265,12 @@ PROVIDERS: Mapping[str, Provider] = {
 }
 # The adapter for each format.
 WIRES = {
-    "chat": "fairlib.models.openai:OpenAIAdapter",
-    "responses": "fairlib.models.openai_responses:OpenAIResponsesAdapter",
-    "anthropic": "fairlib.models.anthropic:AnthropicAdapter",
-    "gemini": "fairlib.models.gemini:GeminiAdapter",
-    "converse": "fairlib.models.bedrock:BedrockAdapter",
-    "ollama": "fairlib.models.ollama:ollama_model",
+    "chat": "fairlib.models.adapters.openai:OpenAIAdapter",
+    "responses": "fairlib.models.adapters.openai_responses:OpenAIResponsesAdapter",
+    "anthropic": "fairlib.models.adapters.anthropic:AnthropicAdapter",
+    "gemini": "fairlib.models.adapters.gemini:GeminiAdapter",
+    "converse": "fairlib.models.adapters.bedrock:BedrockAdapter",
+    "ollama": "fairlib.models.adapters.ollama:ollama_model",
 }
 _registered: dict[str, Provider] = {}
 

@@ -13,8 +13,8 @@ import httpx2
 from fairlib.core.config import Config
 from fairlib.core.errors import ConfigurationError, suggestion
 from fairlib.core.interfaces.llm import AbstractChatModel
-from fairlib.models.huggingface import EMBEDDED_MODEL
-from fairlib.models.ollama import ollama_url
+from fairlib.models.adapters.huggingface import EMBEDDED_MODEL
+from fairlib.models.adapters.ollama import ollama_url
 from fairlib.models.profiles import key_in
 from fairlib.models.providers import PROVIDERS, WIRES, find_provider, is_provider, provider_names
 

@@ -1,1 +1,1 @@
-"""Import paths that are public beside the top-level names."""
+"""The modules: each is thin wiring over the other packages."""

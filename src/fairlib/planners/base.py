@@ -17,7 +17,7 @@ from fairlib.core.meter import Meter
 from fairlib.core.prompts import PromptBuilder
 from fairlib.core.types import ToolSpec
 from fairlib.memory.attachments import with_usable_attachments
-from fairlib.memory.trimming import paired
+from fairlib.memory.trimming import pair_calls
 from fairlib.planners.exchange import Exchange, paragraphs
 from fairlib.planners.shown_text import ShownText
 
@@ -71,7 +71,7 @@ class ModelPlanner(AbstractPlanner):
             )
         if self.stream is not None:
             request = replace(request, stream=self.stream)
-        history = paired(messages)
+        history = pair_calls(messages)
         with (Meter.current() or Meter()).running() as meter:
             capabilities = await self.llm.aget_model_capabilities()
             shown = ShownText(request, meter.emit, simulated=not capabilities.streaming)

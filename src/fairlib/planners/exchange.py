@@ -15,7 +15,7 @@ from fairlib.core.message import DoneReason, Message, Usage, join_deltas
 from fairlib.core.tokens import prompt_size, room_in
 from fairlib.core.types import ToolSpec
 from fairlib.memory.trimming import fitted
-from fairlib.models.asking import constraint_for
+from fairlib.models.one_shot import constraint_for
 from fairlib.models.reasoning_marks import without_unopened_reasoning
 from fairlib.models.requests import RESET, Request, deltas_of
 from fairlib.planners.shown_text import ShownText

@@ -24,7 +24,7 @@ class Fact:
         return f"{_written(self.call)} = {self.result}"
 
 
-def current_turn(history: Sequence[Message]) -> list[Message]:
+def latest_run(history: Sequence[Message]) -> list[Message]:
     start = max((i for i, message in enumerate(history) if message.is_question), default=0)
     return list(history[start:])
 

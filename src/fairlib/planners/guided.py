@@ -22,10 +22,10 @@ from fairlib.planners import confidence
 from fairlib.planners.exchange import Exchange
 from fairlib.planners.facts import (
     Fact,
-    current_turn,
     distinct,
     facts_of,
     is_progress,
+    latest_run,
     listed,
     repeats_a_refused_value,
     standing,
@@ -45,7 +45,7 @@ _OTHER_TOOLS_TRIED = 2
 
 class GuidedPlanner(TaggedPlanner):
     async def _decide(self, exchange: Exchange) -> PlannedStep:
-        tools, turn = self._tools(exchange), current_turn(exchange.history)
+        tools, turn = self._tools(exchange), latest_run(exchange.history)
         batch = None
         if tools and not (turn and turn[-1].metadata.get("feedback") in ("answer", "output")):
             if facts := facts_of(turn):
@@ -139,7 +139,7 @@ class GuidedPlanner(TaggedPlanner):
         for example in examples:
             given, _, wanted = example.strip().rpartition("\n")
             opening += [Message("user", given), Message("assistant", wanted)]
-        turn = current_turn(exchange.fitting(exchange.history, opening))
+        turn = latest_run(exchange.fitting(exchange.history, opening))
         question = next((message.content for message in turn if message.is_question), "")
         asked = Message("user", f"Question: {question}\nFacts:\n{listed(standing(facts_of(turn)))}")
         reply = await exchange.ask(

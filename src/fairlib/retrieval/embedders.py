@@ -15,10 +15,10 @@ from fairlib.core.interfaces.embedder import AbstractEmbedder
 from fairlib.core.message import Message
 from fairlib.core.sync import run_sync
 from fairlib.core.tokens import estimate_tokens
-from fairlib.models.http import HttpAdapter
+from fairlib.models.adapters.http import HttpAdapter
+from fairlib.models.adapters.ollama import OllamaAdapter
+from fairlib.models.adapters.openai import OpenAIAdapter
 from fairlib.models.hub import model_folder
-from fairlib.models.ollama import OllamaAdapter
-from fairlib.models.openai import OpenAIAdapter
 from fairlib.models.providers import is_provider
 from fairlib.models.requests import Request, retried, whole_reply
 

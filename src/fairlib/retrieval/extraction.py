@@ -12,7 +12,7 @@ from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.sync import call_off_loop, run_sync
 from fairlib.core.tokens import estimate_tokens
 from fairlib.core.types import Document
-from fairlib.models.asking import reply_to, room_for_material, rules_for
+from fairlib.models.one_shot import reply_to, room_for_material, rules_for
 from fairlib.models.resolve import resolve_model
 from fairlib.retrieval.documents import DocumentProcessor
 from fairlib.retrieval.stores.base import as_documents

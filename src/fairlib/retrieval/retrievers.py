@@ -14,8 +14,8 @@ from fairlib.core.interfaces.memory import AbstractRetriever, AbstractVectorStor
 from fairlib.core.jsontext import dumps
 from fairlib.core.sync import run_sync
 from fairlib.core.types import Document
-from fairlib.models.asking import reply_to, rules_for
 from fairlib.models.hub import model_folder
+from fairlib.models.one_shot import reply_to, rules_for
 from fairlib.retrieval.stores.base import checked_count
 
 _RATINGS_AT_ONCE = 8

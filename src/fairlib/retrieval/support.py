@@ -16,8 +16,8 @@ from fairlib.core.grounding import Support
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.jsontext import dumps
 from fairlib.core.sync import call_off_loop
-from fairlib.models.asking import reply_to, rules_for
 from fairlib.models.hub import model_folder
+from fairlib.models.one_shot import reply_to, rules_for
 from fairlib.retrieval.chunking import sentences
 from fairlib.retrieval.keywords import stems
 

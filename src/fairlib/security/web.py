@@ -14,7 +14,7 @@ import httpx2
 
 from fairlib.core.errors import EgressDeniedError, ToolError
 from fairlib.core.interfaces.security import AbstractSecurityManager, managers_in_force
-from fairlib.core.sync import resolved
+from fairlib.core.sync import maybe_await
 
 Resolver = Callable[[str], Sequence[str] | Awaitable[Sequence[str]]]
 
@@ -114,7 +114,7 @@ class WebClient:
         try:
             addresses: Sequence[str] = [str(ipaddress.ip_address(host))]
         except ValueError:
-            addresses = await resolved(self.resolver(host))
+            addresses = await maybe_await(self.resolver(host))
         for address in () if configured else addresses:
             allowed = managers and all(m.allows_private(host, address, port) for m in managers)
             if not (is_public(address) or allowed):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from fairlib.core.errors import SessionConflictError
 from fairlib.core.interfaces.store import AbstractStore, SessionInfo, SessionKey
 from fairlib.core.records import Record, Snapshot, status_after
-from fairlib.storage.turns import Turns
+from fairlib.storage.locks import FairLocks
 
 
 @dataclass
@@ -28,11 +28,11 @@ class InMemoryStore(AbstractStore):
         self._logs: dict[SessionKey, _Log] = {}
         self._held: dict[SessionKey, int] = {}
         self._epochs = itertools.count(1)
-        self._turns = Turns()
+        self._locks = FairLocks()
         self._lock = threading.Lock()
 
     async def acquire(self, key: SessionKey) -> int:
-        await self._turns.take(key)
+        await self._locks.take(key)
         with self._lock:
             return self._held.setdefault(key, next(self._epochs))
 
@@ -40,7 +40,7 @@ class InMemoryStore(AbstractStore):
         with self._lock:
             if self._held.get(key) == epoch:
                 del self._held[key]
-                self._turns.give_up(key)
+                self._locks.give_up(key)
 
     async def append(self, key: SessionKey, epoch: int, record: Record) -> int:
         with self._lock:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from fairlib.core.errors import ConfigurationError, SessionConflictError, StoreError, require_extra
 from fairlib.core.interfaces.store import AbstractStore, SessionInfo, SessionKey
 from fairlib.core.records import Record, encode_record
-from fairlib.storage.turns import Turns
+from fairlib.storage.locks import FairLocks
 
 if TYPE_CHECKING:
     from fairlib.storage.logs import Lease
@@ -48,7 +48,7 @@ class SqlStore(AbstractStore):
             1 if self.database.file else CONNECTIONS, "fairlib-store"
         )
         self.runs = SqlRunStore(self.database, self._threads)
-        self._turns = Turns()
+        self._locks = FairLocks()
         self._leases: dict[SessionKey, Lease] = {}
         self._lock = threading.Lock()
         self._renewing = False
@@ -62,7 +62,7 @@ class SqlStore(AbstractStore):
         return await asyncio.shield(asyncio.wrap_future(self._threads.submit(work, *arguments)))
 
     async def acquire(self, key: SessionKey) -> int:
-        await self._turns.take(key)
+        await self._locks.take(key)
         wait = _FIRST_WAIT
         try:
             while True:
@@ -84,7 +84,7 @@ class SqlStore(AbstractStore):
         with contextlib.suppress(Exception):
             if not attempt.cancelled() and (lease := attempt.result()):
                 self._logs.give_up(lease)
-        self._turns.give_up(key)
+        self._locks.give_up(key)
 
     def _renew(self) -> None:
         """On a thread, so that a tool which blocks the event loop does not cost the session."""
@@ -107,7 +107,7 @@ class SqlStore(AbstractStore):
             with contextlib.suppress(StoreError):  # then the lease runs out by itself
                 await self._do(self._logs.give_up, lease)
         finally:
-            self._turns.give_up(key)
+            self._locks.give_up(key)
 
     async def append(self, key: SessionKey, epoch: int, record: Record) -> int:
         lease, body = self._leases.get(key), encode_record(record)

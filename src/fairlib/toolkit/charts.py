@@ -25,7 +25,7 @@ from fairlib.core.secret_files import make_private_folder
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import SideEffect
 from fairlib.core.validation import closed_validator
-from fairlib.models.asking import reply_to, rules_for
+from fairlib.models.one_shot import reply_to, rules_for
 from fairlib.tools.results import ShownResult
 
 Kind = Literal["line", "bar", "scatter", "pie", "histogram"]

@@ -13,7 +13,7 @@ from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.tools import AbstractTool, ToolOutput
 from fairlib.core.jsontext import dumps
 from fairlib.core.types import FinalGrade, GradingCriterion, SideEffect
-from fairlib.models.asking import reply_to, rules_for
+from fairlib.models.one_shot import reply_to, rules_for
 from fairlib.retrieval.support import overlap
 
 Points = int | float

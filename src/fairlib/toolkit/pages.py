@@ -16,7 +16,7 @@ from fairlib.core.interfaces.security import AbstractSecurityManager, enforcing
 from fairlib.core.interfaces.tools import StringInput, TextResult
 from fairlib.core.jsontext import dumps
 from fairlib.core.sync import call_off_loop
-from fairlib.models.asking import reply_to, rules_for
+from fairlib.models.one_shot import reply_to, rules_for
 from fairlib.security.manager import BasicSecurityManager
 from fairlib.security.web import Page, WebClient
 from fairlib.toolkit.web_tool import WebTool

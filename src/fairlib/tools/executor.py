@@ -35,7 +35,7 @@ from fairlib.core.interfaces.executor import (
 from fairlib.core.interfaces.security import AbstractSecurityManager, enforcing
 from fairlib.core.interfaces.tools import AbstractTool, AbstractToolRegistry
 from fairlib.core.message import Action
-from fairlib.core.sync import cancel_and_wait, resolved, start_thread
+from fairlib.core.sync import cancel_and_wait, maybe_await, start_thread
 from fairlib.core.types import SideEffect, ToolCallResult
 from fairlib.tools.arguments import to_arguments
 from fairlib.tools.gate import admit, check_with_managers
@@ -248,7 +248,7 @@ class ToolExecutor(AbstractToolExecutor):
                 thread = start_thread(lambda: read_iterators(bound()))
                 if not tool.side_effect.is_read:
                     self._hold_turn(scope.key, thread)
-                value = await resolved(await asyncio.wrap_future(thread))
+                value = await maybe_await(await asyncio.wrap_future(thread))
                 if isinstance(value, AsyncIterator):
                     return [item async for item in value]
                 return read_iterators(value)

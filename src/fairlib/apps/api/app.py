@@ -18,9 +18,9 @@ from fairlib.agents.agent import Agent
 from fairlib.apps.api import chat_completions, routes, shapes, socket
 from fairlib.apps.api.service import Service
 from fairlib.apps.guard import Guard, refusal
-from fairlib.apps.monitoring import monitoring
 from fairlib.apps.runs import TooManyRunsError
 from fairlib.apps.terminal import note
+from fairlib.apps.triggers import monitoring
 from fairlib.apps.view import error_text
 from fairlib.core.errors import FairlibError, InputError, SessionConflictError
 

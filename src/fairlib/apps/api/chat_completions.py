@@ -7,7 +7,7 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException, Response
 
-from fairlib.agents.public_run import Run
+from fairlib.agents.run import Run
 from fairlib.apps.api import shapes
 from fairlib.apps.api.chat_messages import read_conversation
 from fairlib.apps.api.chat_request import ChatRequest

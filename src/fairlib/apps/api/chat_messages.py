@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from fairlib.agents.question import attachment_of
 from fairlib.core.config import LimitSettings
 from fairlib.core.errors import InputError
 from fairlib.core.ids import new_call_id
 from fairlib.core.jsontext import loads
 from fairlib.core.message import Action, Image, Message, Pdf
+from fairlib.memory.questions import attachment_of
 
 
 class _Picture(BaseModel):

@@ -7,9 +7,9 @@ from pydantic import AfterValidator, BaseModel, Field
 from fairlib.core.config import LimitSettings
 from fairlib.core.errors import InputError
 from fairlib.core.jsontext import dumps
+from fairlib.core.output import GivenSchema
 from fairlib.core.schema import Schema, map_children, resolve
 from fairlib.core.schema_validator import SchemaValidator
-from fairlib.core.typed import GivenSchema
 
 
 class _NamedSchema(BaseModel):

@@ -8,7 +8,7 @@ from fairlib.apps.api import shapes
 from fairlib.apps.api.service import Served, User
 from fairlib.apps.commands import model_name
 from fairlib.apps.runs import going_in
-from fairlib.apps.uploading import uploads_of
+from fairlib.apps.uploads import uploads_of
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import ApprovalRequest
 

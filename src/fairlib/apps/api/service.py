@@ -12,15 +12,15 @@ from starlette.requests import HTTPConnection
 from starlette.responses import Response, StreamingResponse
 
 from fairlib.agents.agent import Agent
-from fairlib.agents.public_run import Run
+from fairlib.agents.run import Run
 from fairlib.agents.session import Session
-from fairlib.agents.state import signature
 from fairlib.apps.api import shapes
 from fairlib.apps.guard import USER
 from fairlib.apps.runs import Runs, failure_of, going_in
 from fairlib.core.errors import ConfigurationError, InputError, SessionConflictError
 from fairlib.core.sharing import sharing_among
 from fairlib.security.masking import Masker
+from fairlib.storage.session_state import signature
 from fairlib.tools.results import json_ready
 
 KEEP_ALIVE_SECONDS = 15

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import JSONResponse
 
-from fairlib.agents.public_run import Run
+from fairlib.agents.run import Run
 from fairlib.agents.tracing import TraceEventRecord
-from fairlib.apps.knowing import sources_as_json
+from fairlib.apps.cli.documents import sources_as_json
 from fairlib.apps.view import error_text
 from fairlib.core.events import AgentEvent, CitationVerificationEvent, ModelStreamChunkEvent
 from fairlib.core.message import Usage

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, HTTPException, WebSocket, WebSocketDisconnect
 from pydantic import Field, TypeAdapter, ValidationError
 
-from fairlib.agents.public_run import Run
+from fairlib.agents.run import Run
 from fairlib.agents.session import Session
 from fairlib.apps.api import shapes
 from fairlib.apps.api.service import Served, Service, User

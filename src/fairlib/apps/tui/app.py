@@ -16,22 +16,22 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import RichLog, Static
 
 from fairlib.agents.agent import Agent
-from fairlib.agents.public_run import Run
+from fairlib.agents.run import Run
 from fairlib.apps.choice import Choice
 from fairlib.apps.commands import Conversation, model_name
-from fairlib.apps.monitoring import monitoring
 from fairlib.apps.presets import build_agent
 from fairlib.apps.runs import failure_of
+from fairlib.apps.triggers import monitoring
 from fairlib.apps.tui.draft import Draft
+from fairlib.apps.tui.run_widget import RunWidget, detail_of
 from fairlib.apps.tui.screens import ApprovalScreen, QuestionScreen, SetupScreen, plain
-from fairlib.apps.tui.turns import TurnWidget, detail_of
-from fairlib.apps.view import TurnView, turns_in, usage_line
+from fairlib.apps.view import RunView, usage_line, views_of
 from fairlib.core.errors import FairlibError
 from fairlib.core.sync import call_off_loop
 from fairlib.security.masking import Masker
 
 _SECONDS_BETWEEN_UPDATES = 0.04
-_TURNS_SHOWN = 50
+_RUNS_SHOWN = 50
 
 
 class ChatApp(App[None]):
@@ -141,15 +141,15 @@ class ChatApp(App[None]):
         if conversation.session.id != before.id:
             await self._reload()
         elif said is not None:
-            await self._add(TurnView(text, notice=said))
+            await self._add(RunView(text, notice=said))
         else:
             if self._run_now:
                 await failure_of(self._run_now)
-            await self._converse(await self._add(TurnView(text)), text)
+            await self._converse(await self._add(RunView(text)), text)
         await self._refresh_panes()
 
-    async def _add(self, turn: TurnView) -> TurnWidget:
-        await self._chat.mount(widget := TurnWidget(turn))
+    async def _add(self, view: RunView) -> RunWidget:
+        await self._chat.mount(widget := RunWidget(view))
         await widget.show()
         self._chat.anchor()
         return widget
@@ -157,22 +157,22 @@ class ChatApp(App[None]):
     async def _reload(self) -> None:
         session = self.conversation.session
         await self._chat.remove_children()
-        turns = turns_in(await session.ahistory(), await session.apending())
-        widgets = [await self._add(turn) for turn in turns[-_TURNS_SHOWN:]]
+        views = views_of(await session.ahistory(), await session.apending())
+        widgets = [await self._add(view) for view in views[-_RUNS_SHOWN:]]
         await self._refresh_panes()
-        if widgets and widgets[-1].turn.pending:
+        if widgets and widgets[-1].view.pending:
             await self._converse(widgets[-1], None)
 
-    async def _converse(self, widget: TurnWidget, prompt: str | None) -> None:
-        turn, session = widget.turn, self.conversation.session
+    async def _converse(self, widget: RunWidget, prompt: str | None) -> None:
+        view, session = widget.view, self.conversation.session
         try:
-            while prompt is not None or turn.pending:
-                for request in turn.pending:
+            while prompt is not None or view.pending:
+                for request in view.pending:
                     answer = await self.push_screen_wait(ApprovalScreen(request))
                     await session.adecide(
                         request.call_id, approve=answer != "deny", remember=answer == "always"
                     )
-                turn.pending = ()
+                view.pending = ()
                 if prompt is not None:
                     await self._follow(await session.astart(prompt), 0, widget)
                 elif run := await session.alatest_run():
@@ -180,24 +180,24 @@ class ChatApp(App[None]):
                     await self._follow(await run.aresume(), after, widget)
                 prompt = None
         except FairlibError as error:
-            turn.fail(error, Masker(config=self.conversation.agent.config))
+            view.fail(error, Masker(config=self.conversation.agent.config))
         await widget.show()
 
-    async def _follow(self, run: Run, after: int, widget: TurnWidget) -> None:
+    async def _follow(self, run: Run, after: int, widget: RunWidget) -> None:
         self._run_now = run
         self._status.update(
             plain("Working. Esc stops it, and a message reaches it before its next step.")
         )
         async for batch in run.abatches(after):
             for event in batch:
-                widget.turn.take(event)
+                widget.view.take(event)
             await widget.show()
-            self._detail.update(detail_of(widget.turn))
+            self._detail.update(detail_of(widget.view))
             await asyncio.sleep(_SECONDS_BETWEEN_UPDATES)
         error = await failure_of(run)
         self._run_now = None if self._run_now is run else self._run_now
         if error:
-            widget.turn.fail(error, Masker(config=self.conversation.agent.config))
+            widget.view.fail(error, Masker(config=self.conversation.agent.config))
 
     async def _refresh_panes(self) -> None:
         conversation = self.conversation

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from fairlib.apps.terminal import inert
 from fairlib.apps.view import (
     CallView,
-    TurnView,
+    RunView,
     doubts,
     page_lines,
     request_detail,
@@ -47,44 +47,44 @@ def _call(call: CallView, is_open: bool) -> str:
     )
 
 
-def _sources(turn: TurnView) -> Iterable[str]:
-    for source in turn.citations.sources if turn.citations else ():
+def _sources(view: RunView) -> Iterable[str]:
+    for source in view.citations.sources if view.citations else ():
         title = text(f"{source.marker} {shown_place(source.metadata)}")
         yield (
             f"<details class='source source-{source.index}'><summary>{title}</summary>"
             f"<pre>{text(source.content)}</pre></details>"
         )
-    for line in page_lines(turn.pages):
+    for line in page_lines(view.pages):
         yield f"<p class='source'>{text(line)}</p>"
-    for doubt in doubts(turn.citations) if turn.citations else ():
+    for doubt in doubts(view.citations) if view.citations else ():
         yield f"<p class='notice'>{text(doubt)}</p>"
 
 
-def _answer(turn: TurnView) -> str:
-    cited = {source.marker for source in turn.citations.sources} if turn.citations else set()
+def _answer(view: RunView) -> str:
+    cited = {source.marker for source in view.citations.sources} if view.citations else set()
 
     def linked(found: re.Match[str]) -> str:
         return f"<span class='cite'>{found[0]}</span>" if found[0] in cited else found[0]
 
     # Tags match too, so that a marker inside one is left alone.
-    return re.sub(r"<[^>]*>|\[S\d+\]", linked, _MARKDOWN.render(inert(turn.answer)))
+    return re.sub(r"<[^>]*>|\[S\d+\]", linked, _MARKDOWN.render(inert(view.answer)))
 
 
-def chat_messages(turns: Sequence[TurnView], verbose: bool) -> list[dict[str, str]]:
+def chat_messages(views: Sequence[RunView], verbose: bool) -> list[dict[str, str]]:
     messages = []
-    for turn in turns:
-        parts = [_call(call, verbose) for call in turn.calls.values()]
-        if verbose and turn.thinking:
-            parts.insert(0, f"<pre class='notice'>{text(''.join(turn.thinking))}</pre>")
+    for view in views:
+        parts = [_call(call, verbose) for call in view.calls.values()]
+        if verbose and view.thinking:
+            parts.insert(0, f"<pre class='notice'>{text(''.join(view.thinking))}</pre>")
         parts += [
-            f"<img alt='chart' src='{text(i.url)}'>" for c in turn.calls.values() for i in c.images
+            f"<img alt='chart' src='{text(i.url)}'>" for c in view.calls.values() for i in c.images
         ]
-        parts += [_answer(turn), *_sources(turn)]
-        parts += [f"<pre class='notice'>{text(turn.notice)}</pre>"] if turn.notice else []
-        waiting = "Waiting for your answer below." if turn.pending else "…"
-        if turn.question:
+        parts += [_answer(view), *_sources(view)]
+        parts += [f"<pre class='notice'>{text(view.notice)}</pre>"] if view.notice else []
+        waiting = "Waiting for your answer below." if view.pending else "…"
+        if view.question:
             messages.append(
-                {"role": "user", "content": _block(f"<p class='asked'>{text(turn.question)}</p>")}
+                {"role": "user", "content": _block(f"<p class='asked'>{text(view.question)}</p>")}
             )
         messages.append({"role": "assistant", "content": _block("".join(parts) or waiting)})
     return messages

@@ -11,16 +11,16 @@ from fastapi import FastAPI
 from fairlib.apps.choice import Choice
 from fairlib.apps.commands import model_name
 from fairlib.apps.guard import USER, Guard
-from fairlib.apps.monitoring import monitoring
 from fairlib.apps.presets import module_names
+from fairlib.apps.triggers import monitoring
 from fairlib.apps.view import lasting_scopes, plan_lines, usage_line
 from fairlib.apps.web import markup
 from fairlib.apps.web.visits import Site, Visit
 from fairlib.core.sync import call_off_loop
-from fairlib.plugins.memory import MemoryModule
+from fairlib.modules.memory import MemoryModule
 
 _HERE = Path(__file__).parent
-_TURNS_SHOWN, _FACTS_SHOWN = 100, 30
+_RUNS_SHOWN, _FACTS_SHOWN = 100, 30
 _SECONDS_BETWEEN_LOOKS = 2
 
 
@@ -101,13 +101,11 @@ class _Page:
         return self.visits[key]
 
     def _turn(self, visit: Visit) -> dict[Any, Any]:
-        turn = visit.latest
-        asked = turn.pending[0] if turn.pending else None
-        calls = (f"{call.mark} {call.name}" for call in turn.calls.values())
+        view = visit.latest
+        asked = view.pending[0] if view.pending else None
+        calls = (f"{call.mark} {call.name}" for call in view.calls.values())
         return {
-            self.chat: markup.chat_messages(
-                visit.turns[-_TURNS_SHOWN:], visit.conversation.verbose
-            ),
+            self.chat: markup.chat_messages(visit.views[-_RUNS_SHOWN:], visit.conversation.verbose),
             self.approval: gr.update(visible=bool(asked)),
             self.request: markup.approval(asked) if asked else "",
             self.call_id: asked.call_id if asked else "",
@@ -116,7 +114,7 @@ class _Page:
                 visible=bool(asked and lasting_scopes(asked)),
             ),
             self.panels["Tools"]: markup.panel(calls, "No calls yet."),
-            self.panels["Plan"]: markup.panel(plan_lines(turn.plan), "No plan."),
+            self.panels["Plan"]: markup.panel(plan_lines(view.plan), "No plan."),
         }
 
     async def _background(self, request: gr.Request) -> dict[Any, Any]:

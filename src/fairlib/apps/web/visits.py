@@ -14,8 +14,8 @@ from fairlib.apps.choice import Choice
 from fairlib.apps.commands import Conversation, model_name
 from fairlib.apps.presets import build_agent, module_names, offers
 from fairlib.apps.runs import Runs, failure_of, going_in
-from fairlib.apps.uploading import takes_uploads, uploads_of
-from fairlib.apps.view import TurnView, turns_in
+from fairlib.apps.uploads import takes_uploads, uploads_of
+from fairlib.apps.view import RunView, views_of
 from fairlib.core.errors import FairlibError, InputError
 from fairlib.core.sharing import sharing_among
 from fairlib.core.sync import call_off_loop
@@ -90,24 +90,24 @@ class Visit:
 
     site: Site
     conversation: Conversation
-    turns: list[TurnView] = field(default_factory=list)
+    views: list[RunView] = field(default_factory=list)
 
     @property
-    def latest(self) -> TurnView:
+    def latest(self) -> RunView:
         """The newest turn that the agent had."""
         return next(
-            (t for t in reversed(self.turns) if t.calls or t.pieces or t.pending), TurnView("")
+            (t for t in reversed(self.views) if t.calls or t.pieces or t.pending), RunView("")
         )
 
     def say(self, notice: str, question: str = "") -> None:
-        self.turns.append(TurnView(question, notice=notice))
+        self.views.append(RunView(question, notice=notice))
 
-    def _fail(self, turn: TurnView, error: BaseException) -> None:
-        turn.fail(error, self.site.masker, shared=self.site.shared)
+    def _fail(self, view: RunView, error: BaseException) -> None:
+        view.fail(error, self.site.masker, shared=self.site.shared)
 
     def _say_error(self, error: FairlibError, question: str = "") -> None:
-        self.turns.append(TurnView(question))
-        self._fail(self.turns[-1], error)
+        self.views.append(RunView(question))
+        self._fail(self.views[-1], error)
 
     async def ask(self, text: str) -> AsyncIterator[None]:
         conversation, before = self.conversation, self.conversation.session.id
@@ -120,14 +120,14 @@ class Visit:
                 self.say("It gets this before its next step.", text)
             else:
                 self.latest.pending = ()
-                self.turns.append(TurnView(text))
-                async for _ in self._follow(self.turns[-1], text):
+                self.views.append(RunView(text))
+                async for _ in self._follow(self.views[-1], text):
                     yield
         except FairlibError as error:
             self._say_error(error, text)
         yield
 
-    async def _follow(self, turn: TurnView, prompt: str | None) -> AsyncIterator[None]:
+    async def _follow(self, view: RunView, prompt: str | None) -> AsyncIterator[None]:
         runs, session = self.site.runs, self.conversation.session
         try:
             run, after = (
@@ -136,29 +136,29 @@ class Visit:
                 else (await runs.start(session, prompt), 0)
             )
         except FairlibError as error:
-            self._fail(turn, error)
+            self._fail(view, error)
             return
         async for batch in run.abatches(after):
             for event in batch:
-                turn.take(event)
+                view.take(event)
             yield
             await asyncio.sleep(_SECONDS_BETWEEN_UPDATES)
         if failure := await failure_of(run):
-            self._fail(turn, failure)
+            self._fail(view, failure)
 
     async def decide(self, call_id: str, approve: bool, remember: bool) -> AsyncIterator[None]:
         """`call_id` is the one on the screen, so that a double click cannot approve the next."""
-        turn, session = self.latest, self.conversation.session
-        if call_id in [request.call_id for request in turn.pending]:
-            turn.pending = ()
+        view, session = self.latest, self.conversation.session
+        if call_id in [request.call_id for request in view.pending]:
+            view.pending = ()
             try:
                 await session.adecide(call_id, approve=approve, by=session.user, remember=remember)
-                turn.pending = await session.apending()
-                if not turn.pending:
-                    async for _ in self._follow(turn, None):
+                view.pending = await session.apending()
+                if not view.pending:
+                    async for _ in self._follow(view, None):
                         yield
             except FairlibError as error:
-                self._fail(turn, error)
+                self._fail(view, error)
         yield
 
     async def stop(self) -> None:
@@ -167,7 +167,7 @@ class Visit:
 
     async def reload(self) -> None:
         session = self.conversation.session
-        self.turns = turns_in(await session.ahistory(), await session.apending())
+        self.views = views_of(await session.ahistory(), await session.apending())
 
     async def choose(self, model: str, modules: list[str]) -> None:
         site = self.site

@@ -13,7 +13,7 @@ import transformers
 from fairlib.core.errors import ConfigurationError
 from fairlib.models.embedded import precision
 from fairlib.models.embedded.engine import Engine
-from fairlib.models.embedded.worker import Weights
+from fairlib.models.embedded.weights import Weights
 from fairlib.models.hub import model_folder
 
 

@@ -8,10 +8,10 @@ import threading
 import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from fairlib.core.errors import DegradedResponse, FairlibError, describe
+from fairlib.models.embedded.weights import Weights
 
 if TYPE_CHECKING:
     from fairlib.models.embedded.engine import Engine
@@ -19,19 +19,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 MAX_WAITING = 256
 _EXIT_WAIT_SECONDS = 10
-
-
-@dataclass(frozen=True)
-class Weights:
-    """Which model to load, and how."""
-
-    name: str
-    revision: str | None
-    quantized: bool | None
-    device: str | None
-    cache_bytes: int
-    token: str | None = field(compare=False, repr=False)
-    verbose: bool = field(compare=False)
 
 
 Job = tuple[Callable[["Engine"], Any], Future[Any]]

@@ -1,0 +1,1 @@
+"""Many prompts as one batch, whose answers are kept and reused."""

@@ -1,0 +1,108 @@
+"""The commands that talk with an agent, or serve it."""
+
+import sys
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from fairlib.apps.choice import Choice, with_choice
+from fairlib.apps.options import (
+    Format,
+    FormatOption,
+    HostOption,
+    LegacyOption,
+    SessionOption,
+    VerboseOption,
+    Words,
+)
+
+app = typer.Typer()
+API_PORT, WEB_PORT = 8000, 7860
+
+
+@app.command()
+@with_choice
+def ask(
+    choice: Choice,
+    question: Words = None,
+    output_format: FormatOption = Format.TEXT,
+    verbose: VerboseOption = False,
+    session: SessionOption = None,
+) -> None:
+    """Answer one question. Text that is piped in goes before it."""
+    from fairlib.apps.cli import chat as conversation
+
+    conversation.ask(question or [], choice, session, output_format is Format.JSON, verbose)
+
+
+def open_chat(choice: Choice, first: str, verbose: bool, session: str | None, legacy: bool) -> None:
+    if not legacy and sys.stdin.isatty() and sys.stdout.isatty():
+        if find_spec("textual") and find_spec("sqlalchemy"):
+            from fairlib.apps.tui.app import run
+
+            run(choice, session, first, verbose)
+            return
+        print(
+            "For the full-screen chat, run `pip install '.[tui]'` in the checkout.", file=sys.stderr
+        )
+    from fairlib.apps.cli import chat as conversation
+
+    if not conversation.chat(first, choice, session, verbose):
+        raise typer.Exit(1)
+
+
+@app.command()
+@with_choice
+def chat(
+    choice: Choice,
+    question: Words = None,
+    verbose: VerboseOption = False,
+    session: SessionOption = None,
+    legacy: LegacyOption = False,
+) -> None:
+    """Talk, starting with QUESTION if there is one. `fair` alone does this too."""
+    open_chat(choice, " ".join(question or ()), verbose, session, legacy)
+
+
+@app.command()
+@with_choice
+def web(choice: Choice, host: HostOption = "127.0.0.1", port: int = WEB_PORT) -> None:
+    """Talk in the browser."""
+    from fairlib.apps.cli import serve as serving
+
+    serving.web(choice, host, port)
+
+
+@app.command()
+@with_choice
+def serve(choice: Choice, host: HostOption = "127.0.0.1", port: int = API_PORT) -> None:
+    """Serve the agent over HTTP, to OpenAI's clients too."""
+    from fairlib.apps.cli import serve as serving
+
+    serving.serve(choice, host, port)
+
+
+@app.command()
+@with_choice
+def tools(
+    choice: Choice,
+    provider: Annotated[
+        str | None, typer.Option(help="Print them as JSON in this provider's format.")
+    ] = None,
+) -> None:
+    """List the built-in tools, or those of the chosen agent."""
+    import json
+
+    from fairlib import AbstractChatModel, ToolRegistry
+    from fairlib.apps.commands import tool_lines
+    from fairlib.apps.presets import build_agent
+    from fairlib.apps.terminal import say
+    from fairlib.toolkit.built_in import built_in_tools
+
+    registry = built_in_tools().get_all_tools()
+    if choice != Choice():
+        with build_agent(choice, model=None if choice.model else AbstractChatModel()) as agent:
+            registry = dict(agent.tool_registry().get_all_tools())
+    found = ToolRegistry(registry.values())
+    say(json.dumps(found.for_provider(provider), indent=1) if provider else tool_lines(found))

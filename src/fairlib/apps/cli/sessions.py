@@ -1,0 +1,83 @@
+"""`fair sessions`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+
+from fairlib.apps.terminal import note, say
+from fairlib.apps.view import request_detail, request_title
+from fairlib.core.config_sources import variables
+from fairlib.core.errors import SessionNotFoundError
+from fairlib.core.interfaces.store import AbstractStore, SessionKey
+from fairlib.core.jsontext import dumps
+from fairlib.core.message import Message
+from fairlib.core.records import FORMAT_VERSION, Decision
+from fairlib.core.sync import run_sync
+from fairlib.core.types import ApprovalRequest
+from fairlib.storage.deletion import delete_session
+from fairlib.storage.session_log import SessionLog
+from fairlib.storage.sql import DEFAULT_FOLDER, SqlStore
+from fairlib.tools.results import json_ready
+
+
+def named_store(given: str | None) -> str | None:
+    """The variable keeps a password off the command line. Untrusted, the usual folder serves."""
+    return given or dict(variables()).get("FAIR_STORE")
+
+
+def open_store(given: str | None, *, create: bool = True) -> SqlStore:
+    return SqlStore(named_store(given) or DEFAULT_FOLDER, create=create)
+
+
+def list_all(store: AbstractStore, user: str | None, as_json: bool) -> None:
+    found = [info for info in run_sync(store.sessions(user)) if not info.is_nested]
+    if as_json:
+        print(json.dumps([json_ready(info._asdict()) for info in found]))
+        return
+    for info in found:
+        say(f"{info.updated.astimezone():%Y-%m-%d %H:%M}  {info.status:<11}  {info.id}")
+    if not found:
+        note("There are no sessions. Those of a named user need --user.")
+
+
+def _existing(store: AbstractStore, key: SessionKey) -> SessionLog:
+    if not run_sync(store.sessions(*key)):
+        raise SessionNotFoundError(f"There is no session {key.id!r}: check its id and --user.")
+    return SessionLog(store, key)
+
+
+def transcript(messages: Iterable[Message]) -> Iterable[str]:
+    for message in messages:
+        if message.content:
+            yield f"{message.role}: {message.content}"
+        yield from (f"call: {c.tool_name} {dumps(c.tool_input)}" for c in message.tool_calls or ())
+
+
+def waiting_line(request: ApprovalRequest) -> str:
+    return (
+        f"{request.call_id} waits for approval. {request_title(request)}\n{request_detail(request)}"
+    )
+
+
+def show(store: AbstractStore, key: SessionKey, as_json: bool) -> None:
+    messages = run_sync((log := _existing(store, key)).history())
+    pending = log.state.latest_run.pending if log.state.latest_run else []
+    if as_json:
+        about = {"version": FORMAT_VERSION, **run_sync(store.sessions(*key))[0]._asdict()}
+        about |= {"usage": asdict(log.state.spent.usage), "pending": pending}
+        print(json.dumps({**json_ready(about), "messages": [m.to_dict() for m in messages]}))
+        return
+    for line in (*transcript(messages), *map(waiting_line, pending)):
+        say(line)
+
+
+def delete(store: AbstractStore, key: SessionKey) -> None:
+    run_sync(delete_session(_existing(store, key)))
+    note(f"Deleted {key.id}.")
+
+
+def decide(store: AbstractStore, key: SessionKey, call_id: str, approve: bool) -> None:
+    run_sync(_existing(store, key).decide(Decision(call_id, approve)))
+    note("It is recorded, and counts when the session is resumed.")

@@ -1,0 +1,13 @@
+"""The functions that a program can give an agent. Each may be sync or async."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal
+
+from fairlib.core.context import Context
+from fairlib.core.types import ApprovalRequest, Verdict
+
+Answer = bool | Literal["always", "never"]
+Approver = Callable[[ApprovalRequest], Answer | Awaitable[Answer]]
+Asker = Callable[[str], str | Awaitable[str]]
+Validator = Callable[[Any], Verdict | Awaitable[Verdict]]
+Instructions = str | Callable[[Context[Any]], str | Awaitable[str]]

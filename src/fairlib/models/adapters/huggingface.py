@@ -1,0 +1,126 @@
+"""A model that runs in this process, on transformers."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from fairlib.core.config import Config, current_settings
+from fairlib.core.errors import ConfigurationError, DegradedResponse, require_extra, suggestion
+from fairlib.core.interfaces.llm import NEUTRAL_OPTIONS
+from fairlib.core.message import Message
+from fairlib.core.types import ToolSpec
+from fairlib.models.adapters.base import Adapter
+from fairlib.models.adapters.templates import alternating
+from fairlib.models.embedded.weights import Weights
+from fairlib.models.embedded.worker import Worker, worker_for
+from fairlib.models.profiles import profile_for
+from fairlib.models.requests import Deltas, Options, Request
+
+EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+
+class HuggingFaceAdapter(Adapter):
+    """Loads on first use. Adapters for the same weights share them, and their prefix cache.
+
+    `quantized` forces int8 on or off; left alone, the fastest number type is measured. Further
+    keywords are generation options.
+    """
+
+    extra_options = Adapter.extra_options | {"grammar", "do_sample", "repetition_penalty"}
+
+    def __init__(
+        self,
+        model_name: str = "cognitivecomputations/Dolphin3.0-Llama3.2-3B",
+        quantized: bool | None = None,
+        *,
+        auth_token: str | None = None,
+        revision: str | None = None,
+        options: Mapping[str, Any] | None = None,
+        device: str | None = None,
+        cache_bytes: int = 2 * 2**30,
+        verbose: bool = False,
+        profile: Mapping[str, Any] | None = None,
+        config: Config | None = None,
+        **kwargs: Any,
+    ) -> None:
+        require_extra("local", "A model in this process", "torch", "transformers", "llguidance")
+        row = profile_for("hf", model_name, None, profile)
+        super().__init__("hf", model_name, row, self._checked({**(options or {}), **kwargs}))
+        token = auth_token or (config or current_settings()).api_keys.hf_token
+        self._weights = Weights(
+            model_name, revision, quantized, device, cache_bytes, token, verbose
+        )
+        self._worker: Worker | None = None
+
+    def _checked(self, options: Options) -> Options:
+        if "max_new_tokens" in options:
+            options["max_tokens"] = options.pop("max_new_tokens")
+        known = NEUTRAL_OPTIONS | self.extra_options
+        for name in options.keys() - known:
+            raise ConfigurationError(
+                f"Unknown generation option {name!r}. {suggestion(name, known)}"
+            )
+        return options
+
+    def attempt(self, request: Request) -> Deltas:
+        kwargs = dict(request.options)
+        if kwargs.pop("tools", None):
+            raise self._failure(
+                DegradedResponse.Kind.UNSUPPORTED,
+                "A model in this process has no native calls: give the tools to an Agent.",
+            )
+        given = {**self.options, **self._checked(kwargs)}
+        if given.get("do_sample") and "temperature" not in given:
+            kwargs["temperature"] = 1.0
+        return super().attempt(replace(request, options=kwargs))
+
+    async def _prepare(self) -> None:
+        if self._worker is None:
+            worker = worker_for(self._weights)
+            window = await asyncio.wrap_future(worker.submit(lambda engine: engine.context_window))
+            limit = min(window, self.profile.context_window or window)
+            self.profile = replace(self.profile, context_window=limit)
+            self._worker = worker
+
+    async def _generate(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec], options: Options, stream: bool
+    ) -> AsyncIterator[Message]:
+        worker = self._worker or worker_for(self._weights)
+        loop = asyncio.get_running_loop()
+        deltas: asyncio.Queue[Message | None] = asyncio.Queue()
+        abandoned = threading.Event()
+
+        def hand_over(delta: Message | None) -> None:
+            if not abandoned.is_set():
+                loop.call_soon_threadsafe(deltas.put_nowait, delta)
+
+        turns = _text_turns(messages)
+        job = worker.submit(lambda engine: engine.reply(turns, options, hand_over, abandoned))
+        job.add_done_callback(lambda _: hand_over(None))
+        try:
+            while delta := await deltas.get():
+                yield delta
+            job.result()
+        finally:
+            abandoned.set()
+            job.cancel()
+
+    async def aclose(self) -> None:
+        self._worker = None
+
+
+def _text_turns(messages: Sequence[Message]) -> list[dict[str, str]]:
+    as_text = [
+        replace(m, role="user" if m.role == "tool" else m.role, tool_calls=None) for m in messages
+    ]
+    return [{"role": m.role, "content": m.content} for m in alternating(as_text)]
+
+
+def embedded_model(provider: str, **arguments: Any) -> HuggingFaceAdapter:
+    if "base_url" in arguments:
+        raise ConfigurationError(f"An {provider} model runs in this process: leave base_url out.")
+    return HuggingFaceAdapter(**arguments)

@@ -1,0 +1,128 @@
+"""Lets an agent answer from documents, and checks what it cites."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
+from string import Template
+from types import MappingProxyType
+from typing import Any
+
+from fairlib.core.config import Config
+from fairlib.core.context import Context
+from fairlib.core.events import CitationVerificationEvent
+from fairlib.core.grounding import GroundedContext, GroundedSource
+from fairlib.core.interfaces.memory import AbstractRetriever
+from fairlib.core.interfaces.module import Module, Services
+from fairlib.core.message import Message
+from fairlib.core.packs import ToolPack
+from fairlib.core.tokens import estimate_tokens
+from fairlib.memory.recall import with_note
+from fairlib.retrieval.citations import AbstractSourceLookup, CitationVerifier, attributed
+from fairlib.retrieval.folder import FolderRetriever
+from fairlib.retrieval.numbering import CITE_ONLY, GroundedContextBuilder, SessionNumbering
+from fairlib.retrieval.support import Judge
+from fairlib.toolkit.knowledge import NOTHING_FOUND, RAGQueryTool
+
+_SEARCHES_FIRST, _SHOWN = "retrieval.searches_first", "retrieval.shown"
+_LONGEST_QUERY = 2_000
+
+
+class RetrievalModule(Module):
+    """`documents` is a retriever, a path to ingest at the start, or None for the default index.
+
+    With `search_first`, passages come with each question, and there is no tool. Left as None, that
+    holds for models without native calls. `judge` and `lookup` are for `CitationVerifier`.
+    """
+
+    prompts = MappingProxyType(
+        {
+            "cite_only": CITE_ONLY,
+            "small_model": (
+                "Context:\n$passages\n\nAnswer this question from the context alone, in one "
+                "sentence. If the context does not tell, reply: The documents do not say."
+            ),
+            "use_tool": "For questions that the user's documents may answer, search them first.",
+        }
+    )
+
+    def __init__(
+        self,
+        documents: AbstractRetriever | str | Path | None = None,
+        *,
+        top_k: int | None = None,
+        search_first: bool | None = None,
+        judge: Judge | None = None,
+        lookup: AbstractSourceLookup | None = None,
+    ) -> None:
+        self._documents = documents
+        self._top_k = top_k
+        self._search_first = search_first
+        self._verifier = CitationVerifier(judge=judge)
+        self._lookup = lookup
+
+    def configure(self, config: Config, services: Services) -> None:
+        given = self._documents
+        if given is None or isinstance(given, str | Path):
+            given = FolderRetriever(given, config)
+        self.retriever = given
+        top_k = config.rag_system.retrieval.default_top_k if self._top_k is None else self._top_k
+        self._tool = RAGQueryTool(
+            self.retriever, top_k, grounder=GroundedContextBuilder(instruction="")
+        )
+
+    async def start(self) -> None:
+        if isinstance(self.retriever, FolderRetriever) and self.retriever is not self._documents:
+            await self.retriever.aupdate()
+
+    def tools(self) -> Sequence[ToolPack]:
+        def wanted(ctx: Context[Any]) -> bool:
+            return not ctx.notes.get(_SEARCHES_FIRST)
+
+        return [ToolPack("documents", "", [self._tool], opens_when=wanted, searchable=False)]
+
+    @contextlib.asynccontextmanager
+    async def around_run(self, ctx: Context[Any]) -> AsyncIterator[None]:
+        first = self._search_first
+        if first is None:
+            first = not (await ctx.model.aget_model_capabilities()).tool_calling
+        ctx.notes[_SEARCHES_FIRST] = first
+        yield
+        last = ctx.messages[-1:]
+        if last and last[0].role == "assistant" and not last[0].tool_calls:
+            context = GroundedContext(SessionNumbering.of(ctx).sources, "")
+            report = await self._verifier.averify(last[0].content, context, lookup=self._lookup)
+            ctx.emit(CitationVerificationEvent, report=report)
+
+    def instructions(self, ctx: Context[Any]) -> str | None:
+        if ctx.notes.get(_SEARCHES_FIRST):
+            return None
+        return f"{ctx.prompt(self.name, 'use_tool')} {ctx.prompt(self.name, 'cite_only')}"
+
+    async def on_context(self, messages: list[Message], ctx: Context[Any]) -> list[Message] | None:
+        async def passages(question: str) -> str:
+            shown = list(await self._tool.search(question[-_LONGEST_QUERY:], ctx))
+            window = await ctx.awindow()
+            while window and len(shown) > 1 and _tokens(shown) > window // 2:
+                shown.pop()
+            ctx.notes[_SHOWN] = shown
+            if shown and (await ctx.model.aget_model_capabilities()).call_threshold is not None:
+                # A model this small copies markers at random, and reads best what is nearest.
+                texts = "\n\n".join(source.content for source in reversed(shown))
+                return Template(ctx.prompt(self.name, "small_model")).safe_substitute(
+                    passages=texts
+                )
+            grounder = GroundedContextBuilder(instruction=ctx.prompt(self.name, "cite_only"))
+            return grounder.context_of(shown).prompt_block if shown else NOTHING_FOUND
+
+        first = ctx.notes.get(_SEARCHES_FIRST)
+        return await with_note(messages, ctx, self, passages) if first else None
+
+    def on_output(self, text: str, ctx: Context[Any]) -> str | None:
+        """Small models seldom write markers."""
+        return attributed(text, ctx.notes.get(_SHOWN, ())) if ctx.output in (None, str) else None
+
+
+def _tokens(sources: Sequence[GroundedSource]) -> int:
+    return sum(estimate_tokens(source.place + source.content) for source in sources)

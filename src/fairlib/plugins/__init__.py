@@ -1,1 +1,0 @@
-"""The modules: each is thin wiring over the other packages."""

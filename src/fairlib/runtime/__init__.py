@@ -1,0 +1,1 @@
+"""The loop, and all that one run does around it. Nothing here knows `Agent`."""

@@ -1,0 +1,71 @@
+"""Fills an empty session with messages: those of another program, or of another session."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from fairlib.core.errors import InputError
+from fairlib.core.ids import new_run_id
+from fairlib.core.message import Message
+from fairlib.core.records import Snapshot
+from fairlib.memory.questions import question_from
+from fairlib.runtime.execute import checked_question
+from fairlib.runtime.execution import Execution
+from fairlib.runtime.spec import RunSpec
+from fairlib.storage.session_log import SessionLog
+
+
+async def import_messages(
+    spec: RunSpec, log: SessionLog, given: Iterable[Message | Mapping[str, Any]], deps: Any
+) -> None:
+    """All but the model's own words come from outside, and are checked as a question is."""
+    if isinstance(given, str | Message | Mapping):
+        raise InputError("Give a list of messages, such as [Message('user', text)].")
+    messages = [m if isinstance(m, Message) else Message.from_dict(m) for m in given]
+    async with log.writing() as writer:
+        _require_empty(log)
+        run = Execution(spec, writer, new_run_id(), deps=deps)
+        with run.meter.running():
+            for index, message in enumerate(messages):
+                if message.role == "assistant" or not message.content.strip():
+                    continue
+                try:
+                    question_from(message.content, (), spec.config.limits)
+                    messages[index] = await checked_question(run, message)
+                except InputError as refusal:
+                    raise InputError(f"messages.{index}: {refusal}") from None
+        await writer.append(Snapshot(without_open_calls(messages)))
+
+
+async def copy_messages(source: SessionLog, target: SessionLog, before: str | None) -> None:
+    if before is not None and await source.find_run(before) is None:
+        raise InputError(f"Session {source.key.id!r} has no run {before!r}.")
+    state, _ = await source.replay(before)
+    async with target.writing() as writer:
+        _require_empty(target)
+        await writer.append(Snapshot(without_open_calls(state.messages)))
+
+
+def _require_empty(log: SessionLog) -> None:
+    if log.state.messages or log.state.latest_run:
+        raise InputError(f"Session {log.key.id!r} has messages already: use a new one.")
+
+
+def without_open_calls(messages: Sequence[Message]) -> tuple[Message, ...]:
+    """A call without a result is left out, so that nothing can take it for one to make."""
+    kept: list[Message] = []
+    answered: set[str | None] = set()
+    for message in reversed(messages):
+        if message.role == "tool":
+            answered.add(message.tool_call_id)
+        else:
+            calls = [call for call in message.tool_calls or () if call.call_id in answered]
+            answered.clear()
+            if len(calls) < len(message.tool_calls or ()):
+                message = replace(message, tool_calls=calls or None, carried=None)
+                if not (calls or message.content.strip()):
+                    continue
+        kept.append(message)
+    return tuple(reversed(kept))

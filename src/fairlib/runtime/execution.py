@@ -1,0 +1,303 @@
+"""One run's hold on its session: recording, events, and the context that tools and modules get."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import copy
+from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeVar
+
+from fairlib.core.context import Context
+from fairlib.core.errors import ConfigurationError, ToolError
+from fairlib.core.event_bus import AgentEventBus
+from fairlib.core.event_feed import EventFeed
+from fairlib.core.events import AgentEvent, ModelStreamChunkEvent, ModelStreamResetEvent
+from fairlib.core.hooks import LifecycleHooks
+from fairlib.core.interfaces.llm import AbstractChatModel
+from fairlib.core.interfaces.module import TextFilter
+from fairlib.core.interfaces.planner import StepRequest
+from fairlib.core.interfaces.store import SessionKey
+from fairlib.core.message import Message
+from fairlib.core.meter import Account, Meter
+from fairlib.core.output import output_schema
+from fairlib.core.records import End, Feedback, FeedbackCause, Input, Record, Snapshot, Step
+from fairlib.core.sync import maybe_await, run_sync
+from fairlib.models.one_shot import window_key
+from fairlib.runtime.callers import Caller, current_parent
+from fairlib.runtime.calls import RunCalls
+from fairlib.runtime.spec import RunSpec
+from fairlib.storage.session_log import SessionLog, Writer
+from fairlib.storage.session_state import RunState
+
+MAX_NESTING = 8
+_BLOCKED_SECONDS = 1
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Parent:
+    """The call that a nested run is part of."""
+
+    run: Execution
+    read_only: bool
+    can_pause: bool
+    call_id: str | None = None
+    name: str | None = None
+    # A tool called the agent itself, and not through its context. The run obeys its caller like
+    # any nested one, but keeps its own session and readers, and its depth starts at 0.
+    is_direct: bool = False
+
+    def log_for(self, session_id: str) -> SessionLog:
+        log = self.run.writer.log
+        return SessionLog(log.store, SessionKey(log.key.user, session_id))
+
+
+class Nestable(Protocol):
+    async def _run_nested(
+        self, parent: Parent, session_id: str, prompt: str, output: Any
+    ) -> Any: ...
+
+
+class Execution:
+    def __init__(
+        self,
+        spec: RunSpec,
+        writer: Writer,
+        run_id: str,
+        *,
+        deps: Any = None,
+        parent: Parent | None = None,
+        listener: AgentEventBus | None = None,
+        feed: EventFeed | None = None,
+    ) -> None:
+        self.spec = spec
+        self.writer = writer
+        self.state = writer.log.state
+        self.run_id = run_id
+        self.deps = deps
+        self.parent = parent = parent or current_parent()
+        owner, self.session_id = writer.log.key
+        self.user: str | None = parent.run.user if parent and owner is None else owner
+        self.is_direct = bool(parent and parent.is_direct)
+        # True until it has answered or paused.
+        self.is_broken_off = True
+        self.writes_reported = False
+        self.between_calls = Caller(parent and replace(parent, can_pause=False, is_direct=True))
+        nesting = None if self.is_direct else parent
+        self.depth: int = nesting.run.depth + 1 if nesting else 0
+        self.agent_name = nesting.name if nesting else None
+        above = nesting.run._buses if nesting else ()
+        self._buses: tuple[AgentEventBus, ...] = tuple(
+            dict.fromkeys([spec.bus, *([listener] if listener else []), *above])
+        )
+        self.feed: EventFeed = nesting.run.feed if nesting else feed or EventFeed()
+        self._loop = asyncio.get_running_loop()
+        self._from_threads: set[Future[Any]] = set()
+        # What readers have seen of a reply that is not recorded yet.
+        self.unrecorded_text: list[str] = []
+        self.notes: dict[object, Any] = {}
+        self._copies: dict[int, Message] = {}
+        self.context: Context[Any] = Context(deps, self.user, run=self)
+        self.hooks: tuple[LifecycleHooks, ...] = tuple(
+            dict.fromkeys([*spec.hooks, *(parent.run.hooks if parent else ())])
+        )
+        self.calls = RunCalls(self)
+        account = spec.account or Account(self.state.spent.known_cost)
+        limits = {spec.budget: account} if spec.budget else {}
+        self.meter = Meter(self.emit, spec.bus, spec.config, limits, Meter.current())
+        self.meter.notes[window_key(spec.model)] = spec.context_window
+
+    @property
+    def run_state(self) -> RunState:
+        assert self.state.latest_run is not None
+        return self.state.latest_run
+
+    @property
+    def messages(self) -> list[Message]:
+        return list(self.state.latest_run.messages) if self.state.latest_run else []
+
+    @property
+    def question(self) -> Message | None:
+        run_state = self.state.latest_run
+        return run_state.question if run_state and run_state.run_id == self.run_id else None
+
+    @property
+    def model(self) -> AbstractChatModel:
+        return self.spec.model
+
+    @property
+    def serves_many(self) -> bool:
+        return self.spec.memory is None
+
+    @property
+    def output(self) -> Any:
+        return self.spec.output
+
+    @property
+    def can_retry(self) -> bool:
+        run_state = self.state.latest_run
+        return (run_state.rejected_answers if run_state else 0) < self.spec.max_answer_retries
+
+    async def window(self) -> int | None:
+        given = self.spec.context_window
+        return given or (await self.model.aget_model_capabilities()).max_context_window
+
+    async def history(self) -> list[Message]:
+        return await self.writer.log.history()
+
+    def lineage(self) -> Iterator[Execution]:
+        """This run, and then each that it is part of."""
+        yield self
+        if self.parent:
+            yield from self.parent.run.lineage()
+
+    def outermost_context(self) -> Context[Any]:
+        """That of the `Agent`'s run at the top of the nesting, which may be this one."""
+        if self.depth and self.parent and self.parent.run.serves_many:
+            return self.parent.run.outermost_context()
+        return self.context
+
+    def hidden_tools(self) -> frozenset[str]:
+        if self.spec.toolbox is None:
+            return frozenset()
+        asked = self.state.latest_run.question if self.state.latest_run else None
+        hidden = self.spec.toolbox.hidden(self.context, asked.content if asked else "")
+        if (allowed := self.spec.allowed_tools) is None:
+            return hidden
+        return hidden.union(self.spec.toolbox.registry.get_all_tools().keys() - allowed)
+
+    def tool_names(self) -> list[str]:
+        tools = self.spec.toolbox.registry.get_all_tools() if self.spec.toolbox else {}
+        hidden = self.hidden_tools()
+        return [name for name in tools if name not in hidden]
+
+    @property
+    def is_paused(self) -> bool:
+        return bool(self.state.latest_run and self.state.latest_run.open_calls)
+
+    def text_filters(self) -> list[TextFilter]:
+        modules = (module for run in self.lineage() for module in run.spec.modules)
+        return list(filter(None, (module.text_filter() for module in modules)))
+
+    def editable(self, messages: list[Message]) -> list[Message]:
+        """Copies that a module may edit. Unedited ones are reused, with their converted forms."""
+        for index, message in enumerate(messages):
+            if self._copies.get(index) != message:
+                self._copies[index] = copy.deepcopy(message)
+        return [self._copies[index] for index in range(len(messages))]
+
+    async def record(self, record: Record) -> None:
+        # What `on_input` hooks spend belongs to the run that the Input begins.
+        if not isinstance(record, Input | Snapshot) and (spent := self.meter.take()):
+            await self.writer.append(spent)
+        if isinstance(record, Step | Feedback | End):
+            self.unrecorded_text.clear()
+        await self.writer.append(record)
+
+    async def correct(
+        self, cause: FeedbackCause, slot: str, reply: Message | None, **values: object
+    ) -> None:
+        """Record a word to the model about what it just did."""
+        text = self.spec.config.prompt(slot, self.spec.model_name, **values)
+        await self.record(
+            Feedback(cause, Message("user", text, metadata={"feedback": cause}), reply)
+        )
+
+    def emit(self, event_type: type[AgentEvent], /, **fields: Any) -> None:
+        if event_type is ModelStreamChunkEvent:
+            self.unrecorded_text.append(fields["text"])
+        elif event_type is ModelStreamResetEvent:
+            self.unrecorded_text.clear()
+        if self.feed.keeps or any(bus.wants(event_type) for bus in self._buses):
+            self.publish(self.numbered(event_type, **fields))
+
+    def numbered(self, event_type: type[AgentEvent], /, **fields: Any) -> AgentEvent:
+        fields.update(run_id=self.run_id, session_id=self.session_id, agent_name=self.agent_name)
+        return self.feed.add(event_type, fields)
+
+    def publish(self, event: AgentEvent) -> None:
+        for bus in self._buses:
+            bus.emit(event)
+
+    async def instructions(self) -> str:
+        own = self.spec.instructions
+        parts = [self.spec.role, await maybe_await(own(self.context)) if callable(own) else own]
+        parts += [await maybe_await(m.instructions(self.context)) for m in self.spec.modules]
+        return "\n\n".join(filter(None, parts))
+
+    async def step_request(self) -> StepRequest:
+        spec = self.spec
+        return StepRequest(
+            instructions=await self.instructions() or None,
+            options={**spec.options, **self.run_state.options, **spec.run_options},
+            output_schema=output_schema(spec.output),
+            answer_only=self.run_state.last_feedback == "output",
+            context_window=spec.context_window,
+            max_actions=spec.max_actions,
+            config=spec.config,
+            stream=spec.stream,
+            step=self.run_state.steps,
+            hidden_tools=self.hidden_tools(),
+            text_filters=self.text_filters,
+        )
+
+    def module_state(self, module: str) -> Any:
+        return self.state.module_state.get(module)
+
+    def module_prompt(self, module: str, slot: str) -> str:
+        found = next((m for m in self.spec.modules if m.name == module), None)
+        if found is None or slot not in found.prompts:
+            raise ConfigurationError(f"No module named {module!r} has a prompt {slot!r}.")
+        return self.spec.config.module_prompt(found, slot, self.spec.model_name)
+
+    async def nested(
+        self, agent: Any, prompt: str, output: Any, key: str, name: str, rights: tuple[bool, bool]
+    ) -> Any:
+        if self.depth >= MAX_NESTING:
+            raise ToolError(f"Runs may be nested {MAX_NESTING} deep, and no deeper.")
+        if not hasattr(agent, "_run_nested"):
+            raise ConfigurationError("A nested run needs an Agent or a SimpleAgent.")
+        child: Nestable = agent
+        parent = self.as_parent(key.partition(".")[0], name, *rights)
+        return await child._run_nested(parent, f"{self.session_id}/{key}", prompt, output)
+
+    def as_parent(self, call_id: str | None, name: str, read_only: bool, can_pause: bool) -> Parent:
+        """For a run inside one of its calls, which has no more rights than this one."""
+        above = self.parent or Parent(self, read_only=False, can_pause=True)
+        path = f"{self.agent_name}/{name}" if self.agent_name else name
+        return Parent(
+            self, read_only or above.read_only, can_pause and above.can_pause, call_id, path
+        )
+
+    async def on_own_loop(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """For a run below this one, which a sync tool may have started on another event loop."""
+        loop = self._loop
+        if loop is not asyncio.get_running_loop() and loop.is_running():
+            # An async tool that makes a sync call blocks that loop until the call is over.
+            sign = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asyncio.sleep(0), loop))
+            if (await asyncio.wait([sign], timeout=_BLOCKED_SECONDS))[0]:
+                return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work(), loop))
+        return await work()
+
+    def wait_for(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        """Run a coroutine for a sync tool, on this run's loop and no longer than this run."""
+        with contextlib.suppress(RuntimeError):
+            if asyncio.get_running_loop() is self._loop:
+                return run_sync(coroutine)
+        if not self.writer.is_open:
+            coroutine.close()
+            raise ToolError("The run that this call belonged to has ended.")
+        future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+        self._from_threads.add(future)
+        try:
+            return future.result()
+        finally:
+            self._from_threads.discard(future)
+
+    def cancel_leftovers(self) -> None:
+        self.calls.abandon_all()
+        for future in list(self._from_threads):
+            future.cancel()

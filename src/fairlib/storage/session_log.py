@@ -1,0 +1,148 @@
+"""A session's log in its store, and the state that follows from it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import contextvars
+import threading
+from collections.abc import AsyncIterator
+
+from fairlib.core.errors import InputError, SessionConflictError, StoreError
+from fairlib.core.interfaces.store import AbstractStore, SessionKey
+from fairlib.core.message import Message
+from fairlib.core.records import Decision, Input, Record, Snapshot
+from fairlib.storage.session_state import RunState, SessionState, grant_for
+
+_writers_above: contextvars.ContextVar[tuple[Writer, ...]] = contextvars.ContextVar(
+    "writers_above", default=()
+)
+
+
+class SessionLog:
+    def __init__(self, store: AbstractStore, key: SessionKey) -> None:
+        if not (isinstance(key.id, str) and isinstance(key.user, str | None)):
+            raise InputError("A session's id and user must be text: use str() on a number.")
+        self.store = store
+        self.key = key
+        self.identity = (id(store), key)
+        self.state = SessionState()
+        self.since_snapshot = 0
+        self.appending = False
+        self.position = 0
+        self._applying = threading.Lock()
+
+    async def refresh(self) -> SessionState:
+        """Catch up with whatever other writers have recorded."""
+        for position, record in await self.store.load(self.key, self.position):
+            self.apply(position, record)
+        return self.state
+
+    async def history(self) -> list[Message]:
+        """Every message, also those that a compaction took out of the model's sight."""
+        state = await self.refresh()
+        return list((await self.replay())[0].messages if state.compacted else state.messages)
+
+    async def replay(self, before: str | None = None) -> tuple[SessionState, list[RunState]]:
+        """The whole conversation and each of its runs, or all that came `before` one of them."""
+        state, runs = SessionState(), []
+        for _, record in await self.store.load(self.key, whole=True):
+            if isinstance(record, Input) and record.run_id == before:
+                break
+            if not (isinstance(record, Snapshot) and record.progress):
+                state.apply(record)
+            if isinstance(record, Input) and state.latest_run:
+                runs.append(state.latest_run)
+        return state, runs
+
+    async def find_run(self, run_id: str) -> RunState | None:
+        latest = (await self.refresh()).latest_run
+        if latest is None or latest.run_id == run_id:
+            return latest
+        return next((run for run in (await self.replay())[1] if run.run_id == run_id), None)
+
+    def apply(self, position: int, record: Record) -> None:
+        with self._applying:
+            if position > self.position:  # a reader may have loaded it already
+                self.state.apply(record)
+                self.position = position
+                self.since_snapshot = 0 if isinstance(record, Snapshot) else self.since_snapshot + 1
+
+    async def decide(self, decision: Decision, remember: bool = False) -> None:
+        if not isinstance(decision.approved, bool):
+            raise InputError("approve must be True or False.")
+        async with self.writing() as writer:
+            waiting = (
+                {r.call_id: r for r in self.state.latest_run.pending}
+                if self.state.latest_run
+                else {}
+            )
+            if decision.call_id not in waiting:
+                names = ", ".join(waiting) or "none"
+                raise InputError(f"Call {decision.call_id!r} is not pending. Pending: {names}.")
+            await writer.append(decision)
+            if granted := grant_for(waiting[decision.call_id], decision.approved, remember):
+                await writer.append(granted)
+
+    async def create(self) -> bool:
+        """Make it exist before its first run. False if it does already."""
+        async with self.writing(load=False) as writer:
+            if is_new := not await self.store.sessions(*self.key):
+                await writer.append(Snapshot(()))
+        return is_new
+
+    @property
+    def may_be_writing(self) -> bool:
+        """Whether a call with effects is in progress, or a record that may start one."""
+        run_state = self.state.latest_run
+        return self.appending or bool(
+            run_state and run_state.started.keys() - run_state.results.keys()
+        )
+
+    @property
+    def is_held_above(self) -> bool:
+        """Whether the present code is part of this session's own run."""
+        return any(w.is_open and w.log.identity == self.identity for w in _writers_above.get())
+
+    @contextlib.asynccontextmanager
+    async def writing(self, *, load: bool = True) -> AsyncIterator[Writer]:
+        """Wait for the session, and hold it."""
+        above = _writers_above.get()
+        if self.is_held_above:
+            raise SessionConflictError(
+                f"Session {self.key.id!r} cannot be used from inside its own run: "
+                "use ctx.run, or another session."
+            )
+        writer = Writer(self, await self.store.acquire(self.key))
+        token = _writers_above.set((*above, writer))
+        try:
+            if load:
+                await self.refresh()
+            yield writer
+        finally:
+            writer.is_open = False
+            _writers_above.reset(token)
+            await self.store.release(self.key, writer.epoch)
+
+
+class Writer:
+    def __init__(self, log: SessionLog, epoch: int) -> None:
+        self.log = log
+        self.epoch = epoch
+        # False after an append of unknown fate: the state may then differ from the log.
+        self.is_open = True
+        self._appending = asyncio.Lock()
+
+    async def append(self, record: Record) -> None:
+        async with self._appending:
+            if not self.is_open:
+                raise StoreError(f"This run can no longer write to session {self.log.key.id!r}.")
+            self.log.appending = True
+            try:
+                position = await self.log.store.append(self.log.key, self.epoch, record)
+            except BaseException:
+                self.is_open = False
+                raise
+            finally:
+                self.log.appending = False
+            self.log.apply(position, record)

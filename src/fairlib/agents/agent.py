@@ -35,7 +35,9 @@ from fairlib.core.packs import ToolPack
 from fairlib.core.sync import iter_sync, maybe_await, run_sync
 from fairlib.core.types import Result
 from fairlib.models.budget import CostBudget, checked_budget
+from fairlib.models.requests import ManagedModel
 from fairlib.planners.auto import AutoPlanner
+from fairlib.planners.base import ModelPlanner
 from fairlib.runtime.attempt import Attempts
 from fairlib.runtime.callers import current_parent
 from fairlib.runtime.dispatch import GatedTools
@@ -61,6 +63,7 @@ class Agent(Runner):
     """`run` remembers nothing, `chat` uses one default conversation, and `session` makes more.
 
     `model` is `"provider:name"`, an alias, an adapter, a `Config`, or None to use what is at hand.
+    `planner` is a class or function that is called with the model and the tools.
     `options` are generation options. `validator` judges each answer, and `max_retries` is how often
     a rejected one is asked for again. `max_tool_retries` applies to reads alone.
     `mode` and `seed_scopes` say what needs the `approver`, and `asker` answers `ask_user`.
@@ -73,6 +76,7 @@ class Agent(Runner):
         tools: Iterable[ToolLike | ToolPack] | AbstractToolRegistry = (),
         modules: Iterable[Module] = (),
         instructions: Instructions | None = None,
+        planner: rules.PlannerFactory = AutoPlanner,
         base_url: str | None = None,
         options: Mapping[str, Any] | None = None,
         context_window: int | None = None,
@@ -150,9 +154,15 @@ class Agent(Runner):
         self._attempts = Attempts()
         self._codec = JsonEventCodec(self.config)
         self._default: Session | None = None
-        self._planner = AutoPlanner(self.model, self.tools)
+        self._planner_factory = planner
+        self._plan_with(self.model)
         for module in modules:
             self.register_module(module)
+
+    def _plan_with(self, model: AbstractChatModel) -> None:
+        """`model` is the agent's, as its modules have wrapped it."""
+        self._planner = rules.planner_from(self._planner_factory, model, self.tools)
+        self._wrapped_model = model
 
     def _tools_for_asking(self) -> Iterator[ToolLike]:
         if self._asker and self._policy.mode != "continuous":
@@ -217,7 +227,8 @@ class Agent(Runner):
             self.use_store(self._services[AbstractStore])
         self._toolbox.put(module.name, module.tools())
         self.modules += (module,)
-        self._planner = AutoPlanner(module.wrap_model(self._planner.llm), self.tools)
+        if (wrapped := module.wrap_model(self._wrapped_model)) is not self._wrapped_model:
+            self._plan_with(wrapped)
 
     def _warn_of_a_near_name(self, name: str) -> None:
         """Settings serve many agents, so a key for a module that is absent is no error."""
@@ -357,28 +368,35 @@ class Agent(Runner):
         store: AbstractStore | str | Path | None = None,
     ) -> Iterator[Self]:
         """Swap the model or the store for a test. It holds for every user of this agent."""
-        before = (self.model, self.store, self._planner, self._default)
+        before = (self.model, self._wrapped_model, self._planner, self.store, self._default)
         try:
             if model is not None:
                 self.model = wrapped = self._resolve(model)
                 for module in self.modules:
                     wrapped = module.wrap_model(wrapped)
-                self._planner = AutoPlanner(wrapped, self.tools)
+                self._plan_with(wrapped)
             if store is not None:
                 self.store, self._default = store_from(store), None
             yield self
         finally:
-            self.model, self.store, self._planner, self._default = before
+            self.model, self._wrapped_model, self._planner, self.store, self._default = before
 
     async def _spec(self, output: Any = None, *, stream: bool = False) -> RunSpec:
         for module in self.modules:
             await self._start(module)
+        if self.budget and not (
+            isinstance(self._planner, ModelPlanner) or isinstance(self._wrapped_model, ManagedModel)
+        ):
+            raise ConfigurationError(
+                "A budget cannot see a planner of your own call a model of your own: "
+                "give the planner and the agent ResilientModel(model)."
+            )
         return RunSpec(
             planner=self._planner,
             executor=self._executor,
             config=self.config,
             bus=self.events,
-            model=self._planner.llm,
+            model=self._wrapped_model,
             model_name=self.model.describe_config().model_name,
             max_steps=self.max_steps,
             instructions=self.instructions,

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from fairlib.core.access import Scope
 from fairlib.core.config import Config
 from fairlib.core.errors import ConfigurationError, suggestion
 from fairlib.core.hooks import LifecycleHooks
+from fairlib.core.interfaces.llm import AbstractChatModel
+from fairlib.core.interfaces.planner import AbstractPlanner
+from fairlib.core.interfaces.tools import AbstractToolRegistry
 from fairlib.security.audit import AuditLog
 from fairlib.security.policy import Policy, whole_project
 from fairlib.security.shell_hooks import ShellHooks
 
 Scopes = Iterable[Scope | Mapping[str, Any]]
 Hooks = LifecycleHooks | Sequence[LifecycleHooks] | None
+PlannerFactory = Callable[[AbstractChatModel, AbstractToolRegistry], AbstractPlanner]
 
 _MODES = ("interactive", "task", "continuous")
+_PLANNER_RULE = (
+    "planner must be a class such as ReActPlanner, or a function of (model, tools) that makes one."
+)
 
 
 def policy_from(
@@ -31,6 +38,18 @@ def policy_from(
         raise ConfigurationError("seed_scopes must be a list of Scopes, or of their mappings.")
     scopes = [scope if isinstance(scope, Scope) else Scope(**scope) for scope in given]
     return Policy(mode, (*scopes, *([whole_project()] if section.auto_approve else [])))
+
+
+def planner_from(
+    factory: PlannerFactory, model: AbstractChatModel, tools: AbstractToolRegistry
+) -> AbstractPlanner:
+    try:
+        planner = factory(model, tools)
+    except TypeError as error:
+        raise ConfigurationError(f"{_PLANNER_RULE} Calling it failed: {error}.") from error
+    if not isinstance(planner, AbstractPlanner):
+        raise ConfigurationError(f"{_PLANNER_RULE} It gave a {type(planner).__name__}.")
+    return planner
 
 
 def check_functions(**given: object) -> None:

@@ -126,9 +126,11 @@ class _Loader:
         content = saved.SavedPrompts(**stored.prompts.get("content", {}))
         given = {name: part for name, part in given.items() if part is not None}
         if parts.kind == "Agent":
-            values = dict(
-                _only(parts.values, [*saved.AGENT_VALUES, "mode", "seed_scopes", "persona"])
-            )
+            known = [*saved.AGENT_VALUES, "mode", "seed_scopes", "persona", "planner"]
+            values = dict(_only(parts.values, known))
+            if (planner := values.get("planner", "AutoPlanner")) not in saved.PLANNERS:
+                raise ValueError(f"unknown planner {planner!r}")
+            values["planner"] = saved.PLANNERS[planner]
             values["persona"] = Persona(**values["persona"]) if values.get("persona") else None
             values |= {"instructions": content.role_definition, **common, **given}
             absent = [name for name in parts.packs if name not in self._packs]

@@ -128,6 +128,10 @@ def _agent_parts(agent: Agent) -> saved.SavedParts:
     if "extra_headers" in agent.options:  # they often hold a key
         values["options"] = {k: v for k, v in agent.options.items() if k != "extra_headers"}
         code["options"] = True
+    if (factory := agent._planner_factory) not in saved.PLANNERS.values():
+        code["planner"] = True
+    elif factory is not saved.PLANNERS["AutoPlanner"]:
+        values["planner"] = factory.__name__
     return saved.SavedParts(
         kind="Agent",
         values=values,

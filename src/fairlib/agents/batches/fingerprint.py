@@ -107,7 +107,7 @@ class _AgentDigest(CodeDigest):
                 value = cast("Agent", value)
                 code = (value.model, value.instructions, value.validator, *value._hooks)
                 rules = (value.options, value.context_window, value.persona, value.mode)
-                parts = (value.tools, value.modules, value.config)
+                parts = (value.tools, value.modules, value.config, value._planner_factory)
                 return self.of(code), self.of(rules, data=True), self.of(parts)
             case Config():
                 return self.of(value.model_dump(exclude=_INCIDENTAL_SETTINGS), data=True)
@@ -153,7 +153,8 @@ _READ_BY_MODULES = (Workspace, SkillLibrary, FolderRetriever)
 
 
 def _covered_tools(agent: Agent) -> frozenset[str] | None:
-    if callable(agent.instructions) or agent.validator or agent._hooks:
+    has_our_planner = type(agent._planner).__module__.startswith("fairlib.")
+    if callable(agent.instructions) or agent.validator or agent._hooks or not has_our_planner:
         return None
     tools = agent.tools.get_all_tools()
     names = {name for name, tool in tools.items() if type(tool) is SafeCalculatorTool}

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from fairlib.agents.agent import Agent
 from fairlib.agents.session import Session
 from fairlib.apps.choice import Choice
-from fairlib.apps.cli.memory import Remembered, nothing_for
+from fairlib.apps.remembered import Remembered, nothing_for
 from fairlib.core.errors import InputError, suggestion
 from fairlib.core.interfaces.module import Module
 from fairlib.core.prompts.slots import AGENT_PROMPTS

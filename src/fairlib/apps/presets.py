@@ -12,9 +12,9 @@ from typing import Any
 import fairlib
 from fairlib.agents.agent import Agent
 from fairlib.apps.choice import Choice, Preset
-from fairlib.apps.cli import documents as knowing
-from fairlib.apps.cli.sessions import named_store, open_store
+from fairlib.apps.documents import documents_in
 from fairlib.apps.imports import load_agent
+from fairlib.apps.stores import named_store, open_store
 from fairlib.apps.terminal import note
 from fairlib.core.config import Config, current_settings
 from fairlib.core.errors import ConfigurationError, InputError, MissingExtraError, suggestion
@@ -49,7 +49,7 @@ def _files(choice: Choice, config: Config) -> list[Module]:
 
 
 def _retrieval(choice: Choice, config: Config) -> list[Module]:
-    return [fairlib.RetrievalModule(knowing.documents_in(choice.docs, config, choice.index))]
+    return [fairlib.RetrievalModule(documents_in(choice.docs, config, choice.index))]
 
 
 def _web(choice: Choice, config: Config) -> list[Module]:

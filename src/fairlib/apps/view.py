@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -173,3 +173,11 @@ def doubts(report: CitationReport) -> list[str]:
         if check.status is not CitationCheckStatus.VERIFIED or check.support is Support.UNSUPPORTED
     )
     return list(dict.fromkeys(found))
+
+
+def sources_as_json(report: CitationReport | None, pages: Sequence[Source]) -> dict[str, Any]:
+    sources = [{"url": page.url, "title": page.title, "text": page.quote} for page in pages]
+    if report is None:
+        return {"sources": sources} if sources else {}
+    sources[:0] = [{"marker": s.marker, "text": s.content, **s.metadata} for s in report.sources]
+    return {"sources": sources, "citations": [asdict(check) for check in report.checks]}

@@ -11,8 +11,7 @@ from starlette.responses import JSONResponse
 
 from fairlib.agents.run import Run
 from fairlib.agents.tracing import TraceEventRecord
-from fairlib.apps.cli.documents import sources_as_json
-from fairlib.apps.view import error_text
+from fairlib.apps.view import error_text, sources_as_json
 from fairlib.core.events import AgentEvent, CitationVerificationEvent, ModelStreamChunkEvent
 from fairlib.core.message import Usage
 from fairlib.core.types import ApprovalRequest

@@ -16,13 +16,13 @@ from typing import Any
 from fairlib.agents.agent import Agent
 from fairlib.agents.session import Session
 from fairlib.apps.choice import Choice
-from fairlib.apps.cli import documents as knowing
+from fairlib.apps.cli.documents import show_sources
 from fairlib.apps.cli.prompts import approve, ask_user, refuse
 from fairlib.apps.commands import Conversation
 from fairlib.apps.presets import build_agent
 from fairlib.apps.terminal import Progress, note, say
 from fairlib.apps.triggers import monitoring
-from fairlib.apps.view import page_lines, usage_line
+from fairlib.apps.view import page_lines, sources_as_json, usage_line
 from fairlib.core.config import current_settings
 from fairlib.core.errors import FairlibError, InputError
 from fairlib.core.message import DoneReason, Message
@@ -53,7 +53,7 @@ def ask(
         progress = Progress(verbose=verbose, live=sys.stdout.isatty() and not as_json)
         result = _turn(agent.session(session_id), question, progress)
         if as_json:
-            cited = knowing.sources_as_json(progress.citations, result.sources)
+            cited = sources_as_json(progress.citations, result.sources)
             print(json.dumps({**_as_json(result), **cited}), flush=True)
         else:
             _show(result, progress)
@@ -62,7 +62,7 @@ def ask(
 def _show(result: Result[Any], progress: Progress) -> None:
     progress.answer(str(result.output))
     if progress.citations:
-        knowing.show_sources(progress.citations)
+        show_sources(progress.citations)
     if result.sources:
         say("\n".join(["\nSources:", *page_lines(result.sources)]))
 

@@ -24,9 +24,9 @@ def ingest(
     remove: Annotated[bool, typer.Option("--remove", help="Drop them from the index.")] = False,
 ) -> None:
     """Index documents. Run it again to take in what has changed."""
-    from fairlib.apps.cli import documents as knowing
+    from fairlib.apps.cli import documents
 
-    if not knowing.ingest(paths, index, remove):
+    if not documents.ingest(paths, index, remove):
         raise typer.Exit(1)
 
 
@@ -38,9 +38,9 @@ def search(
     output_format: FormatOption = Format.TEXT,
 ) -> None:
     """Find passages in the index."""
-    from fairlib.apps.cli import documents as knowing
+    from fairlib.apps.cli import documents
 
-    knowing.search(" ".join(words), index, top_k, output_format is Format.JSON)
+    documents.search(" ".join(words), index, top_k, output_format is Format.JSON)
 
 
 class MemoryAction(StrEnum):
@@ -59,15 +59,15 @@ def memory(
     output_format: FormatOption = Format.TEXT,
 ) -> None:
     """List, search or forget what agents remember."""
-    from fairlib.apps.cli import memory as remembering
+    from fairlib.apps.cli import memory as commands
 
     if action is MemoryAction.FORGET:
-        remembering.forget(words or [], everything, folder, user)
+        commands.forget(words or [], everything, folder, user)
     elif everything or bool(words) != (action is MemoryAction.SEARCH):
         raise typer.BadParameter("write list, search WORDS, forget IDS or forget --all.")
     else:
         query = " ".join(words) if words else None
-        remembering.show(query, folder, user, output_format is Format.JSON)
+        commands.show(query, folder, user, output_format is Format.JSON)
 
 
 @app.command()
@@ -80,14 +80,14 @@ def skills(
     memory: MemoryOption = None,
 ) -> None:
     """List skills, and the changes to them that repeated lessons propose."""
-    from fairlib.apps.cli import memory as remembering
+    from fairlib.apps.cli import memory as commands
 
     deciding = approve or reject or undo
     if deciding and folder:
         raise typer.BadParameter("a proposal names its own skill: leave the folder out.")
     if not (
-        remembering.decide(approve, reject, undo, memory, user)
+        commands.decide(approve, reject, undo, memory, user)
         if deciding
-        else remembering.skills(folder, memory, user)
+        else commands.skills(folder, memory, user)
     ):
         raise typer.Exit(1)

@@ -46,9 +46,10 @@ def sessions(
     if (id is None) != (action is SessionAction.LIST) or (call is None) == deciding:
         raise typer.BadParameter("write list; show, export or delete ID; approve or deny ID CALL.")
     from fairlib.apps.cli import sessions as commands
+    from fairlib.apps.stores import open_store
     from fairlib.core.interfaces.store import SessionKey
 
-    opened, as_json = commands.open_store(store, create=False), output_format is Format.JSON
+    opened, as_json = open_store(store, create=False), output_format is Format.JSON
     if id is None:
         commands.list_all(opened, user, as_json)
     elif call is not None:
@@ -134,7 +135,7 @@ def submit(
     import asyncio
 
     from fairlib.apps.cli import worker as working
-    from fairlib.apps.cli.sessions import open_store
+    from fairlib.apps.stores import open_store
     from fairlib.apps.terminal import note, say
     from fairlib.core.interfaces.store import SessionKey
     from fairlib.durable.temporal import TemporalRuns

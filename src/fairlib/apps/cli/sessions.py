@@ -8,7 +8,6 @@ from dataclasses import asdict
 
 from fairlib.apps.terminal import note, say
 from fairlib.apps.view import request_detail, request_title
-from fairlib.core.config_sources import variables
 from fairlib.core.errors import SessionNotFoundError
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.jsontext import dumps
@@ -18,17 +17,7 @@ from fairlib.core.sync import run_sync
 from fairlib.core.types import ApprovalRequest
 from fairlib.storage.deletion import delete_session
 from fairlib.storage.session_log import SessionLog
-from fairlib.storage.sql import DEFAULT_FOLDER, SqlStore
 from fairlib.tools.results import json_ready
-
-
-def named_store(given: str | None) -> str | None:
-    """The variable keeps a password off the command line. Untrusted, the usual folder serves."""
-    return given or dict(variables()).get("FAIR_STORE")
-
-
-def open_store(given: str | None, *, create: bool = True) -> SqlStore:
-    return SqlStore(named_store(given) or DEFAULT_FOLDER, create=create)
 
 
 def list_all(store: AbstractStore, user: str | None, as_json: bool) -> None:

@@ -334,3 +334,27 @@ def test_a_role_and_a_capability_both_reach_the_model():
     (agent := agent_of([DONE], role_description="a role", capability=able)).run("q")
     system = agent.llm.requests[0].messages[0].content
     assert "a role" in system and "adds sums" in system
+
+
+class OwnMemory(f.WorkingMemory):
+    pass
+
+
+@pytest.mark.parametrize("memory", [f.WorkingMemory, OwnMemory])
+def test_another_session_has_runs_and_its_own_history(memory):
+    agent = agent_of([DONE, ADD, DONE, DONE])
+    agent.memory = memory()
+    agent.run("private")
+    run = agent.session("other").start("first")
+    assert run.result().output == "four" and run.status() == "answered"
+    agent.session("other").run("second")
+    seen = "\n".join(message.content for message in agent.llm.requests[-1].messages)
+    assert (seen.count("first"), seen.count(RESULT), seen.count("private")) == (1, 1, 0)
+    assert agent.memory.history[0].content == ("first" if memory is OwnMemory else "private")
+
+
+def test_resume_does_not_add_a_question_that_is_in_memory():
+    agent = agent_of([DONE, DONE], stateless=True)
+    agent.memory.add_message(f.Message("user", "q"))
+    assert agent.run("q", resume=True) == agent.run("other", resume=True) == "four"
+    assert [m.content for m in agent.memory.history] == ["q", "four", "other", "four"]

@@ -1,23 +1,22 @@
-"""One session of the loop, with its parts chosen by hand."""
+"""One session of an `Agent`, with its parts chosen by hand."""
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import json
 import secrets
-from collections.abc import Mapping
-from contextvars import ContextVar
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any
 
 from fairlib.agents import rules
+from fairlib.agents.agent import Agent
 from fairlib.agents.checkpoints import AgentCheckpoint
+from fairlib.agents.run import RunArguments
+from fairlib.agents.session import Session
 from fairlib.agents.tracing import AgentRunTrace, new_trace
 from fairlib.core.base_agent import BaseAgent
-from fairlib.core.config import current_settings
 from fairlib.core.errors import ApprovalRequired, ConfigurationError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.files import save_text
@@ -26,41 +25,20 @@ from fairlib.core.interfaces.executor import AbstractToolExecutor
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.memory import AbstractMemory
 from fairlib.core.interfaces.planner import AbstractPlanner
-from fairlib.core.interfaces.store import SessionKey
+from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.message import Message
 from fairlib.core.prompts import AgentCapability
-from fairlib.core.records import Decision
 from fairlib.core.sync import run_sync
-from fairlib.memory.questions import question_from
 from fairlib.memory.summarizing import SummarizingMemory
 from fairlib.memory.working import WorkingMemory
 from fairlib.models.budget import CostBudget, checked_budget
-from fairlib.models.requests import ManagedModel
-from fairlib.planners.base import ModelPlanner
 from fairlib.planners.exchange import paragraphs
-from fairlib.runtime.execute import execute
+from fairlib.runtime.execute import execute_nested
 from fairlib.runtime.execution import Parent
-from fairlib.runtime.history_source import MemoryMirror
+from fairlib.runtime.history_source import MemoryHistory
 from fairlib.runtime.spec import RunSpec
 from fairlib.storage.memory import InMemoryStore
 from fairlib.storage.session_log import SessionLog
-
-
-@dataclass
-class _Apart:
-    agent: SimpleAgent
-    log: SessionLog
-    mirror: MemoryMirror
-    parent: Parent | None
-    run_id: str | None
-    taken: bool = False
-
-
-# These reach `arun` past a subclass's own, whose signature is not ours to change.
-_apart: ContextVar[_Apart | None] = ContextVar("apart", default=None)
-_listeners: ContextVar[Mapping[int, AgentEventBus]] = ContextVar(
-    "listeners", default=MappingProxyType({})
-)
 
 
 class SimpleAgent(BaseAgent):
@@ -114,7 +92,7 @@ class SimpleAgent(BaseAgent):
         self.approver = approver
         self.last_trace: AgentRunTrace | None = None
         self._log = SessionLog(InMemoryStore(), SessionKey(None, secrets.token_hex(8)))
-        self._mirror = MemoryMirror(memory, planner, stateless)
+        self._history = MemoryHistory(memory, planner, stateless)
 
     @property
     def llm(self) -> AbstractChatModel:
@@ -149,94 +127,58 @@ class SimpleAgent(BaseAgent):
 
         `lifecycle_hooks` run after the agent's own, which stay in force.
         """
-        self._check_model()
-        if self.budget and not (
-            isinstance(self.planner, ModelPlanner) or isinstance(self.llm, ManagedModel)
-        ):
-            raise ConfigurationError(
-                "A budget cannot see a planner of your own call a model of your own: "
-                "give the planner and the agent ResilientModel(model)."
-            )
-        config, apart = current_settings(), _apart.get()
-        apart = apart if apart and apart.agent is self and not apart.taken else None
-        mirror = apart.mirror if apart else self._mirror
-        abilities = self.capability.to_detailed_description() if self.capability else None
-        spec = RunSpec(
-            planner=self.planner,
-            executor=self.tool_executor,
-            config=config,
-            bus=self.events,
-            model=self.llm,
-            model_name=self.llm.describe_config().model_name,
-            max_steps=self.max_steps,
-            instructions=paragraphs([self.role_description, abilities]) or None,
-            memory=mirror,
-            hooks=[
-                *rules.listed_hooks(self.lifecycle_hooks),
-                *rules.listed_hooks(lifecycle_hooks),
-                *rules.hooks_in(config),
-            ],
-            policies=[rules.policy_from(config)],
-            audit_log=rules.audit_log_in(config),
-            approver=self.approver,
-            can_ask=self.approver is not None,
-            budget=self.budget,
-            account=self.budget.shared_account if self.budget else None,
-            options=generation_options or {},
-            stream=config.streaming.enabled if self.stream is None else self.stream,
+        return await self._answer(
+            user_input,
+            None,
+            resume=resume,
             validator=validator,
-            max_answer_retries=max_retries,
-            max_parse_attempts=self.max_parse_attempts,
-            max_tool_retries=self.max_tool_retries,
-            max_actions=self.max_actions_per_turn,
-            repeat_threshold=self.repeat_signature_threshold,
-            error_threshold=self.consecutive_error_threshold,
+            lifecycle_hooks=lifecycle_hooks,
+            max_retries=max_retries,
+            generation_options=generation_options,
         )
-        question: Message | None = question_from(user_input, (), config.limits)
-        how: dict[str, Any] = {"listener": _listeners.get().get(id(self))}
-        if apart:
-            apart.taken, log = True, apart.log
-            how |= {"resume": not apart.run_id, "run_id": apart.run_id, "parent": apart.parent}
-            how["deps"] = apart.parent.run.deps if apart.parent else None
-        else:
-            log = self._log
-            how["resume"] = bool(
-                resume and log.state.latest_run and log.state.latest_run.open_calls
-            )
-            if resume and question:
-                asked = [m for m in await self.memory.aget_history() if m.is_question]
-                question = None if asked and asked[-1].content == question.content else question
-            mirror.memory, mirror.planner = self.memory, self.planner
-            mirror.stateless = self.stateless and not resume
-        result = await execute(spec, log, question, **how)
-        if result.pending:
+
+    async def _answer(
+        self,
+        user_input: str | Message,
+        listener: AgentEventBus | None,
+        resume: bool = False,
+        **options: Any,
+    ) -> str:
+        history, latest = self._history, self._log.state.latest_run
+        history.memory, history.planner = self.memory, self.planner
+        history.stateless, history.resumes = self.stateless, resume
+        session = Session(_AgentOfParts(self, history, **options), self._log, None)
+        attempt = session._launch(
+            session._question(user_input),
+            RunArguments(on_event=listener.emit if listener else None),
+            resume=bool(resume and latest and latest.open_calls),
+            keeps_events=False,
+        )
+        if (result := await attempt.finish()).pending:
             raise ApprovalRequired(result.pending, self)
         return str(result.output)
 
-    async def _run_nested(self, parent: Parent, session_id: str, prompt: str, output: Any) -> str:
+    def session(
+        self, id: str | None = None, *, user: str | None = None, store: AbstractStore | None = None
+    ) -> Session:
+        """Another conversation with the parts as they are now, and a memory of its own.
+
+        A memory of your own class cannot be copied: each run waits for it, and empties it first.
+        """
+        return _AgentOfParts(self).session(id, user=user, store=store)
+
+    def _separate_history(self) -> MemoryHistory:
+        if type(self.memory) not in (WorkingMemory, SummarizingMemory):
+            return MemoryHistory(self.memory, self.planner, self.stateless, self._log)
+        memory = copy.copy(self.memory)
+        vars(memory)["history"] = []
+        return MemoryHistory(memory, self.planner, self.stateless)
+
+    async def _run_nested(self, parent: Parent, session_id: str, prompt: str, output: Any) -> Any:
         if output not in (None, str):
             raise ConfigurationError("A SimpleAgent answers in text: use an Agent for `output`.")
-        return await self._run_apart(prompt, parent.log_for(session_id), parent)
-
-    async def _run_apart(
-        self,
-        prompt: str,
-        log: SessionLog | None = None,
-        parent: Parent | None = None,
-        run_id: str | None = None,
-    ) -> str:
-        """Run, or resume, in another session and with an empty memory. It goes through `arun`."""
-        log = log or SessionLog(InMemoryStore(), self._log.key)
-        async with contextlib.AsyncExitStack() as stack:
-            if type(self.memory) in (WorkingMemory, SummarizingMemory):
-                memory = copy.copy(self.memory)
-                vars(memory)["history"] = []
-            else:  # one of the user's own cannot be copied, so runs take turns with it
-                await stack.enter_async_context(self._log.writing())
-                (memory := self.memory).clear()
-            mirror = MemoryMirror(memory, self.planner, stateless=True)
-            stack.callback(_apart.reset, _apart.set(_Apart(self, log, mirror, parent, run_id)))
-            return await self.arun(prompt)
+        spec = await _AgentOfParts(self)._spec()
+        return await execute_nested(spec, parent.log_for(session_id), prompt, parent)
 
     async def arun_with_trace(
         self,
@@ -246,25 +188,11 @@ class SimpleAgent(BaseAgent):
         **options: Any,
     ) -> AgentRunTrace:
         """If the run raises, its trace is in `last_trace`."""
-
-        async def run(listener: AgentEventBus) -> str:
-            token = _listeners.set({id(self): listener})
-            try:
-                return await self.arun(user_input, **options)
-            finally:
-                _listeners.reset(token)
-
         self.last_trace = trace = new_trace(user_input, trace_metadata)
-        return await trace.follow(run)
+        return await trace.follow(lambda listener: self._answer(user_input, listener, **options))
 
-    def run_with_trace(
-        self,
-        user_input: str | Message,
-        *,
-        trace_metadata: Mapping[str, Any] | None = None,
-        **options: Any,
-    ) -> AgentRunTrace:
-        return run_sync(self.arun_with_trace(user_input, trace_metadata=trace_metadata, **options))
+    def run_with_trace(self, user_input: str | Message, **options: Any) -> AgentRunTrace:
+        return run_sync(self.arun_with_trace(user_input, **options))
 
     def save_state(
         self, path: str | Path | None = None, *, metadata: Mapping[str, Any] | None = None
@@ -280,25 +208,62 @@ class SimpleAgent(BaseAgent):
         (checkpoint := AgentCheckpoint.read(path)).restore(self.memory)
         return checkpoint
 
-    async def adecide(
-        self,
-        call_id: str,
-        *,
-        approve: bool,
-        reason: str | None = None,
-        by: str | None = None,
-        remember: bool = False,
-    ) -> None:
-        """Answer one pending request, then call `arun(..., resume=True)`."""
-        await self._log.decide(Decision(call_id, approve, reason, by), remember)
+    @property
+    def adecide(self) -> Callable[..., Awaitable[None]]:
+        """`Session.adecide`, for its own session. Then call `arun(..., resume=True)`."""
+        return self.session(self._log.key.id).adecide
 
-    def decide(
+    @property
+    def decide(self) -> Callable[..., None]:
+        return self.session(self._log.key.id).decide
+
+
+class _AgentOfParts(Agent):
+    """A `SimpleAgent` as it is now. Without `history`, each run rebuilds a memory from its log."""
+
+    def __init__(
         self,
-        call_id: str,
+        parts: SimpleAgent,
+        history: MemoryHistory | None = None,
         *,
-        approve: bool,
-        reason: str | None = None,
-        by: str | None = None,
-        remember: bool = False,
+        validator: Validator | None = None,
+        lifecycle_hooks: rules.Hooks = None,
+        max_retries: int = 2,
+        generation_options: Mapping[str, Any] | None = None,
     ) -> None:
-        run_sync(self.adecide(call_id, approve=approve, reason=reason, by=by, remember=remember))
+        parts._check_model()
+        self._parts = parts = copy.copy(parts)
+        self._history = history
+        abilities = parts.capability.to_detailed_description() if parts.capability else None
+        hooks = [*rules.listed_hooks(parts.lifecycle_hooks), *rules.listed_hooks(lifecycle_hooks)]
+        super().__init__(
+            parts.llm,
+            planner=lambda model, tools: parts.planner,
+            instructions=paragraphs([parts.role_description, abilities]) or None,
+            options=generation_options,
+            max_steps=parts.max_steps,
+            budget=parts.budget,
+            store=parts._log.store,
+            approver=parts.approver,
+            lifecycle_hooks=hooks,
+            validator=validator,
+            max_retries=max_retries,
+            max_tool_retries=parts.max_tool_retries,
+            events=parts.events,
+        )
+
+    async def _spec(self, output: Any = None, *, stream: bool = False) -> RunSpec:
+        parts, spec = self._parts, await super()._spec(output, stream=stream)
+        return replace(
+            spec,
+            executor=parts.tool_executor,
+            toolbox=None,
+            history=self._history or parts._separate_history(),
+            can_ask=parts.approver is not None,
+            account=parts.budget.shared_account if parts.budget else None,
+            stream=spec.stream if parts.stream is None else parts.stream,
+            max_parse_attempts=parts.max_parse_attempts,
+            max_actions=parts.max_actions_per_turn,
+            repeat_threshold=parts.repeat_signature_threshold,
+            error_threshold=parts.consecutive_error_threshold,
+        )

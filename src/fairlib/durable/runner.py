@@ -12,12 +12,11 @@ from typing import Any
 from fairlib.agents.agent import Agent
 from fairlib.agents.simple_agent import SimpleAgent
 from fairlib.core.errors import ApprovalRequired, LeaseLostError, StoreError, describe
-from fairlib.core.interfaces.store import AbstractStore, SessionKey
+from fairlib.core.interfaces.store import AbstractStore
 from fairlib.core.sync import SUSPEND, call_off_loop, cancel_and_wait
 from fairlib.durable.claimed import start_or_resume
 from fairlib.durable.queue import FileWorkQueue, JobRecord, limits_from
 from fairlib.durable.sessions import JsonSessionStore
-from fairlib.storage.session_log import SessionLog
 from fairlib.storage.session_state import signature
 
 # With no limit set, a job that always fails must still end.
@@ -94,12 +93,8 @@ class CheckpointWorkRunner:
         return await held(queue.complete, succeeded=False, error=describe(error))
 
     async def _run(self, agent: Agent | SimpleAgent, job_id: str, goal: str) -> None:
-        log = SessionLog(self.sessions.store, SessionKey(None, str(job_id)))
+        session = agent.session(str(job_id), store=self.sessions.store)
         # Only this job's own run is resumed, and not another that the session has had.
         run_id = f"run_{signature(job_id, goal)[:16]}"
-        if isinstance(agent, SimpleAgent):
-            await agent._run_apart(goal, log, run_id=run_id)
-        else:
-            session = agent.session(str(job_id), store=self.sessions.store)
-            if pending := (await start_or_resume(session, goal, run_id)).pending:
-                raise ApprovalRequired(pending, session)
+        if pending := (await start_or_resume(session, goal, run_id)).pending:
+            raise ApprovalRequired(pending, session)

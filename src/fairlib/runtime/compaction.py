@@ -26,7 +26,7 @@ async def compact(run: Execution) -> None:
     due = (
         run.writer.log.since_snapshot >= _RECORDS_BETWEEN_SNAPSHOTS and run.run_state.steps % 4 == 0
     )
-    if due and not (modules or run.spec.memory) and (window := await run.window()):
+    if due and not modules and run.spec.history.is_log and (window := await run.window()):
         await _drop_what_no_request_can_hold(run, window)
 
 

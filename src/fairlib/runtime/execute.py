@@ -62,7 +62,7 @@ async def execute(
     output_schema(spec.output)  # an unusable type is refused before anything is recorded
     last = None
     try:
-        async with log.writing() as writer:
+        async with log.writing() as writer, spec.history.following(log.state):
             latest = log.state.latest_run
             latest = latest if latest and (resume or latest.run_id == run_id) else None
             if resume and latest is None and question is None:
@@ -94,8 +94,6 @@ async def execute(
                 raise
             finally:
                 run.cancel_leftovers()
-                if spec.memory:
-                    await spec.memory.catch_up(log.state)
                 if watcher and last:
                     await watcher.close(last)
     finally:
@@ -165,8 +163,7 @@ async def _begin(run: Execution, question: Message | None) -> None:
         if approved := earlier.approved_calls:  # a yes is not taken back by a new message
             await run.spec.executor.asettle(approved, run.calls)
         await _close_calls(run, "the user sent a new message instead")
-    if run.spec.memory:
-        await run.record(await run.spec.memory.snapshot(run.state))
+    question = await run.spec.history.before_input(run.writer, question)
     # Headers often hold a key.
     options = {k: v for k, v in run.spec.run_options.items() if k != "extra_headers"}
     await run.record(Input(run.run_id, question, options, output_schema(run.spec.output)))

@@ -130,7 +130,7 @@ class Execution:
 
     @property
     def serves_many(self) -> bool:
-        return self.spec.memory is None
+        return self.spec.history.is_log
 
     @property
     def output(self) -> Any:

@@ -68,7 +68,7 @@ async def drive(run: Execution) -> None:
 
 async def _next_step(run: Execution) -> FinalAnswer | ToolCallBatch:
     spec = run.spec
-    history = await spec.memory.history(run.state) if spec.memory else list(run.state.messages)
+    history = await spec.history.messages(run.state)
     if spec.modules:
         history = run.editable(history)
     for module in spec.modules:

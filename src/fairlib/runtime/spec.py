@@ -16,12 +16,12 @@ from fairlib.core.interfaces.module import Module
 from fairlib.core.interfaces.planner import AbstractPlanner
 from fairlib.core.interfaces.security import AbstractSecurityManager
 from fairlib.core.meter import Account, SpendingLimit
+from fairlib.runtime.history_source import HistorySource
 from fairlib.runtime.inbox import Inbox
 from fairlib.security.audit import AuditLog
 from fairlib.security.policy import Policy
 
 if TYPE_CHECKING:
-    from fairlib.runtime.history_source import MemoryMirror
     from fairlib.runtime.toolbox import Toolbox
 
 
@@ -36,7 +36,7 @@ class RunSpec:
     max_steps: int
     instructions: Instructions | None = None
     modules: Sequence[Module] = ()
-    memory: MemoryMirror | None = None
+    history: HistorySource = field(default_factory=HistorySource)
     role: str | None = None
     toolbox: Toolbox | None = None
     # If set, no other tool of the toolbox can be called.

@@ -107,12 +107,13 @@ class Toolbox:
                 self._packs[item.name] = _Pack(item, names, _stems(" ".join(about)))
                 packs.append(item.name)
         if owner != SEARCH:
-            topics = ", ".join(self._searchable())
-            about_search = f"Find and open more tools, by what you need to do. There are: {topics}."
-            search = FunctionTool(
-                self._search, name=SEARCH, description=about_search, effect="read_only"
-            )
-            self._put(SEARCH, [search] if topics else [])
+            self._put(SEARCH, self._search_tools())
+
+    def _search_tools(self) -> list[AbstractTool]:
+        if not (topics := ", ".join(self._searchable())):
+            return []
+        about = f"Find and open more tools, by what you need to do. There are: {topics}."
+        return [FunctionTool(self._search, name=SEARCH, description=about, effect="read_only")]
 
     def owned_by(self, owner: str) -> tuple[list[AbstractTool], list[str]]:
         """Its tools that are in no pack, and the names of its packs."""

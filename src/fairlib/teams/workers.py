@@ -24,6 +24,7 @@ from fairlib.memory.working import WorkingMemory
 from fairlib.models.one_shot import rules_for
 from fairlib.planners.react import MultiActionReActPlanner
 from fairlib.runtime.callers import watching
+from fairlib.storage.memory import InMemoryStore
 from fairlib.tools.executor import ToolExecutor
 from fairlib.tools.function import side_effect_named
 from fairlib.tools.registry import ToolRegistry
@@ -102,8 +103,8 @@ class WorkerAgentTool(AbstractTool):
         return result
 
     async def _run_alone(self, subtask: str) -> Any:
-        if isinstance(self.worker, SimpleAgent):
-            return await self.worker._run_apart(subtask)
+        if isinstance(self.worker, SimpleAgent):  # its own `arun` would remember
+            return await self.worker.session(store=InMemoryStore()).arun(subtask)
         return await self.worker.arun(subtask)
 
     async def _tell(self, recipient: str, message: Message) -> None:

@@ -1,21 +1,15 @@
-"""Ties each model request to the run it is made in, whoever makes it: planner, tool or module."""
+"""What model requests use, and the limits on it."""
 
 from __future__ import annotations
 
-import contextlib
-import contextvars
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, Protocol
 
-from fairlib.core.config import Config, current_settings
-from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.message import Usage
 from fairlib.core.records import Spent
-
-_current: contextvars.ContextVar[Meter | None] = contextvars.ContextVar("meter", default=None)
 
 
 @dataclass(eq=False)
@@ -51,46 +45,14 @@ class SpendingLimit(Protocol):
         """The cost by the limit's own rates, if it has any for this model."""
 
 
-def _unheard(event_type: type, /, **fields: Any) -> None:
-    pass
+class UsageMeter:
+    """Counts one run's requests. Those of a run inside it count here too."""
 
-
-class Meter:
-    """One run's requests. Those of a run inside it count here too, and obey its limits."""
-
-    def __init__(
-        self,
-        emit: Callable[..., None] = _unheard,
-        bus: AgentEventBus | None = None,
-        config: Config | None = None,
-        limits: Mapping[SpendingLimit, Account] | None = None,
-        above: Meter | None = None,
-    ) -> None:
-        self.emit = emit
-        self.bus = bus
-        self.config = config
-        self.limits: dict[SpendingLimit, Account] = {
-            **(limits or {}),
-            **(above.limits if above else {}),
-        }
+    def __init__(self, above: UsageMeter | None = None) -> None:
         self.requests = 0
-        # What a model wrapper remembers for the length of the run, by wrapper.
-        self.notes: dict[object, Any] = {}
         self._above = above
         self._unrecorded: Spent | None = None
         self._adding = threading.Lock()
-
-    @staticmethod
-    def current() -> Meter | None:
-        return _current.get()
-
-    @contextlib.contextmanager
-    def running(self) -> Iterator[Self]:
-        token = _current.set(self)
-        try:
-            yield self
-        finally:
-            _current.reset(token)
 
     def add(self, usage: Usage) -> None:
         with self._adding:
@@ -104,9 +66,3 @@ class Meter:
         with self._adding:
             spent, self._unrecorded = self._unrecorded, None
         return spent
-
-
-def config_in_force() -> Config:
-    """The settings of the run that this is called in, or else the process's."""
-    meter = _current.get()
-    return meter.config if meter and meter.config else current_settings()

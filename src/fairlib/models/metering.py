@@ -13,7 +13,8 @@ from fairlib.core.errors import BudgetExceededError, DegradedResponse
 from fairlib.core.events import AgentEvent, ModelInvocationEvent, ModelInvocationOutcome
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.message import DoneReason, Message, Usage, join_deltas
-from fairlib.core.meter import Hold, Meter
+from fairlib.core.meter import Hold
+from fairlib.core.run_scope import RunScope
 from fairlib.core.tokens import prompt_size, token_size
 from fairlib.core.types import ToolSpec
 from fairlib.models.batches.context import Postponed, current_ticket
@@ -25,10 +26,10 @@ _enclosing: contextvars.ContextVar[_Bill | None] = contextvars.ContextVar("bill"
 
 def announce(model: AbstractChatModel, event_type: type[AgentEvent], /, **fields: Any) -> None:
     """Tell the current run's readers, and the bus that the model is bound to."""
-    meter = Meter.current()
-    if meter:
-        meter.emit(event_type, **fields)
-    if model.event_bus and not (meter and meter.bus is model.event_bus):
+    scope = RunScope.current()
+    if scope:
+        scope.emit(event_type, **fields)
+    if model.event_bus and not (scope and scope.bus is model.event_bus):
         model.event_bus.emit(event_type(**fields))
 
 
@@ -79,7 +80,7 @@ class _Bill:
         self._is_batched = current_ticket() is not None
         self._options = {**options, "service_tier": "batch"} if self._is_batched else options
         self._tools = [tool for tool in options.get("tools") or () if isinstance(tool, ToolSpec)]
-        self._meter = Meter.current() or Meter()
+        self._scope = RunScope.current() or RunScope()
         self._holds: list[Hold] = []
         self._received: list[Message] = []
         self._cancelled = False
@@ -88,7 +89,7 @@ class _Bill:
     async def open(self, max_tokens: int | None) -> int | None:
         """The limit to set on the reply, if the budget cannot pay for a whole one."""
         try:
-            for limit, account in self._meter.limits.items():
+            for limit, account in self._scope.limits.items():
                 size = prompt_size(self._messages, self._tools)
                 hold = await limit.hold(account, self._model, size, max_tokens, self._options)
                 self._holds.append(hold)
@@ -128,7 +129,7 @@ class _Bill:
         while self._holds:
             self._holds.pop().settle(usage and self._counted(usage))
         if usage:
-            self._meter.add(usage)
+            self._scope.meter.add(usage)
         outcome = ModelInvocationOutcome.FAILED if error else ModelInvocationOutcome.COMPLETED
         announce(
             self._model,
@@ -149,7 +150,7 @@ class _Bill:
         if self._is_batched:  # OpenAI's replies do not say so
             usage = replace(usage, service_tier="batch")
         counted = self._counted(usage)
-        stated = (limit.stated_cost(self._model, counted) for limit in self._meter.limits)
+        stated = (limit.stated_cost(self._model, counted) for limit in self._scope.limits)
         cost = next((cost for cost in stated if cost is not None), usage.cost)
         return replace(usage, cost=self._model.cost_of(counted) if cost is None else cost)
 

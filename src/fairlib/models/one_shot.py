@@ -8,8 +8,8 @@ from fairlib.core.errors import DegradedResponse, ToolError
 from fairlib.core.interfaces.llm import AbstractChatModel, ModelCapabilities
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import DoneReason, Message
-from fairlib.core.meter import Meter, config_in_force
 from fairlib.core.output import Rejection, output_schema, parse_output
+from fairlib.core.run_scope import RunScope, config_in_force
 from fairlib.core.schema import Schema, for_grammar
 from fairlib.core.tokens import room_in
 from fairlib.models.requests import Request, deltas_of, whole_reply
@@ -25,15 +25,10 @@ def rules_for(llm: AbstractChatModel, slot: str, **values: object) -> str:
 
 async def room_for_material(llm: AbstractChatModel, rules: str) -> int | None:
     """The tokens that the model's window has left beside these rules, if it is known."""
-    meter = Meter.current()
-    window = meter.notes.get(window_key(llm)) if meter else None
+    scope = RunScope.current()
+    window = scope.context_window if scope and scope.model is llm else None
     window = window or (await llm.aget_model_capabilities()).max_context_window
     return room_in(window, None, [Message("system", rules)]) - _SCHEMA_TOKENS if window else None
-
-
-def window_key(llm: AbstractChatModel) -> object:
-    """Where a run notes the `context_window` that its agent gave for this model."""
-    return ("window", id(llm))
 
 
 def constraint_for(schema: Schema | None, able: ModelCapabilities) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from fairlib.core.errors import DegradedResponse, InputError
 from fairlib.core.events import ModelRetryEvent
 from fairlib.core.interfaces.llm import AbstractChatModel, ModelCapabilities
 from fairlib.core.message import Message, join_deltas
-from fairlib.core.meter import config_in_force
+from fairlib.core.run_scope import config_in_force
 from fairlib.models.metering import announce, metered
 from fairlib.models.options import Options as Options
 from fairlib.models.reasoning_marks import without_unopened_reasoning

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from fairlib.core.config import Config, LLMSettings, current_settings
 from fairlib.core.errors import BudgetExceededError, ConfigurationError, DegradedResponse
@@ -13,7 +13,7 @@ from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import ModelFailoverEvent
 from fairlib.core.interfaces.llm import AbstractChatModel, ModelCapabilities, ModelDescription
 from fairlib.core.message import Message, Usage
-from fairlib.core.meter import Meter
+from fairlib.core.run_scope import Route, RunScope
 from fairlib.core.text_shape import sentences_of, size_of
 from fairlib.models.metering import announce
 from fairlib.models.requests import Deltas, ManagedModel, Request, deltas_of, recovering
@@ -34,19 +34,10 @@ def looks_simple(question: str) -> bool:
     return is_short and len(sentences_of(question)) <= 1 and not _CODE_OR_LINK.search(question)
 
 
-@dataclass
-class _Turn:
-    # In order of preference. A model that fails goes to the back for the rest of the turn.
-    order: list[AbstractChatModel]
-    routed: bool = False
-    # Those that failed the step in hand. It outlasts a request, since a planner may ask afresh.
-    failed: list[AbstractChatModel] = field(default_factory=list)
-
-
 class ResilientModel(ManagedModel):
     """When `model` has used up its retries, each of `fallbacks` is tried in turn.
 
-    A turn whose question `is_simple` starts on `cheap_model`, and leaves it at the first trouble.
+    A run whose question `is_simple` starts on `cheap_model`, and leaves it at the first trouble.
     `max_retries` stands in for `llm.max_retries`.
     """
 
@@ -80,44 +71,44 @@ class ResilientModel(ManagedModel):
             raise ConfigurationError("A model must be 'provider:name', an alias or an adapter.")
         return model
 
-    def _turn(self) -> _Turn:
-        fresh, meter = _Turn(list(self.models)), Meter.current()
-        return meter.notes.setdefault(self, fresh) if meter else fresh
+    def _current_route(self) -> Route:
+        fresh, scope = Route(list(self.models)), RunScope.current()
+        return scope.routes.setdefault(self, fresh) if scope else fresh
 
     def deltas(self, request: Request) -> Deltas:
-        turn = self._turn()
+        route = self._current_route()
         if request.planned_for is None:  # a tool's own request must not disturb the planner's
-            turn = _Turn([model for model in turn.order if model is not self.cheap_model])
+            route = Route([model for model in route.order if model is not self.cheap_model])
         request = replace(request, retries=request.retries or self._retries)
-        self._route(turn, request.messages)
+        self._route(route, request.messages)
 
         async def ask() -> Deltas:
-            model = turn.order[0]
+            model = route.order[0]
             if request.planned_for not in (None, await model.aget_model_capabilities()):
                 raise DegradedResponse.for_kind(Kind.UNSUPPORTED, "Another model has taken over.")
             async with contextlib.aclosing(deltas_of(model, request)) as deltas:
                 async for delta in deltas:
                     yield delta
-            turn.failed.clear()
+            route.failed.clear()
 
         async def ask_the_next(error: Exception) -> Deltas:
             failure = DegradedResponse.classify(error)
-            outgrown = turn.order[0] is self.cheap_model and failure.kind is not Kind.UNSUPPORTED
-            unsuited = turn.failed and isinstance(error, ConfigurationError | BudgetExceededError)
+            outgrown = route.order[0] is self.cheap_model and failure.kind is not Kind.UNSUPPORTED
+            unsuited = route.failed and isinstance(error, ConfigurationError | BudgetExceededError)
             if not (failure.retryable or failure.kind in _OWN_FAULTS or outgrown or unsuited):
                 raise error
-            turn.failed.append(failed := turn.order.pop(0))
-            turn.order += [] if failed is self.cheap_model else [failed]
-            if turn.order[0] in turn.failed:
-                turn.failed.clear()
+            route.failed.append(failed := route.order.pop(0))
+            route.order += [] if failed is self.cheap_model else [failed]
+            if route.order[0] in route.failed:
+                route.failed.clear()
                 raise error
-            names = {"failed": _name(failed), "following": _name(turn.order[0])}
+            names = {"failed": _name(failed), "following": _name(route.order[0])}
             announce(self, ModelFailoverEvent, error=error, **names)
             return ask()
 
         return recovering(request, ask(), ask_the_next)
 
-    def _route(self, turn: _Turn, messages: Sequence[Message]) -> None:
+    def _route(self, route: Route, messages: Sequence[Message]) -> None:
         if self.cheap_model is None:
             return
         start = max((i for i, message in enumerate(messages) if message.is_question), default=0)
@@ -125,23 +116,23 @@ class ResilientModel(ManagedModel):
             m.metadata.get("failed") or m.metadata.get("feedback") not in (None, "result")
             for m in messages[start:]
         )
-        if not turn.routed and messages and not (messages[start].images or messages[start].pdfs):
-            turn.order[:0] = [self.cheap_model] if self.is_simple(messages[start].content) else []
-        turn.routed = True
-        if troubled and turn.order[0] is self.cheap_model:
-            del turn.order[0]
+        if not route.routed and messages and not (messages[start].images or messages[start].pdfs):
+            route.order[:0] = [self.cheap_model] if self.is_simple(messages[start].content) else []
+        route.routed = True
+        if troubled and route.order[0] is self.cheap_model:
+            del route.order[0]
 
     async def aget_model_capabilities(self) -> ModelCapabilities:
-        return await self._turn().order[0].aget_model_capabilities()
+        return await self._current_route().order[0].aget_model_capabilities()
 
     def get_model_capabilities(self) -> ModelCapabilities:
-        return self._turn().order[0].get_model_capabilities()
+        return self._current_route().order[0].get_model_capabilities()
 
     def describe_config(self) -> ModelDescription:
-        return self._turn().order[0].describe_config()
+        return self._current_route().order[0].describe_config()
 
     def cost_of(self, usage: Usage) -> float | None:
-        return self._turn().order[0].cost_of(usage)
+        return self._current_route().order[0].cost_of(usage)
 
     def bind_event_bus(self, bus: AgentEventBus | None) -> None:
         self.event_bus = bus

@@ -13,8 +13,8 @@ from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.planner import AbstractPlanner, PlannedStep, StepRequest
 from fairlib.core.interfaces.tools import AbstractToolRegistry
 from fairlib.core.message import DoneReason, FinalAnswer, Message, ToolCallBatch
-from fairlib.core.meter import Meter
 from fairlib.core.prompts import PromptBuilder
+from fairlib.core.run_scope import RunScope
 from fairlib.core.types import ToolSpec
 from fairlib.memory.attachments import with_usable_attachments
 from fairlib.memory.trimming import pair_calls
@@ -72,9 +72,9 @@ class ModelPlanner(AbstractPlanner):
         if self.stream is not None:
             request = replace(request, stream=self.stream)
         history = pair_calls(messages)
-        with (Meter.current() or Meter()).running() as meter:
+        with (RunScope.current() or RunScope()).entered() as scope:
             capabilities = await self.llm.aget_model_capabilities()
-            shown = ShownText(request, meter.emit, simulated=not capabilities.streaming)
+            shown = ShownText(request, scope.emit, simulated=not capabilities.streaming)
             exchange = Exchange(self.llm, capabilities, request, shown)
             try:
                 step = await self._decide_adaptively(exchange, history)
@@ -121,7 +121,7 @@ class ModelPlanner(AbstractPlanner):
 
     def render_system_prompt(self) -> str:
         request = StepRequest()
-        shown = ShownText(request, Meter().emit)
+        shown = ShownText(request, RunScope().emit)
         exchange = Exchange(self.llm, self.llm.get_model_capabilities(), request, shown)
         return paragraphs(self._system(exchange))
 

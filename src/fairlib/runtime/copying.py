@@ -27,7 +27,7 @@ async def import_messages(
     async with log.writing() as writer:
         _require_empty(log)
         run = Execution(spec, writer, new_run_id(), deps=deps)
-        with run.meter.running():
+        with run.scope.entered():
             for index, message in enumerate(messages):
                 if message.role == "assistant" or not message.content.strip():
                     continue

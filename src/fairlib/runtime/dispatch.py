@@ -120,7 +120,7 @@ class GatedTools(BaseRegistry):
             run = Execution(self._spec, writer, new_run_id(), deps=deps)
             scope, call = _DirectCall(run), replace(call, call_id=new_call_id())
             try:
-                with inside(run), run.meter.running():
+                with inside(run), run.scope.entered():
                     await self._spec.executor.asettle([call], scope)
             finally:
                 scope.abandon_all()

@@ -116,7 +116,7 @@ async def _work(
     run.emit(RunStartedEvent, resumed=not is_new, **above)
     async with contextlib.AsyncExitStack() as modules:
         modules.enter_context(inside(run))
-        modules.enter_context(run.meter.running())
+        modules.enter_context(run.scope.entered())
         for module in run.spec.modules:
             around = module.around_run(run.context)
             if isinstance(around, contextlib.AbstractAsyncContextManager):

@@ -21,11 +21,11 @@ from fairlib.core.interfaces.module import TextFilter
 from fairlib.core.interfaces.planner import StepRequest
 from fairlib.core.interfaces.store import SessionKey
 from fairlib.core.message import Message
-from fairlib.core.meter import Account, Meter
+from fairlib.core.meter import Account, UsageMeter
 from fairlib.core.output import output_schema
 from fairlib.core.records import End, Feedback, FeedbackCause, Input, Record, Snapshot, Step
+from fairlib.core.run_scope import RunScope
 from fairlib.core.sync import maybe_await, run_sync
-from fairlib.models.one_shot import window_key
 from fairlib.runtime.callers import Caller, current_parent
 from fairlib.runtime.calls import RunCalls
 from fairlib.runtime.spec import RunSpec
@@ -107,8 +107,17 @@ class Execution:
         self.calls = RunCalls(self)
         account = spec.account or Account(self.state.spent.known_cost)
         limits = {spec.budget: account} if spec.budget else {}
-        self.meter = Meter(self.emit, spec.bus, spec.config, limits, Meter.current())
-        self.meter.notes[window_key(spec.model)] = spec.context_window
+        outer = RunScope.current()
+        self.meter = UsageMeter(outer.meter if outer else None)
+        self.scope = RunScope(
+            emit=self.emit,
+            bus=spec.bus,
+            config=spec.config,
+            model=spec.model,
+            context_window=spec.context_window,
+            meter=self.meter,
+            limits=limits | outer.limits if outer else limits,
+        )
 
     @property
     def run_state(self) -> RunState:

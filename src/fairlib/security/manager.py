@@ -18,7 +18,7 @@ from fairlib.core.guard_settings import SandboxSettings
 from fairlib.core.interfaces.security import AbstractSecurityManager
 from fairlib.core.interfaces.tools import AbstractTool
 from fairlib.core.message import Message
-from fairlib.core.meter import Meter
+from fairlib.core.run_scope import RunScope
 from fairlib.core.schema import fits
 from fairlib.core.sync import run_sync
 from fairlib.security.backends import SandboxChoice, empty_view, sandbox_settings
@@ -125,7 +125,7 @@ class BasicSecurityManager(AbstractSecurityManager):
             refusal = f"{tool.name} uses the network and names no hosts: set its network_egress."
             raise EgressDeniedError(self._report("egress", refusal))
         if self.external_call_ceiling and tool.side_effect == "external":
-            counts = meter.notes if (meter := Meter.current()) else self._outside_runs
+            counts = scope.external_calls if (scope := RunScope.current()) else self._outside_runs
             counts[self] = counts.get(self, 0) + 1
             if counts[self] > self.external_call_ceiling:
                 refusal = f"This run has made its {self.external_call_ceiling} external calls."

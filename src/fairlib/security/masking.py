@@ -12,7 +12,7 @@ from fairlib.core.config import Config
 from fairlib.core.config_sources import variables
 from fairlib.core.errors import ConfigurationError, describe
 from fairlib.core.jsontext import dumps
-from fairlib.core.meter import config_in_force
+from fairlib.core.run_scope import config_in_force
 
 MASK = "[masked secret]"
 _SHORTEST_SECRET = 8

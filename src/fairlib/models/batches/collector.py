@@ -14,7 +14,7 @@ from typing import Any
 
 from fairlib.core.errors import DegradedResponse
 from fairlib.core.message import Message
-from fairlib.core.meter import Meter
+from fairlib.core.run_scope import RunScope
 from fairlib.models.adapters.base import Adapter
 from fairlib.models.batches.context import Postponed, batched_step, ledger_row, ticket_in_use
 from fairlib.models.batches.journal import Journal, place_of, request_name
@@ -116,8 +116,8 @@ class BatchedStep:
     async def attempt(self, adapter: Adapter, request: Request) -> Deltas:
         journal, options, resends = self.collector.journal, request.options, 0
         name = request_name(self.run_id, self.step, len(self.read))
-        meter = Meter.current() or Meter()
-        budgets = [limit for limit in meter.limits if isinstance(limit, CostBudget)]
+        scope = RunScope.current() or RunScope()
+        budgets = [limit for limit in scope.limits if isinstance(limit, CostBudget)]
         given = layered(adapter.profile.default_options, adapter.options, options)
         if "max_tokens" not in given and any(budget.has_ceiling for budget in budgets):
             options = {**options, "max_tokens": REPLY_TOKENS_UNDER_A_CEILING}

@@ -194,7 +194,7 @@ def _changing_attributes(kind: type) -> set[str]:
         getattr(member, "function", member)  # a method may be a tool
         for base in kind.__mro__
         if _is_users(base.__module__)
-        for name, member in vars(base).items()
+        for name, member in list(vars(base).items())  # another thread may add one
         if name not in ("__init__", "__post_init__")
     )
     return {
@@ -206,7 +206,7 @@ def _changing_attributes(kind: type) -> set[str]:
     } | {
         name
         for base in kind.__mro__
-        for name, member in vars(base).items()
+        for name, member in list(vars(base).items())  # another thread may add one
         if isinstance(member, functools.cached_property)
     }
 

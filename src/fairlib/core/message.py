@@ -65,6 +65,12 @@ class Usage:
     service_tier: str | None = None
     request_id: str | None = None
 
+    def replace(self, **changes: Any) -> Usage:
+        """As `dataclasses.replace`, in a tenth of its time: each request does it five times."""
+        changed = object.__new__(Usage)
+        vars(changed).update(vars(self), **changes)
+        return changed
+
     def __add__(self, later: Usage) -> Usage:
         def total(first: Any, second: Any) -> Any:
             return first if second is None else second + (first or 0)
@@ -199,11 +205,12 @@ class Message:
     def __post_init__(self) -> None:
         if self.role not in _ROLES:
             raise InputError(f"Unknown role {self.role!r}. Use one of: {', '.join(_ROLES)}.")
-        self.content, self.metadata = self.content or "", self.metadata or {}
+        own = vars(self)  # past `__setattr__`, which has nothing to forget yet
+        own["content"], own["metadata"] = self.content or "", self.metadata or {}
         if self.tool_calls:
-            self.tool_calls = [Action.of(call) for call in self.tool_calls]
-        self.images = tuple(Image.of(image) for image in self.images) if self.images else ()
-        self.pdfs, self.sources = tuple(self.pdfs), tuple(self.sources)
+            own["tool_calls"] = [Action.of(call) for call in self.tool_calls]
+        own["images"] = tuple(Image.of(image) for image in self.images) if self.images else ()
+        own["pdfs"], own["sources"] = tuple(self.pdfs), tuple(self.sources)
         self._derived: dict[Hashable, Any] = {}
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -220,6 +227,13 @@ class Message:
         if value is None:
             value = self._derived[key] = build(self)
         return value
+
+    @staticmethod
+    def all_derived(
+        messages: Sequence[Message], key: Hashable, build: Callable[[Message], T]
+    ) -> list[T]:
+        """`derived` for a whole history, without a call for each message that has its value."""
+        return [message._derived.get(key) or message.derived(key, build) for message in messages]
 
     @classmethod
     def result_of(

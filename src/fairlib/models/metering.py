@@ -148,19 +148,19 @@ class _Bill:
 
     def _priced(self, usage: Usage) -> Usage:
         if self._is_batched:  # OpenAI's replies do not say so
-            usage = replace(usage, service_tier="batch")
+            usage = usage.replace(service_tier="batch")
         counted = self._counted(usage)
         stated = (limit.stated_cost(self._model, counted) for limit in self._scope.limits)
         cost = next((cost for cost in stated if cost is not None), usage.cost)
-        return replace(usage, cost=self._model.cost_of(counted) if cost is None else cost)
+        return usage.replace(cost=self._model.cost_of(counted) if cost is None else cost)
 
     def _counted(self, usage: Usage) -> Usage:
         """The usage, with an estimate for whatever the provider did not report."""
         if usage.service_tier is None and (tier := asked_tier(self._options)):
-            usage = replace(usage, service_tier=tier)
+            usage = usage.replace(service_tier=tier)
         if usage.prompt_tokens is None:
-            usage = replace(usage, prompt_tokens=prompt_size(self._messages, self._tools))
+            usage = usage.replace(prompt_tokens=prompt_size(self._messages, self._tools))
         if usage.completion_tokens is None:
             written = token_size(join_deltas(self._received)) if self._received else 0
-            usage = replace(usage, completion_tokens=written)
+            usage = usage.replace(completion_tokens=written)
         return usage

@@ -114,6 +114,12 @@ def call_id_of(item: Action | Message) -> str:
 def with_valid_ids(messages: Sequence[Message], pattern: str) -> list[Message]:
     """The history with call ids that are unique and match `pattern`. Earlier ids never change."""
     valid = re.compile(pattern).fullmatch
+    # Most histories need no change, and this finds that out in a third of the time.
+    made = [c.provider_id or c.call_id or "" for m in messages for c in m.tool_calls or ()]
+    results = [m for m in messages if m.role == "tool"]
+    answered = [m.name and (m.metadata.get("provider_id") or m.tool_call_id) for m in results]
+    if made == answered and len(set(made)) == len(made) and all(map(valid, made)):
+        return list(messages)
     result: list[Message] = []
     used: set[str] = set()
     waiting: dict[str | None, tuple[str, str]] = {}

@@ -125,12 +125,8 @@ class HttpAdapter(Adapter):
         self._url = self._located(url)
         if self._url.query or self._url.userinfo:
             keep_out_of_logs(str(self._url))
-        self._encoding = (
-            self.provider,
-            self.wire,
-            self.profile.reasoning_key,
-            self.profile.takes_names,
-        )
+        row = self.profile  # text, since its hash is kept
+        self._encoding = f"{self.provider} {self.wire} {row.reasoning_key} {row.takes_names}"
         self._endpoints: dict[str, httpx2.URL] = {}
         # Connections belong to one event loop, and sync calls use another than the caller's.
         self._clients: dict[
@@ -171,6 +167,9 @@ class HttpAdapter(Adapter):
 
     def _encoded(self, message: Message) -> bytes:
         return message.derived(self._encoding, self._encode)
+
+    def _encoded_history(self, messages: Sequence[Message]) -> list[bytes]:
+        return Message.all_derived(self._sendable(messages), self._encoding, self._encode)
 
     def _encode(self, message: Message) -> bytes:
         return encoded(self._parts(message))[1:-1]

@@ -125,7 +125,7 @@ class OllamaAdapter(HttpAdapter):
         options["num_ctx"] = self._window_for(prompt_size(messages, tools), options)
         body = wire.json_body(
             extras.around(self._fields(options, stream)),
-            messages=list(map(self._encoded, self._sendable(messages))),
+            messages=self._encoded_history(messages),
             tools=self._encoded_tools(tools),
         )
         parts = ReplyParts(self.provider, tools)

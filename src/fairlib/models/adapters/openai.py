@@ -95,7 +95,7 @@ class OpenAIAdapter(HttpAdapter):
         local_stops = [] if self.profile.takes_stop else options.pop("stop", [])
         body = wire.json_body(
             extras.around(self._fields(options, stream)),
-            messages=list(map(self._encoded, self._sendable(messages))),
+            messages=self._encoded_history(messages),
             tools=self._encoded_tools(tools, extras.provider_tools),
         )
         parts = ReplyParts(self.provider, tools)

@@ -79,7 +79,7 @@ class OpenAIResponsesAdapter(HttpAdapter):
         used = ("path", *(["tools"] if tools else []), *({"response_schema"} & options.keys()))
         body = wire.json_body(
             self._with_reasoning_kept(extras.around(self._fields(options, stream))),
-            input=list(filter(None, map(self._encoded, self._sendable(messages)))),
+            input=list(filter(None, self._encoded_history(messages))),
             tools=self._encoded_tools(tools, extras.provider_tools),
         )
         parts, streamed = ReplyParts(self.provider, tools), False

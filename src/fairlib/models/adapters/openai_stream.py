@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from fairlib.core.jsontext import BrokenJSON, dumps, value_end, with_all_digits
@@ -132,8 +132,7 @@ class ReplyReader:
             self._parts.add_call(call.name, "".join(call.arguments), call.id, **call.kept)
         stopped = DoneReason.STOP if self._cutter.stopped and not self._parts.calls else None
         counts = usage_from(self._usage, "prompt_tokens", "completion_tokens")
-        counts = replace(
-            counts,
+        counts = counts.replace(
             model=self._model_name,
             done_reason=DoneReason.CONTENT_FILTER if self._refused else stopped,
             cost=billed or counts.cost,

@@ -9,7 +9,6 @@ from __future__ import annotations
 import secrets
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from fairlib.core.message import Action, Message, Source, Usage
@@ -66,8 +65,7 @@ class ReplyParts:
 
     def finish(self, raw_reason: str | None, counts: Usage, text: str = "") -> Message:
         """The last delta."""
-        usage = replace(
-            counts,
+        usage = counts.replace(
             total_duration_ms=counts.total_duration_ms or (time.perf_counter() - self._began) * 1e3,
             done_reason=counts.done_reason or done_reason(raw_reason, bool(self.calls)),
             raw_done_reason=raw_reason,

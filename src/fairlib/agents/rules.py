@@ -14,7 +14,6 @@ from fairlib.core.interfaces.planner import AbstractPlanner
 from fairlib.core.interfaces.tools import AbstractToolRegistry
 from fairlib.security.audit import AuditLog
 from fairlib.security.policy import Policy, whole_project
-from fairlib.security.shell_hooks import ShellHooks
 
 Scopes = Iterable[Scope | Mapping[str, Any]]
 Hooks = LifecycleHooks | Sequence[LifecycleHooks] | None
@@ -66,7 +65,11 @@ def listed_hooks(given: Hooks) -> list[LifecycleHooks]:
 
 
 def hooks_in(config: Config) -> list[LifecycleHooks]:
-    return [ShellHooks(config)] if config.hooks.pre_tool_use or config.hooks.post_tool_use else []
+    if not (config.hooks.pre_tool_use or config.hooks.post_tool_use):
+        return []
+    from fairlib.security.shell_hooks import ShellHooks  # slow to import, and seldom used
+
+    return [ShellHooks(config)]
 
 
 def audit_log_in(config: Config) -> AuditLog | None:

@@ -13,8 +13,6 @@ import httpx2
 from fairlib.core.config import Config
 from fairlib.core.errors import ConfigurationError, suggestion
 from fairlib.core.interfaces.llm import AbstractChatModel
-from fairlib.models.adapters.huggingface import EMBEDDED_MODEL
-from fairlib.models.adapters.ollama import ollama_url
 from fairlib.models.profiles import key_in
 from fairlib.models.providers import PROVIDERS, WIRES, find_provider, is_provider, provider_names
 
@@ -120,6 +118,9 @@ def _at_hand(config: Config, base_url: str | None) -> tuple[str, str, str]:
         variable = entry.profile.get("key_variable")
         if entry.default_model and key_in(variable, config):
             return provider, entry.default_model, f"{variable} is set"
+    from fairlib.models.adapters.huggingface import EMBEDDED_MODEL
+    from fairlib.models.adapters.ollama import ollama_url
+
     for model in _listed(f"{ollama_url(config.ollama_host)}/api/tags", "models", {}):
         family = (model.get("details") or {}).get("family", "")
         if "embed" not in model["name"] and "bert" not in family:

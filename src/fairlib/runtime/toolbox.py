@@ -15,7 +15,6 @@ from fairlib.core.errors import ConfigurationError
 from fairlib.core.guard_settings import Permissions, ToolSettings
 from fairlib.core.interfaces.tools import AbstractTool, AbstractToolRegistry
 from fairlib.core.packs import ToolPack
-from fairlib.retrieval.keywords import unspaced_terms
 from fairlib.tools.function import FunctionTool, as_tool
 from fairlib.tools.registry import ToolLike, ToolRegistry
 
@@ -170,6 +169,8 @@ class Toolbox:
 
 
 def _stems(text: str) -> frozenset[str]:
+    from fairlib.retrieval.keywords import unspaced_terms  # its patterns are slow to compile
+
     unspaced, rest = unspaced_terms(text.lower())
     words = re.findall(r"[^\W_]+", rest)
     return frozenset(unspaced).union(

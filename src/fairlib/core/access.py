@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator
 
 from fairlib.core.errors import ConfigurationError
+from fairlib.core.validation import first_problem
 
 Zone = Literal["project", "playground", "secrets"]
 ScopeAction = Literal["read", "write", "delete", "execute", "call"]
@@ -72,9 +73,7 @@ class Scope(BaseModel):
         try:
             super().__init__(**fields)
         except ValidationError as error:
-            problem = error.errors()[0]
-            where = "".join(f"{part}: " for part in problem["loc"][:1])
-            raise ConfigurationError(f"In a scope, {where}{problem['msg']}.") from None
+            raise ConfigurationError(f"In a scope, {first_problem(error, 1)}.") from None
         for name, actions in _NARROWED.items():
             if getattr(self, name) and not set(self.actions) <= set(actions):
                 raise ConfigurationError(

@@ -22,6 +22,7 @@ from fairlib.core.prompts.slots import AGENT_PROMPTS
 from fairlib.core.rag_settings import RagSettings
 from fairlib.core.section import Section, secret
 from fairlib.core.server_settings import ServerSettings, TriggerSettings
+from fairlib.core.validation import first_problem
 
 # A slot's text, or its text by model name with "default" for the rest.
 PromptOverride = str | dict[str, str]
@@ -162,9 +163,7 @@ class Config(Section):
         try:
             super().__init__(**merged({"models": _SHIPPED_ALIASES}, *layers))
         except ValidationError as error:
-            problem = error.errors()[0]
-            key = ".".join(map(str, problem["loc"]))
-            raise ConfigurationError(f"Setting {key}: {problem['msg']}.") from None
+            raise ConfigurationError(f"Setting {first_problem(error)}.") from None
         check_slots(self.agent_prompts, AGENT_PROMPTS, "agent_prompts")
 
     @property

@@ -17,6 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from fairlib.core.errors import ConfigurationError
 from fairlib.core.files import read_text
 from fairlib.core.json_files import RepeatedKey, loads_with_comments
+from fairlib.core.validation import first_problem
 
 _OTHER_SPELLINGS = {
     "type": "transport",
@@ -63,15 +64,9 @@ class MCPServerConfig(BaseModel):
         try:
             super().__init__(**fields)
         except ValidationError as error:
-            problem = error.errors()[0]
-            key = "".join(f"{part}: " for part in problem["loc"][:1])
-            cause = problem["msg"].removeprefix("Value error, ")
-            raise ConfigurationError(f"MCP server {fields.get('name')!r}: {key}{cause}.") from None
-
-    @property
-    def needs_trust(self) -> bool:
-        """Whether it runs a program, or sends the values of variables away."""
-        return self.transport == "stdio" or "${" in f"{self.url}{self.headers}"
+            raise ConfigurationError(
+                f"MCP server {fields.get('name')!r}: {first_problem(error, 1)}."
+            ) from None
 
     @property
     def longest_call(self) -> float:

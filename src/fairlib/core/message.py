@@ -15,6 +15,7 @@ from pydantic import PlainSerializer, TypeAdapter, ValidationError
 
 from fairlib.core.errors import InputError
 from fairlib.core.jsontext import with_all_digits
+from fairlib.core.validation import first_problem
 
 T = TypeVar("T")
 Role = Literal["system", "user", "assistant", "tool"]
@@ -270,9 +271,7 @@ class Message:
                 fields["tool_calls"] = [Action.of(call) for call in data["tool_calls"]]
             return _codec().validate_python(fields)
         except ValidationError as error:
-            problem = error.errors()[0]
-            where = ".".join(map(str, problem["loc"]))
-            raise InputError(f"In a message, {where}: {problem['msg']}.") from None
+            raise InputError(f"In a message, {first_problem(error)}.") from None
         except (KeyError, TypeError, AttributeError):
             raise InputError("Each of a message's tool_calls must be a call with a name.") from None
 

@@ -104,6 +104,13 @@ def closed_validator(model: type[BaseModel]) -> ClosedValidator:
     return ClosedValidator(model.__pydantic_core_schema__)
 
 
+def first_problem(error: ValidationError, depth: int | None = None) -> str:
+    """As `key: cause`, without the value. `depth` leaves out the deeper parts of the key."""
+    problem = error.errors()[0]
+    key, cause = ".".join(map(str, problem["loc"][:depth])), problem["msg"]
+    return f"{key}{': ' if key else ''}{cause.removeprefix('Value error, ')}"
+
+
 def explain_invalid(error: ValidationError) -> str:
     """Pydantic's findings in one line, without the values."""
     return "; ".join(

@@ -15,6 +15,7 @@ from fairlib.core import json_files
 from fairlib.core.errors import ConfigurationError, InputError, suggestion
 from fairlib.core.files import read_text
 from fairlib.core.jsontext import WrittenNumber
+from fairlib.core.validation import first_problem
 from fairlib.core.yaml_files import Loader, read_yaml
 
 MAX_FILE_BYTES = 100_000_000
@@ -187,12 +188,7 @@ def _case(data: Any, where: str) -> EvalCase:
     try:
         case = EvalCase.model_validate(data)
     except ValidationError as error:
-        problem = error.errors()[0]
-        key, cause = (
-            ".".join(map(str, problem["loc"])),
-            problem["msg"].removeprefix("Value error, "),
-        )
-        raise InputError(f"{where}: {f'{key}: ' if key else ''}{cause}") from None
+        raise InputError(f"{where}: {first_problem(error)}") from None
     if not case.expects_something:
         raise InputError(f"{where}: nothing is expected. Give calls, text, pattern or rubric.")
     return case

@@ -263,14 +263,11 @@ class CostBudget:
 
     def _learn(self, hold: _Hold, prompt: int, reply: int) -> None:
         hidden = max(0, prompt - hold.estimated_prompt)
-        self._hidden_prompt = min(hidden, self._hidden_prompt or 0) if self._measured else hidden
+        least = self._hidden_prompt
+        self._hidden_prompt = hidden if least is None else min(hidden, least)
         self._longest_reply = max(self._longest_reply, reply)
         if reply:
             self._shortest_reply = min(self._shortest_reply or reply, reply)
-
-    @property
-    def _measured(self) -> bool:
-        return self._hidden_prompt is not None
 
     def _report(self, account: Account, cost: float | None, refusal: str | None = None) -> None:
         if self.events:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from fairlib.core.config_sources import merged
 from fairlib.core.errors import ConfigurationError, suggestion
 from fairlib.core.types import ToolSpec
 from fairlib.models.wire import wire_name
@@ -66,14 +67,6 @@ _TOOL_CHOICES: dict[str, tuple[str, dict[str, Any]]] = {
         {"required": {"any": {}}, _NAMED: lambda name: {"tool": {"name": name}}},
     ),
 }
-
-
-def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    result = dict(under)
-    for key, value in over.items():
-        both = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
-        result[key] = merged(result[key], value) if both else value
-    return result
 
 
 def layered(*layers: Mapping[str, Any]) -> Options:

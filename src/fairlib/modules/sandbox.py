@@ -16,7 +16,7 @@ from fairlib.core.interfaces.store import AbstractStore
 from fairlib.core.interfaces.tools import AbstractTool
 from fairlib.core.overlay import overlaid
 from fairlib.core.packs import ToolPack
-from fairlib.security.backends import SandboxChoice, sandbox_settings
+from fairlib.security.backends import SandboxChoice
 from fairlib.security.sandbox import Sandbox
 from fairlib.workspace.job_tools import Jobs
 from fairlib.workspace.python_tools import PythonTools
@@ -49,7 +49,7 @@ class SandboxModule(Module):
         self._shell: Shell | None = None
 
     def configure(self, config: Config, services: Services) -> None:
-        self.settings = overlaid(sandbox_settings(config), self._given, "SandboxModule()")
+        self.settings = overlaid(config.sandbox, self._given, "SandboxModule()")
         for path in self.settings.read_only:
             if not Path(path).expanduser().exists():
                 raise ConfigurationError(f"{path} is in read_only, and does not exist.")

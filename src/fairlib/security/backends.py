@@ -7,16 +7,12 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from fairlib.core.config import Config, current_settings
+from fairlib.core.config import current_settings
 from fairlib.core.errors import SandboxError
 from fairlib.core.guard_settings import SandboxSettings
 from fairlib.security.bubblewrap import BubblewrapSandbox
 from fairlib.security.monty import MontySandbox
 from fairlib.security.sandbox import Sandbox, SandboxView, ShellSandbox, UnconfinedSandbox
-
-
-def sandbox_settings(config: Config) -> SandboxSettings:
-    return config.sandbox
 
 
 class SandboxChoice:
@@ -25,7 +21,7 @@ class SandboxChoice:
     def __init__(
         self, settings: SandboxSettings | None = None, backend: Sandbox | None = None
     ) -> None:
-        settings = settings or sandbox_settings(current_settings())
+        settings = settings or current_settings().sandbox
         best = UnconfinedSandbox(settings) if settings.unconfined else BubblewrapSandbox(settings)
         self._candidates = [backend] if backend else [best, MontySandbox(settings)]
         self._probed = False

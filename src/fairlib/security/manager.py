@@ -21,7 +21,7 @@ from fairlib.core.message import Message
 from fairlib.core.run_scope import RunScope
 from fairlib.core.schema import fits
 from fairlib.core.sync import run_sync
-from fairlib.security.backends import SandboxChoice, empty_view, sandbox_settings
+from fairlib.security.backends import SandboxChoice, empty_view
 from fairlib.security.sandbox import Sandbox
 
 Egress = Sequence[Any] | str
@@ -82,7 +82,7 @@ class BasicSecurityManager(AbstractSecurityManager):
             "allow_private_addresses": section.allow_private_addresses,
         }
         manager = cls(**(arguments | overrides))
-        manager._sandbox = manager._sandbox or SandboxChoice(sandbox_settings(settings))
+        manager._sandbox = manager._sandbox or SandboxChoice(settings.sandbox)
         return manager
 
     def input_problem(self, text: str) -> str | None:

@@ -18,7 +18,7 @@ from fairlib.core.message import Message
 from fairlib.mcp.tools import MCPToolRegistry
 from fairlib.models.profiles import key_in
 from fairlib.models.providers import PROVIDERS
-from fairlib.security.backends import SandboxChoice, sandbox_settings
+from fairlib.security.backends import SandboxChoice
 
 # Whether it is fine (None for something optional that is absent), and the words about it.
 Finding = tuple[bool | None, str]
@@ -111,7 +111,7 @@ async def _findings(model: str | None, base_url: str | None) -> AsyncIterator[Fi
     except FairlibError as error:
         yield False, f"Keys: {error}"
     yield await _model(model, base_url, config)
-    await (sandbox := SandboxChoice(settings := sandbox_settings(config))).probe()
+    await (sandbox := SandboxChoice(settings := config.sandbox)).probe()
     if sandbox.advice or settings.unconfined:
         yield None, f"Sandbox: {sandbox.advice or 'none, since sandbox.unconfined is set.'}"
     else:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from pydantic.alias_generators import to_camel
 
+from fairlib.core.config_sources import merged
 from fairlib.core.default_models import DEFAULT_MODELS
 from fairlib.core.message import Action, DoneReason, Image, Message, Pdf, Usage
 from fairlib.core.schema_dialects import for_gemini
@@ -17,7 +18,6 @@ from fairlib.models import wire
 from fairlib.models.adapters.http import HttpAdapter, Kind, payloads
 from fairlib.models.adapters.reply_parts import ReplyParts, parts_of
 from fairlib.models.adapters.templates import system_text, two_sided
-from fairlib.models.options import merged
 from fairlib.models.requests import Options
 
 _RENAMED = {"max_tokens": "maxOutputTokens", "stop": "stopSequences"}

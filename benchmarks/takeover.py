@@ -81,15 +81,24 @@ async def trial(how, count, url, address, trail):
     return bool(top) and not faults
 
 
+async def trials(options, new_database, address):
+    async def one(how):
+        with tempfile.NamedTemporaryFile() as trail:
+            return await trial(how, options.runs, new_database(), address, trail.name)
+
+    if options.together:
+        return await asyncio.gather(one("kill"), one("freeze"))
+    return [await one("kill"), await one("freeze")]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100)
-    options, held = parser.parse_args(), True
+    parser.add_argument("--together", action="store_true", help="quicker, but it skews the times")
+    options = parser.parse_args()
     with services.postgres() as (_, new_database), services.temporal() as address:
-        for how in ("kill", "freeze"):
-            with tempfile.NamedTemporaryFile() as trail:
-                held &= asyncio.run(trial(how, options.runs, new_database(), address, trail.name))
-    raise SystemExit(not held)
+        held = asyncio.run(trials(options, new_database, address))
+    raise SystemExit(not all(held))
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import compileall
 import gc
 import os
 import shutil
@@ -10,6 +11,7 @@ import httpx2
 import pytest
 from hypothesis import settings
 
+import fairlib
 from benchmarks import services
 from fairlib import Agent, tool
 from fairlib.core.config import current_settings, reset_settings
@@ -29,6 +31,11 @@ TEMPLATE """{{ range .Messages }}<|im_start|>{{ .Role }}
 """
 PARAMETER stop <|im_end|>
 '''
+
+
+def pytest_sessionstart():
+    """Under PYTHONDONTWRITEBYTECODE, each program that a test starts would compile fairlib anew."""
+    compileall.compile_dir(fairlib.__path__[0], quiet=2)
 
 
 def missing(what):

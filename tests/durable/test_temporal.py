@@ -73,7 +73,8 @@ async def test_runs_answer_wait_for_approval_fail_and_are_cancelled(temporal, po
 def test_a_killed_or_frozen_worker_is_taken_over():
     (shutil.which("temporal") and services.postgres_folder()) or missing("temporal or postgresql")
     command = [sys.executable, Path(__file__).parents[2] / "benchmarks/takeover.py", "--runs", "16"]
-    assert subprocess.check_output(command, text=True).count("16/16 finished\nFaults: 0") == 2
+    shown = subprocess.check_output([*command, "--together"], text=True)
+    assert shown.count("16/16 finished\nFaults: 0") == 2
 
 
 async def test_a_run_carries_its_pace_of_heartbeats(temporal, tmp_path):

@@ -339,7 +339,7 @@ class Agent(Runner):
     ) -> Any:
         """Make one call yourself: `{"value": ...}` or `{"error": {"code", "message"}}`."""
         gated = GatedTools(
-            self.tools, await self._spec(), lambda: self._default_session()._log, deps
+            self.tools, await self._build_spec(), lambda: self._default_session()._log, deps
         )
         return await gated.adispatch(name, arguments)
 
@@ -353,7 +353,7 @@ class Agent(Runner):
 
         Its hooks, masking, allowlist and persona hold under another executor or agent too.
         """
-        spec = replace(await self._spec(), toolbox=None)
+        spec = replace(await self._build_spec(), toolbox=None)
         tools = ToolRegistry(t for name, t in self.tools.get_all_tools().items() if name != SEARCH)
         return GatedTools(tools, spec, lambda: self._session()._log)
 
@@ -381,9 +381,9 @@ class Agent(Runner):
         finally:
             self.model, self._wrapped_model, self._planner, self.store, self._default = before
 
-    async def _spec(self, output: Any = None, *, stream: bool = False) -> RunSpec:
+    async def _build_spec(self, output: Any = None, *, stream: bool = False) -> RunSpec:
         for module in self.modules:
-            await self._start(module)
+            await self._start_module(module)
         if self.budget and not (
             isinstance(self._planner, ModelPlanner) or isinstance(self._wrapped_model, ManagedModel)
         ):
@@ -418,7 +418,7 @@ class Agent(Runner):
             max_tool_retries=self.max_tool_retries,
         )
 
-    async def _start(self, module: Module) -> None:
+    async def _start_module(self, module: Module) -> None:
         """Start a module once, however many runs begin together. A failed start is tried again."""
         while True:
             with self._starting:
@@ -444,7 +444,7 @@ class Agent(Runner):
             attempt.set_result(None)
 
     async def _run_nested(self, parent: Parent, session_id: str, prompt: str, output: Any) -> Any:
-        spec = await self._spec(output, stream=parent.run.spec.stream)
+        spec = await self._build_spec(output, stream=parent.run.spec.stream)
         return await execute_nested(spec, parent.log_for(session_id), prompt, parent)
 
     async def asuspend_runs(self) -> None:

@@ -88,8 +88,8 @@ class Runner(ABC):
     ) -> Any:
         """The answer, as text or as a validated `output`."""
         session = self._session()
-        return session._output(
-            await session._ask(prompt, files, RunArguments(output, deps)).finish()
+        return session._output_or_raise(
+            await session._launch_prompt(prompt, files, RunArguments(output, deps)).finish()
         )
 
     @overload
@@ -111,7 +111,9 @@ class Runner(ABC):
         self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
     ) -> Result[Any]:
         """The answer with its usage and messages. A pause is `pending` here, and no error."""
-        return await self._session()._ask(prompt, files, RunArguments(output, deps)).finish()
+        return (
+            await self._session()._launch_prompt(prompt, files, RunArguments(output, deps)).finish()
+        )
 
     def run_result(
         self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
@@ -133,7 +135,9 @@ class Runner(ABC):
 
         async def run(listener: AgentEventBus) -> Any:
             arguments = RunArguments(output, deps, on_event=listener.emit)
-            return session._output(await session._ask(prompt, files, arguments).finish())
+            return session._output_or_raise(
+                await session._launch_prompt(prompt, files, arguments).finish()
+            )
 
         return await new_trace(prompt, trace_metadata).follow(run)
 
@@ -157,7 +161,9 @@ class Runner(ABC):
         self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
     ) -> AsyncIterator[AgentEvent]:
         """The run's events. The last has the `result`. Closing the iterator cancels the run."""
-        attempt = self._session()._ask(prompt, files, RunArguments(output, deps, stream=True))
+        attempt = self._session()._launch_prompt(
+            prompt, files, RunArguments(output, deps, stream=True)
+        )
         try:
             await asyncio.wrap_future(attempt.feeding)
             if attempt.opened:
@@ -196,7 +202,7 @@ class Session(Runner):
     def _question(self, prompt: Prompt, files: Files = ()) -> Message:
         return question_from(prompt, files, self._agent.config.limits)
 
-    def _ask(self, prompt: Prompt, files: Files, arguments: RunArguments) -> Attempt:
+    def _launch_prompt(self, prompt: Prompt, files: Files, arguments: RunArguments) -> Attempt:
         question = self._question(prompt, files)
         self._last_arguments = arguments
         return self._launch(question, arguments, keeps_events=arguments.stream)
@@ -249,7 +255,9 @@ class Session(Runner):
         """Every run of an `Agent` begins and resumes here. A batch's runs have a `shared` setup."""
 
         async def work() -> Result[Any]:
-            spec = shared or await self._agent._spec(arguments.output, stream=arguments.stream)
+            spec = shared or await self._agent._build_spec(
+                arguments.output, stream=arguments.stream
+            )
             if arguments.options or arguments.approver:
                 approver = arguments.approver or spec.approver
                 spec = replace(spec, run_options=dict(arguments.options or {}), approver=approver)
@@ -335,7 +343,7 @@ class Session(Runner):
 
     async def aimport(self, messages: Iterable[Message | Mapping[str, Any]]) -> None:
         """Give an empty session a history. It passes the input checks, and no call in it runs."""
-        await import_messages(await self._agent._spec(), self._log, messages, self.deps)
+        await import_messages(await self._agent._build_spec(), self._log, messages, self.deps)
 
     def import_(self, messages: Iterable[Message | Mapping[str, Any]]) -> None:
         run_sync(self.aimport(messages))
@@ -361,7 +369,7 @@ class Session(Runner):
     def title(self) -> str:
         return run_sync(self.atitle())
 
-    def _output(self, result: Result[Any]) -> Any:
+    def _output_or_raise(self, result: Result[Any]) -> Any:
         if result.pending:
             raise ApprovalRequired(result.pending, self)
         return result.output
@@ -386,7 +394,7 @@ class Session(Runner):
         )
         result = await self._launch(question, arguments, resume=True, keeps_events=False).finish()
         is_text = arguments.output is None and not result.pending
-        return result.messages[-1].content if is_text else self._output(result)
+        return result.messages[-1].content if is_text else self._output_or_raise(result)
 
     def resume(self, output: Any = None, *, prompt: Prompt | None = None) -> Any:
         return run_sync(self.aresume(output, prompt=prompt))

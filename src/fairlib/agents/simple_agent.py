@@ -177,7 +177,7 @@ class SimpleAgent(BaseAgent):
     async def _run_nested(self, parent: Parent, session_id: str, prompt: str, output: Any) -> Any:
         if output not in (None, str):
             raise ConfigurationError("A SimpleAgent answers in text: use an Agent for `output`.")
-        spec = await _AgentOfParts(self)._spec()
+        spec = await _AgentOfParts(self)._build_spec()
         return await execute_nested(spec, parent.log_for(session_id), prompt, parent)
 
     async def arun_with_trace(
@@ -252,8 +252,8 @@ class _AgentOfParts(Agent):
             events=parts.events,
         )
 
-    async def _spec(self, output: Any = None, *, stream: bool = False) -> RunSpec:
-        parts, spec = self._parts, await super()._spec(output, stream=stream)
+    async def _build_spec(self, output: Any = None, *, stream: bool = False) -> RunSpec:
+        parts, spec = self._parts, await super()._build_spec(output, stream=stream)
         return replace(
             spec,
             executor=parts.tool_executor,

@@ -33,7 +33,7 @@ def announce(model: AbstractChatModel, event_type: type[AgentEvent], /, **fields
         model.event_bus.emit(event_type(**fields))
 
 
-async def metered(
+async def with_metering(
     model: AbstractChatModel,
     messages: Sequence[Message],
     options: dict[str, Any],

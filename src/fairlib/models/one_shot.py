@@ -12,7 +12,7 @@ from fairlib.core.output import Rejection, output_schema, parse_output
 from fairlib.core.run_scope import RunScope, config_in_force
 from fairlib.core.schema import Schema, for_grammar
 from fairlib.core.tokens import room_in
-from fairlib.models.requests import Request, deltas_of, whole_reply
+from fairlib.models.requests import Request, request_deltas, whole_reply
 
 T = TypeVar("T")
 _SCHEMA_TOKENS = 100
@@ -62,11 +62,11 @@ async def reply_to(
         options["max_tokens"] = max_tokens
     request = Request([*messages, Message("user", material)], options, stream=False)
     try:
-        reply = await whole_reply(deltas_of(llm, request))
+        reply = await whole_reply(request_deltas(llm, request))
     except DegradedResponse as error:
         if error.kind is not error.Kind.UNSUPPORTED or not options.pop("response_schema", None):
             raise
-        reply = await whole_reply(deltas_of(llm, request))
+        reply = await whole_reply(request_deltas(llm, request))
     ending = reply.usage.done_reason if reply.usage else None
     if ending is DoneReason.CONTENT_FILTER or not reply.content.strip():
         raise ToolError("The model gave no reply.")

@@ -15,7 +15,7 @@ from fairlib.core.events import ModelRetryEvent
 from fairlib.core.interfaces.llm import AbstractChatModel, ModelCapabilities
 from fairlib.core.message import Message, join_deltas
 from fairlib.core.run_scope import config_in_force
-from fairlib.models.metering import announce, metered
+from fairlib.models.metering import announce, with_metering
 from fairlib.models.options import Options as Options
 from fairlib.models.reasoning_marks import without_unopened_reasoning
 from fairlib.models.replies import cleaned
@@ -69,7 +69,7 @@ def _as_messages(messages: Sequence[Any]) -> list[Message]:
     return [m if isinstance(m, Message) else Message.from_dict(m) for m in messages]
 
 
-def deltas_of(model: AbstractChatModel, request: Request) -> Deltas:
+def request_deltas(model: AbstractChatModel, request: Request) -> Deltas:
     """Any model's reply. One that the user wrote, or overrode, gets the same treatment as ours."""
     kind = type(model)
     as_ours = (kind.ainvoke, kind.astream) == (ManagedModel.ainvoke, ManagedModel.astream)
@@ -85,14 +85,14 @@ def deltas_of(model: AbstractChatModel, request: Request) -> Deltas:
             model.astream(list(request.messages), **options) if streamed else whole(options)
         )
 
-    return retried(
+    return with_retries(
         model,
         request,
-        lambda: metered(model, request.messages, request.options, ask, may_delegate=True),
+        lambda: with_metering(model, request.messages, request.options, ask, may_delegate=True),
     )
 
 
-async def recovering(
+async def with_recovery(
     request: Request, first: Deltas, recover: Callable[[Exception], Awaitable[Deltas]]
 ) -> Deltas:
     """The deltas of the first try that ends well. `recover` gives the next try, or raises."""
@@ -115,7 +115,7 @@ async def recovering(
         deltas = following
 
 
-def retried(
+def with_retries(
     model: AbstractChatModel,
     request: Request,
     attempt: Callable[[], Deltas],
@@ -144,4 +144,4 @@ def retried(
         await sleep(delay)
         return attempt()
 
-    return recovering(request, attempt(), after_a_wait)
+    return with_recovery(request, attempt(), after_a_wait)

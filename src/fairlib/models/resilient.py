@@ -16,7 +16,7 @@ from fairlib.core.message import Message, Usage
 from fairlib.core.run_scope import Route, RunScope
 from fairlib.core.text_shape import sentences_of, size_of
 from fairlib.models.metering import announce
-from fairlib.models.requests import Deltas, ManagedModel, Request, deltas_of, recovering
+from fairlib.models.requests import Deltas, ManagedModel, Request, request_deltas, with_recovery
 from fairlib.models.resolve import resolve_model
 
 Kind = DegradedResponse.Kind
@@ -86,7 +86,7 @@ class ResilientModel(ManagedModel):
             model = route.order[0]
             if request.planned_for not in (None, await model.aget_model_capabilities()):
                 raise DegradedResponse.for_kind(Kind.UNSUPPORTED, "Another model has taken over.")
-            async with contextlib.aclosing(deltas_of(model, request)) as deltas:
+            async with contextlib.aclosing(request_deltas(model, request)) as deltas:
                 async for delta in deltas:
                     yield delta
             route.failed.clear()
@@ -106,7 +106,7 @@ class ResilientModel(ManagedModel):
             announce(self, ModelFailoverEvent, error=error, **names)
             return ask()
 
-        return recovering(request, ask(), ask_the_next)
+        return with_recovery(request, ask(), ask_the_next)
 
     def _route(self, route: Route, messages: Sequence[Message]) -> None:
         if self.cheap_model is None:

@@ -77,7 +77,7 @@ class ModelPlanner(AbstractPlanner):
             shown = ShownText(request, scope.emit, simulated=not capabilities.streaming)
             exchange = Exchange(self.llm, capabilities, request, shown)
             try:
-                step = await self._decide_adaptively(exchange, history)
+                step = await self._decide_with_retries(exchange, history)
                 self._check(step, exchange)
             except BaseException as error:
                 if isinstance(error, PlannerParseError):
@@ -87,7 +87,7 @@ class ModelPlanner(AbstractPlanner):
             shown.end(exchange.usage)
         return replace(step, usage=exchange.usage)
 
-    async def _decide_adaptively(self, exchange: Exchange, history: list[Message]) -> PlannedStep:
+    async def _decide_with_retries(self, exchange: Exchange, history: list[Message]) -> PlannedStep:
         """Plan again after an overflow, a refused feature, or a change to another kind of model."""
         for tries_left in reversed(range(_MAX_TRIES)):
             exchange.history = await with_usable_attachments(history, exchange.capabilities)

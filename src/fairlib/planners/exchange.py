@@ -17,7 +17,7 @@ from fairlib.core.types import ToolSpec
 from fairlib.memory.trimming import fitted
 from fairlib.models.one_shot import constraint_for
 from fairlib.models.reasoning_marks import without_unopened_reasoning
-from fairlib.models.requests import RESET, Request, deltas_of
+from fairlib.models.requests import RESET, Request, request_deltas
 from fairlib.planners.shown_text import ShownText
 
 _SHRINK_ON_OVERFLOW = 0.6
@@ -133,7 +133,9 @@ class Exchange:
             planned_for=self.capabilities,
         )
         try:
-            reply = without_unopened_reasoning(join_deltas(await self._read(request, watcher)))
+            reply = without_unopened_reasoning(
+                join_deltas(await self._read_deltas(request, watcher))
+            )
         except Exception:
             self.shown.take_back()
             raise
@@ -148,9 +150,9 @@ class Exchange:
                 )
         return reply
 
-    async def _read(self, request: Request, watcher: TextWatcher | None) -> list[Message]:
+    async def _read_deltas(self, request: Request, watcher: TextWatcher | None) -> list[Message]:
         received: list[Message] = []
-        async with contextlib.aclosing(deltas_of(self.model, request)) as deltas:
+        async with contextlib.aclosing(request_deltas(self.model, request)) as deltas:
             async for delta in deltas:
                 if delta is RESET:
                     received.clear()

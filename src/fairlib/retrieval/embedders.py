@@ -20,7 +20,7 @@ from fairlib.models.adapters.ollama import OllamaAdapter
 from fairlib.models.adapters.openai import OpenAIAdapter
 from fairlib.models.hub import model_folder
 from fairlib.models.providers import is_provider
-from fairlib.models.requests import Request, retried, whole_reply
+from fairlib.models.requests import Request, whole_reply, with_retries
 
 # This copy reads 512 tokens where sentence-transformers stops at 256, and retrieves better for it.
 _ONNX_COPIES = {"all-minilm-l6-v2": "Xenova/all-MiniLM-L6-v2"}
@@ -142,7 +142,7 @@ class _ServedEmbedder(AbstractEmbedder):
 
         if not texts:
             return []
-        tries = retried(
+        tries = with_retries(
             self._adapter, Request([], {}, False), attempt, self._adapter.retry_settings
         )
         try:

@@ -29,7 +29,7 @@ _REASONS = {
 
 
 class Authorization:
-    """`in_turn` is False for a program's own call, which cannot wait and is not recorded."""
+    """`in_run` is False for a program's own call, which cannot wait and is not recorded."""
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class Authorization:
         self._call_id = call_id
         self._tool = tool
         self._touches = touches
-        self._in_turn = in_run
+        self._in_run = in_run
 
     async def require(self, arguments: dict[str, Any], tool_input: Any) -> None:
         """Return if the call may run. Raises `ToolError`, or `ApprovalRequired` to wait."""
@@ -93,7 +93,7 @@ class Authorization:
         top = self._lineage[-1]
         policy, run_state = top.spec.policies[0], top.state.latest_run
         first_of_task = (
-            self._in_turn and policy.mode == "task" and run_state and not run_state.decisions
+            self._in_run and policy.mode == "task" and run_state and not run_state.decisions
         )
         first_of_task = first_of_task and not any(grant.for_task for grant in top.state.grants)
         plan = any(touch.planned for touch in needed)
@@ -135,17 +135,17 @@ class Authorization:
             run.emit(ApprovalRequestedEvent, request=request)
             refusal = "there is nobody to ask"
         decision = Decision(self._call_id, refusal is None, refusal)
-        if self._in_turn:
+        if self._in_run:
             await run.record(decision)
         granted = grant_for(request, decision.approved, remember)
         # A run that a tool left going can outlast the one at the top.
         outlasted = top is not run and not top.writer.is_open
-        if granted and (self._in_turn or not granted.for_task) and not outlasted:
+        if granted and (self._in_run or not granted.for_task) and not outlasted:
             await top.on_own_loop(functools.partial(top.record, granted))
         self._conclude(decision.approved, "approver", refusal)
 
     def _pause(self, request: ApprovalRequest) -> None:
-        if not self._in_turn:
+        if not self._in_run:
             self._report("denied", "policy", "there is nobody to ask")
             raise ToolError(
                 f"{request.tool_name} needs approval: give the agent an approver.",

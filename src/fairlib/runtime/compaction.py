@@ -16,7 +16,7 @@ _WINDOWS_BEFORE_DROPPING = 1.5
 
 
 async def compact(run: Execution) -> None:
-    """Give the modules their turn. A `SimpleAgent`'s memory does this for itself."""
+    """Let the modules shorten the history. A `SimpleAgent`'s memory does this for itself."""
     modules = [m for m in run.spec.modules if type(m).compact is not Module.compact]
     for module in modules:
         history = list(run.state.messages)

@@ -1,4 +1,4 @@
-"""A run from start to end: take the session, record the input, drive the loop, and wind up."""
+"""A run from start to end: take the session, record the input, loop, and record the end."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from fairlib.runtime.callers import inside
 from fairlib.runtime.calls import close_open_calls
 from fairlib.runtime.execution import Execution, Parent
 from fairlib.runtime.inbox import Inbox, checked_input
-from fairlib.runtime.loop import drive
+from fairlib.runtime.loop import run_loop
 from fairlib.runtime.spec import RunSpec
 from fairlib.security.masking import Masker
 from fairlib.storage.session_log import SessionLog, Writer
@@ -81,14 +81,14 @@ async def execute(
                 spec, writer, run_id, deps=deps, parent=parent, listener=listener, feed=feed
             )
             try:
-                await _work(run, question, is_new=latest is None, watcher=watcher)
+                await _run_inside_modules(run, question, is_new=latest is None, watcher=watcher)
                 result = replace(
                     result_of(run.run_state, spec.output, run.session_id), session=session
                 )
                 last = _last_event(run, RunFinishedEvent, result=result)
             except BaseException as error:
                 try:
-                    await _wind_up(run, error)
+                    await _record_failure(run, error)
                 finally:
                     last = _last_event(run, RunFailedEvent, error=error)
                 raise
@@ -108,7 +108,7 @@ def _last_event(run: Execution, event_type: type[AgentEvent], /, **fields: Any) 
     return run.numbered(event_type, **fields)
 
 
-async def _work(
+async def _run_inside_modules(
     run: Execution, question: Message | None, is_new: bool, watcher: Watcher | None
 ) -> None:
     parent = None if run.is_direct else run.parent
@@ -124,10 +124,10 @@ async def _work(
             else:
                 modules.enter_context(around)
         if is_new:
-            await _begin(run, question)
+            await _record_input(run, question)
         if watcher:
             watcher.on_input_recorded()
-        await drive(run)
+        await run_loop(run)
     run.is_broken_off = False
 
 
@@ -157,7 +157,7 @@ async def checked_question(run: Execution, question: Message) -> Message:
     return replace(question, content=text, metadata=kept)
 
 
-async def _begin(run: Execution, question: Message | None) -> None:
+async def _record_input(run: Execution, question: Message | None) -> None:
     question = question and await checked_question(run, question)
     if earlier := run.state.latest_run:
         if approved := earlier.approved_calls:  # a yes is not taken back by a new message
@@ -183,8 +183,8 @@ async def _close_calls(run: Execution, why: str) -> None:
     await close_open_calls(run.writer, why, run.calls.callers)
 
 
-async def _wind_up(run: Execution, error: BaseException) -> None:
-    """Leave a history that the next turn can use. If the store is down, that turn does it."""
+async def _record_failure(run: Execution, error: BaseException) -> None:
+    """Leave a history that the next run can use. If the store is down, that run does it."""
     run_state = run.state.latest_run
     unfinished = run_state and run_state.run_id == run.run_id and run_state.answer is None
     is_ordinary = isinstance(error, Exception | asyncio.CancelledError) and not suspends(error)
@@ -193,7 +193,7 @@ async def _wind_up(run: Execution, error: BaseException) -> None:
         with contextlib.suppress(Exception):
             await _close_calls(run, f"the run was {'cancelled' if cancelled else 'stopped'}")
             if cancelled and (seen := "".join(run.unrecorded_text).strip()):
-                await run.correct("guard", "interrupted", Message("assistant", seen))
+                await run.record_feedback("guard", "interrupted", Message("assistant", seen))
             why, kind = Masker().in_error(error), type(error).__name__
             await run.record(End("cancelled" if cancelled else "failed", None, why, kind))
 

@@ -1,4 +1,4 @@
-"""One run's hold on its session: recording, events, and the context that tools and modules get."""
+"""A run while it holds its session: it records, emits events and serves tools and modules."""
 
 from __future__ import annotations
 
@@ -206,7 +206,7 @@ class Execution:
             self.unrecorded_text.clear()
         await self.writer.append(record)
 
-    async def correct(
+    async def record_feedback(
         self, cause: FeedbackCause, slot: str, reply: Message | None, **values: object
     ) -> None:
         """Record a word to the model about what it just did."""

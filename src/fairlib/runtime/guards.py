@@ -36,4 +36,4 @@ async def check(run: Execution) -> None:
             run.emit(
                 LoopGuardTrippedEvent, guard_type=kind, count=count, threshold=threshold, step=step
             )
-            await run.correct("guard", slot, None, count=count)
+            await run.record_feedback("guard", slot, None, count=count)

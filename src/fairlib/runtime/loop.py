@@ -30,7 +30,7 @@ from fairlib.tools.hooking import before_model
 _QUOTED_CHARS = 2_000
 
 
-async def drive(run: Execution) -> None:
+async def run_loop(run: Execution) -> None:
     """Go on until the run has its answer, or waits for a person."""
     run_state = run.run_state
     while run_state.answer is None:
@@ -56,17 +56,17 @@ async def drive(run: Execution) -> None:
             continue
         await compact(run)
         try:
-            step = await _next_step(run)
+            step = await _plan_step(run)
         except PlannerParseError as error:
-            await _ask_again(run, error)
+            await _record_parse_error(run, error)
             continue
         if isinstance(step, FinalAnswer):
-            await _answer(run, step)
+            await _record_answer(run, step)
         else:
             await _record_calls(run, step)
 
 
-async def _next_step(run: Execution) -> FinalAnswer | ToolCallBatch:
+async def _plan_step(run: Execution) -> FinalAnswer | ToolCallBatch:
     spec = run.spec
     history = await spec.history.messages(run.state)
     if spec.modules:
@@ -94,12 +94,12 @@ async def _record_calls(run: Execution, step: ToolCallBatch) -> None:
         ours = new_call_id()
         calls.append(replace(action, call_id=ours, provider_id=theirs if fresh else None))
     if not calls:
-        await _ask_again(run, PlannerParseError("it holds no action"))
+        await _record_parse_error(run, PlannerParseError("it holds no action"))
         return
-    await run.record(Step(_said(step, step.thought.text, calls)))
+    await run.record(Step(_assistant_message(step, step.thought.text, calls)))
 
 
-async def _answer(run: Execution, step: FinalAnswer) -> None:
+async def _record_answer(run: Execution, step: FinalAnswer) -> None:
     text = step.text
     for module in reversed(run.spec.modules):
         changed = await maybe_await(module.on_output(text, run.context))
@@ -110,15 +110,17 @@ async def _answer(run: Execution, step: FinalAnswer) -> None:
         if not run.can_retry:
             attempts = run.run_state.rejected_answers + 1
             raise ValidatorRejectedError(attempts, str(rejection), text) from None
-        await run.correct(rejection.cause, "answer_retry", _said(step, text), problem=rejection)
+        await run.record_feedback(
+            rejection.cause, "answer_retry", _assistant_message(step, text), problem=rejection
+        )
         return
     if run.spec.inbox and not await run.spec.inbox.close():  # it could not see them yet
-        await take_messages(run, _said(step, text))
+        await take_messages(run, _assistant_message(step, text))
     else:
-        await run.record(End("answered", _said(step, text)))
+        await run.record(End("answered", _assistant_message(step, text)))
 
 
-async def _ask_again(run: Execution, error: PlannerParseError) -> None:
+async def _record_parse_error(run: Execution, error: PlannerParseError) -> None:
     attempt = run.run_state.parse_failures + 1
     again = attempt < run.spec.max_parse_attempts
     run.emit(
@@ -135,13 +137,13 @@ async def _ask_again(run: Execution, error: PlannerParseError) -> None:
         ) from error
     quoted = error.raw_output[:_QUOTED_CHARS].strip() or "(nothing)"
     reply = Message("assistant", quoted, metadata={"rejected": True}, usage=error.usage)
-    await run.correct("parse", "parse_retry", reply, problem=error)
+    await run.record_feedback("parse", "parse_retry", reply, problem=error)
 
 
-def _said(
+def _assistant_message(
     step: FinalAnswer | ToolCallBatch, text: str, calls: list[Action] | None = None
 ) -> Message:
-    """The model's turn as history keeps it: its reasoning stays, and its format does not."""
+    """The model's reply as history keeps it: its reasoning stays, and its format does not."""
     reply = step.reply or Message("assistant", "")
     return Message(
         "assistant",

@@ -1,4 +1,4 @@
-"""Lets the writers of one session in this process take turns, in the order they came."""
+"""Gives a session to its writers in this process one by one, in the order they came."""
 
 from __future__ import annotations
 
@@ -20,20 +20,20 @@ class FairLocks:
             if key not in self._waiting:
                 self._waiting[key] = deque()
                 return
-            turn: Future[None] = Future()
-            self._waiting[key].append(turn)
+            waiter: Future[None] = Future()
+            self._waiting[key].append(waiter)
         try:
-            await asyncio.wrap_future(turn)
+            await asyncio.wrap_future(waiter)
         except asyncio.CancelledError:
-            if not turn.cancel():  # the turn came just as the wait was cancelled
+            if not waiter.cancel():  # the lock came just as the wait was cancelled
                 self.give_up(key)
             raise
 
     def give_up(self, key: Hashable) -> None:
         with self._lock:
             while self._waiting[key]:
-                turn = self._waiting[key].popleft()
-                if turn.set_running_or_notify_cancel():
-                    turn.set_result(None)
+                waiter = self._waiting[key].popleft()
+                if waiter.set_running_or_notify_cancel():
+                    waiter.set_result(None)
                     return
             del self._waiting[key]

@@ -88,7 +88,7 @@ class Batch:
             raise ConfigurationError("concurrency must be 1 or more.")
         from fairlib.agents.batches.by_provider import refusing_submitted, results_by_provider
 
-        spec = replace(await self._agent._spec(self._output), account=await self._prepare())
+        spec = replace(await self._agent._build_spec(self._output), account=await self._prepare())
         store, id = self._agent.store, self._id
         if self._by_provider:
             batched = results_by_provider(

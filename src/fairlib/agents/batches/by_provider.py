@@ -79,14 +79,14 @@ class _Item:
         self._log = log
 
     @property
-    def _turn(self) -> RunState | None:
+    def _run_state(self) -> RunState | None:
         return self._log.state.latest_run if self._log else None
 
     async def run(self, settle: Settle, key: Any, prompt: str) -> Keyed:
         spec = replace(self._spec, planner=cast(AbstractPlanner, self), stream=False)
         async with self._slots:
             result = await settle(spec, key, prompt, self._opened)
-        run_state = self._turn
+        run_state = self._run_state
         recorded = (
             await _steps_in(self._log)
             if self._log and run_state and not run_state.answer
@@ -96,11 +96,11 @@ class _Item:
         return result
 
     async def anext_step(self, history: list[Message], request: StepRequest) -> Any:
-        assert self._log and self._turn
+        assert self._log and self._run_state
         step = await _steps_in(self._log)
         self._slots.release()
         try:
-            with self._collector.step(self._turn.run_id, step):
+            with self._collector.step(self._run_state.run_id, step):
                 return await self._spec.planner.anext_step(history, request)
         finally:
             await self._slots.acquire()

@@ -81,7 +81,7 @@ async def fingerprint_of(
     agent: Agent, *more: Any, deps: Any = None, own_files: Sequence[Path] = ()
 ) -> Fingerprint:
     """`more` is other code that the work depends on. `own_files` are no part of a project."""
-    await agent._spec()  # modules read their documents and list their tools when they start
+    await agent._build_spec()  # modules read their documents and list their tools when they start
 
     def take() -> Fingerprint:
         walk = _AgentDigest()

@@ -16,11 +16,11 @@ from fairlib.core.prices import listed_cost, listed_window
 from fairlib.core.sync import close_iterator
 from fairlib.core.types import ToolSpec
 from fairlib.models.batches.context import batched_step
-from fairlib.models.metering import metered
+from fairlib.models.metering import with_metering
 from fairlib.models.options import as_tool, can_forbid_calls, layered, neutral_choice
 from fairlib.models.profiles import Profile
 from fairlib.models.replies import cleaned
-from fairlib.models.requests import Deltas, ManagedModel, Options, Request, retried
+from fairlib.models.requests import Deltas, ManagedModel, Options, Request, with_retries
 
 
 class Adapter(ManagedModel):
@@ -49,7 +49,7 @@ class Adapter(ManagedModel):
         """The reply's deltas. The last has the usage and any calls."""
 
     def deltas(self, request: Request) -> Deltas:
-        return retried(self, request, lambda: self.attempt(request), self.retry_settings)
+        return with_retries(self, request, lambda: self.attempt(request), self.retry_settings)
 
     def attempt(self, request: Request) -> Deltas:
         """One try."""
@@ -69,7 +69,7 @@ class Adapter(ManagedModel):
                 final["provider_tools"] = [tool for tool in offered if isinstance(tool, dict)]
             return cleaned(self._generate_if_able(request.messages, tools, final, request.stream))
 
-        return metered(self, request.messages, options, ask)
+        return with_metering(self, request.messages, options, ask)
 
     def _refuse_lacking(self, options: Options) -> None:
         for name in options.keys() & self.profile.refused_options:

@@ -22,7 +22,7 @@ from fairlib.core.message import Message, Usage
 from fairlib.core.sync import run_sync
 from fairlib.models.adapters.openai import OpenAIAdapter
 from fairlib.models.metering import announce
-from fairlib.models.requests import Deltas, ManagedModel, Request, recovering, retried
+from fairlib.models.requests import Deltas, ManagedModel, Request, with_recovery, with_retries
 
 Kind = DegradedResponse.Kind
 
@@ -134,7 +134,7 @@ class LoadBalancerAdapter(ManagedModel):
 
     def deltas(self, request: Request) -> Deltas:
         settings = self._nodes[0].adapter.retry_settings
-        return retried(self, request, lambda: self._round(request), settings)
+        return with_retries(self, request, lambda: self._round(request), settings)
 
     def _round(self, request: Request) -> Deltas:
         """Each endpoint once, until one answers."""
@@ -169,7 +169,7 @@ class LoadBalancerAdapter(ManagedModel):
             # Whether there is another round goes by the endpoint that may be back soonest.
             raise min(failures, key=lambda each: (not each.retryable, each.retry_after or 0))
 
-        return recovering(request, ask(None), ask_another)
+        return with_recovery(request, ask(None), ask_another)
 
     async def _choose(self, tried: list[_Node]) -> _Node:
         untried, now = [node for node in self._nodes if node not in tried], time.monotonic()

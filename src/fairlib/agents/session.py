@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from fairlib.agents.rules import check_functions
 from fairlib.agents.run import Run, RunArguments
-from fairlib.agents.tracing import AgentRunTrace, new_trace
+from fairlib.agents.tracing import AgentRunTrace, OnEvent, new_trace
 from fairlib.core.errors import ApprovalRequired, InputError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import AgentEvent
@@ -133,8 +133,8 @@ class Runner(ABC):
         """The run's `output`, with all its events as plain data."""
         session = self._session()
 
-        async def run(listener: AgentEventBus) -> Any:
-            arguments = RunArguments(output, deps, on_event=listener.emit)
+        async def run(on_event: OnEvent) -> Any:
+            arguments = RunArguments(output, deps, on_event=on_event)
             return session._output_or_raise(
                 await session._launch_prompt(prompt, files, arguments).finish()
             )

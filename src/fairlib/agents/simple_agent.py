@@ -6,7 +6,7 @@ import copy
 import json
 import secrets
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from fairlib.agents.agent import Agent
 from fairlib.agents.checkpoints import AgentCheckpoint
 from fairlib.agents.run import RunArguments
 from fairlib.agents.session import Session
-from fairlib.agents.tracing import AgentRunTrace, new_trace
+from fairlib.agents.tracing import AgentRunTrace, OnEvent, new_trace
 from fairlib.core.base_agent import BaseAgent
 from fairlib.core.errors import ApprovalRequired, ConfigurationError
 from fairlib.core.event_bus import AgentEventBus
@@ -41,69 +41,49 @@ from fairlib.storage.memory import InMemoryStore
 from fairlib.storage.session_log import SessionLog
 
 
+@dataclass(eq=False, repr=False)
 class SimpleAgent(BaseAgent):
     """The attributes may be assigned between runs. `stateless` empties the memory before each."""
 
-    def __init__(
-        self,
-        llm: AbstractChatModel,
-        planner: AbstractPlanner,
-        tool_executor: AbstractToolExecutor,
-        memory: AbstractMemory,
-        max_steps: int = 10,
-        stateless: bool = False,
-        capability: AgentCapability | None = None,
-        role_description: str | None = None,
-        *,
-        events: AgentEventBus | None = None,
-        repeat_signature_threshold: int = 3,
-        consecutive_error_threshold: int = 3,
-        max_actions_per_turn: int | None = None,
-        max_parse_attempts: int = 2,
-        max_tool_retries: int = 0,
-        lifecycle_hooks: rules.Hooks = None,
-        stream: bool | None = None,
-        budget: CostBudget | None = None,
-        approver: Approver | None = None,
-    ) -> None:
-        if min(max_steps, max_parse_attempts, consecutive_error_threshold) < 1:
+    llm: AbstractChatModel
+    planner: AbstractPlanner
+    tool_executor: AbstractToolExecutor
+    memory: AbstractMemory
+    max_steps: int = 10
+    stateless: bool = False
+    capability: AgentCapability | None = None
+    role_description: str | None = None
+    _: KW_ONLY
+    events: AgentEventBus = field(default_factory=AgentEventBus)
+    repeat_signature_threshold: int = 3
+    consecutive_error_threshold: int = 3
+    max_actions_per_turn: int | None = None
+    max_parse_attempts: int = 2
+    max_tool_retries: int = 0
+    lifecycle_hooks: rules.Hooks = None
+    stream: bool | None = None
+    budget: CostBudget | None = None
+    approver: Approver | None = None
+
+    def __post_init__(self) -> None:
+        if min(self.max_steps, self.max_parse_attempts, self.consecutive_error_threshold) < 1:
             raise ConfigurationError("Steps, attempts and thresholds must be at least 1.")
-        if repeat_signature_threshold < 2 or max_tool_retries < 0:
+        if self.repeat_signature_threshold < 2 or self.max_tool_retries < 0:
             raise ConfigurationError("A repeat takes at least 2 calls, and retries at least 0.")
-        rules.check_functions(approver=approver)
-        self._llm = llm
-        self.planner = planner
+        rules.check_functions(approver=self.approver)
+        checked_budget(self.budget)
         self._check_model()
-        self.tool_executor = tool_executor
-        self.memory = memory
-        self.max_steps = max_steps
-        self.stateless = stateless
-        self.capability = capability
-        self.role_description = role_description
-        self.events = events or AgentEventBus()
-        self.repeat_signature_threshold = repeat_signature_threshold
-        self.consecutive_error_threshold = consecutive_error_threshold
-        self.max_actions_per_turn = max_actions_per_turn
-        self.max_parse_attempts = max_parse_attempts
-        self.max_tool_retries = max_tool_retries
-        self.lifecycle_hooks = lifecycle_hooks
-        self.stream = stream
-        self.budget = checked_budget(budget)
-        self.approver = approver
+        self.events = self.events or AgentEventBus()
         self.last_trace: AgentRunTrace | None = None
         self._log = SessionLog(InMemoryStore(), SessionKey(None, secrets.token_hex(8)))
-        self._history = MemoryHistory(memory, planner, stateless)
+        self._history = MemoryHistory(self.memory, self.planner, self.stateless)
 
-    @property
-    def llm(self) -> AbstractChatModel:
-        return self._llm
-
-    @llm.setter
-    def llm(self, model: AbstractChatModel) -> None:
-        """The planner is what asks the model, so it follows."""
-        if hasattr(self, "_llm") and getattr(self.planner, "llm", None) is self._llm:
-            vars(self.planner)["llm"] = model
-        self._llm = model
+    def __setattr__(self, name: str, value: Any) -> None:
+        """The planner is what asks the model, so it follows a new `llm`."""
+        is_swap = name == "llm" and "_log" in vars(self)
+        if is_swap and getattr(self.planner, "llm", None) is self.llm:
+            vars(self.planner)["llm"] = value
+        super().__setattr__(name, value)
 
     def _check_model(self) -> None:
         held = getattr(self.planner, "llm", None)
@@ -127,30 +107,19 @@ class SimpleAgent(BaseAgent):
 
         `lifecycle_hooks` run after the agent's own, which stay in force.
         """
-        return await self._answer(
-            user_input,
-            None,
-            resume=resume,
-            validator=validator,
-            lifecycle_hooks=lifecycle_hooks,
-            max_retries=max_retries,
-            generation_options=generation_options,
-        )
+        options = (validator, lifecycle_hooks, max_retries, generation_options)
+        return await self._answer(_AgentOfParts(self, self._history, *options), user_input, resume)
 
     async def _answer(
-        self,
-        user_input: str | Message,
-        listener: AgentEventBus | None,
-        resume: bool = False,
-        **options: Any,
+        self, agent: Agent, user_input: str | Message, resume: bool, on_event: OnEvent | None = None
     ) -> str:
         history, latest = self._history, self._log.state.latest_run
         history.memory, history.planner = self.memory, self.planner
         history.stateless, history.resumes = self.stateless, resume
-        session = Session(_AgentOfParts(self, history, **options), self._log, None)
+        session = Session(agent, self._log, None)
         attempt = session._launch(
             session._question(user_input),
-            RunArguments(on_event=listener.emit if listener else None),
+            RunArguments(on_event=on_event),
             resume=bool(resume and latest and latest.open_calls),
             keeps_events=False,
         )
@@ -184,12 +153,14 @@ class SimpleAgent(BaseAgent):
         self,
         user_input: str | Message,
         *,
+        resume: bool = False,
         trace_metadata: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> AgentRunTrace:
         """If the run raises, its trace is in `last_trace`."""
         self.last_trace = trace = new_trace(user_input, trace_metadata)
-        return await trace.follow(lambda listener: self._answer(user_input, listener, **options))
+        agent = _AgentOfParts(self, self._history, **options)
+        return await trace.follow(lambda keep: self._answer(agent, user_input, resume, keep))
 
     def run_with_trace(self, user_input: str | Message, **options: Any) -> AgentRunTrace:
         return run_sync(self.arun_with_trace(user_input, **options))
@@ -225,7 +196,6 @@ class _AgentOfParts(Agent):
         self,
         parts: SimpleAgent,
         history: MemoryHistory | None = None,
-        *,
         validator: Validator | None = None,
         lifecycle_hooks: rules.Hooks = None,
         max_retries: int = 2,

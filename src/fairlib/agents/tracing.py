@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from fairlib.core.errors import describe
-from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import AgentEvent, AgentStepEvent, RunFinishedEvent
 from fairlib.core.files import save_text
 from fairlib.security.masking import Masker
 from fairlib.tools.results import json_ready
 
 FORMAT_VERSION = 1
+OnEvent = Callable[[AgentEvent], None]
 
 
 def timestamp() -> str:
@@ -73,8 +73,8 @@ class AgentRunTrace:
     def save(self, path: str | Path) -> Path:
         return save_text(path, json.dumps(self.to_dict(), indent=1))
 
-    async def follow(self, run: Callable[[AgentEventBus], Awaitable[Any]]) -> AgentRunTrace:
-        listener, masker = AgentEventBus(), Masker()
+    async def follow(self, run: Callable[[OnEvent], Awaitable[Any]]) -> AgentRunTrace:
+        masker = Masker()
 
         def keep(event: AgentEvent) -> None:
             self.run_id = self.run_id or event.run_id
@@ -84,9 +84,8 @@ class AgentRunTrace:
             if self.steps:
                 self.steps[-1].events.append(record)
 
-        listener.subscribe(AgentEvent, keep)
         try:
-            self.output = await run(listener)
+            self.output = await run(keep)
         except BaseException as error:
             self.status, self.error_type = "error", type(error).__name__
             self.error_message = describe(error)

@@ -8,7 +8,7 @@ import copy
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from fairlib.core.context import Context
 from fairlib.core.errors import ConfigurationError, ToolError
@@ -53,12 +53,6 @@ class Parent:
     def log_for(self, session_id: str) -> SessionLog:
         log = self.run.writer.log
         return SessionLog(log.store, SessionKey(log.key.user, session_id))
-
-
-class Nestable(Protocol):
-    async def _run_nested(
-        self, parent: Parent, session_id: str, prompt: str, output: Any
-    ) -> Any: ...
 
 
 class Execution:
@@ -269,9 +263,8 @@ class Execution:
             raise ToolError(f"Runs may be nested {MAX_NESTING} deep, and no deeper.")
         if not hasattr(agent, "_run_nested"):
             raise ConfigurationError("A nested run needs an Agent or a SimpleAgent.")
-        child: Nestable = agent
         parent = self.as_parent(key.partition(".")[0], name, *rights)
-        return await child._run_nested(parent, f"{self.session_id}/{key}", prompt, output)
+        return await agent._run_nested(parent, f"{self.session_id}/{key}", prompt, output)
 
     def as_parent(self, call_id: str | None, name: str, read_only: bool, can_pause: bool) -> Parent:
         """For a run inside one of its calls, which has no more rights than this one."""

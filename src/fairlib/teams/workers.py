@@ -142,7 +142,7 @@ def build_worker_manager(
         ToolExecutor(registry, security_manager),
         WorkingMemory(100) if memory is None else memory,
         max_steps,
-        events=events,
+        events=events or AgentEventBus(),
         max_actions_per_turn=max_actions_per_turn,
         **agent_kwargs,
     )

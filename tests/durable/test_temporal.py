@@ -18,7 +18,7 @@ from fairlib import (
     tool,
 )
 from fairlib.core.sync import cancel_and_wait
-from fairlib.testing import call
+from fairlib.testing import ScriptedModel, call
 from tests.agents.test_teams import by_question
 from tests.apps.test_cli import fair
 from tests.conftest import missing
@@ -66,6 +66,26 @@ async def test_runs_answer_wait_for_approval_fail_and_are_cancelled(temporal, po
         with pytest.raises(RunCancelledError):
             await runs.aresult("s")
         assert (await runs.store.sessions(None, "s"))[0].status == "cancelled"
+    finally:
+        await cancel_and_wait(serving)
+
+
+async def test_an_interrupted_run_is_taken_up_again(temporal, tmp_path):
+    """A worker that Temporal has given up on suspends the run, which its successor may wait for."""
+    store, began = tmp_path / "runs.db", asyncio.Event()
+
+    async def never(request):
+        began.set()
+        await asyncio.sleep(60)
+
+    agent = Agent(ScriptedModel([never, "hello"]), store=store)
+    runs = TemporalRuns(store, temporal, queue="interrupted")
+    serving = asyncio.create_task(runs.aserve(agent))
+    try:
+        name = await runs.asubmit("hi")
+        await began.wait()
+        await (await agent.session(name).alatest_run()).asuspend(now=True)
+        assert await runs.aresult(name) == "hello"
     finally:
         await cancel_and_wait(serving)
 

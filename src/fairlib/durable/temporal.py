@@ -21,6 +21,7 @@ from fairlib.core.errors import (
     FairlibError,
     InputError,
     RunCancelledError,
+    RunInterruptedError,
     SessionConflictError,
     StoreError,
     require_extra,
@@ -255,9 +256,10 @@ async def _resume(session: Session, run_id: str) -> bool:
             raise InputError("The worker's store does not have this run: give both the same store.")
         return not (await start_or_resume(session, prompt, run_id)).pending
     except Exception as error:
-        passing = isinstance(error, StoreError | SessionConflictError) or getattr(
-            error, "retryable", False
-        )
+        # A worker that has lost the run suspends it, which its successor may see.
+        passing = isinstance(
+            error, StoreError | SessionConflictError | RunInterruptedError
+        ) or getattr(error, "retryable", False)
         raise ApplicationError(
             Masker().in_error(error)[:2_000], non_retryable=not passing
         ) from None

@@ -88,9 +88,8 @@ class Runner(ABC):
     ) -> Any:
         """The answer, as text or as a validated `output`."""
         session = self._session()
-        return session._output_or_raise(
-            await session._launch_prompt(prompt, files, RunArguments(output, deps)).finish()
-        )
+        attempt = session._launch_prompt(prompt, files, RunArguments(output, deps))
+        return session._output_or_raise(await attempt.finish())
 
     @overload
     def run(
@@ -111,9 +110,8 @@ class Runner(ABC):
         self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
     ) -> Result[Any]:
         """The answer with its usage and messages. A pause is `pending` here, and no error."""
-        return (
-            await self._session()._launch_prompt(prompt, files, RunArguments(output, deps)).finish()
-        )
+        attempt = self._session()._launch_prompt(prompt, files, RunArguments(output, deps))
+        return await attempt.finish()
 
     def run_result(
         self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
@@ -135,9 +133,8 @@ class Runner(ABC):
 
         async def run(on_event: OnEvent) -> Any:
             arguments = RunArguments(output, deps, on_event=on_event)
-            return session._output_or_raise(
-                await session._launch_prompt(prompt, files, arguments).finish()
-            )
+            attempt = session._launch_prompt(prompt, files, arguments)
+            return session._output_or_raise(await attempt.finish())
 
         return await new_trace(prompt, trace_metadata).follow(run)
 
@@ -161,9 +158,8 @@ class Runner(ABC):
         self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
     ) -> AsyncIterator[AgentEvent]:
         """The run's events. The last has the `result`. Closing the iterator cancels the run."""
-        attempt = self._session()._launch_prompt(
-            prompt, files, RunArguments(output, deps, stream=True)
-        )
+        arguments = RunArguments(output, deps, stream=True)
+        attempt = self._session()._launch_prompt(prompt, files, arguments)
         try:
             await asyncio.wrap_future(attempt.feeding)
             if attempt.opened:
@@ -273,7 +269,7 @@ class Session(Runner):
                 listener=listener,
                 session=self,
                 run_id=run_id,
-                watcher=attempt,
+                attempt=attempt,
             )
 
         attempt = Attempt(

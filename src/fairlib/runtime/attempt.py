@@ -134,6 +134,7 @@ class Attempt:
             self.task.cancel(None if signal == "cancel" else SUSPEND)
 
     async def open(self, writer: Writer, run_id: str) -> tuple[EventFeed, Inbox] | None:
+        """None if the run needs no more work."""
         latest = self.log.state.latest_run
         if self._seen_at is not None and run_id != self.run_id:
             raise SessionConflictError("The session has gone on to another run.")

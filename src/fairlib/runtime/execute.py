@@ -5,11 +5,10 @@ from __future__ import annotations
 import asyncio
 import contextlib
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 from fairlib.core.errors import ApprovalRequired, InputError, ToolError
 from fairlib.core.event_bus import AgentEventBus
-from fairlib.core.event_feed import EventFeed
 from fairlib.core.events import AgentEvent, RunFailedEvent, RunFinishedEvent, RunStartedEvent
 from fairlib.core.ids import new_run_id
 from fairlib.core.message import Message
@@ -18,28 +17,17 @@ from fairlib.core.records import End, Input
 from fairlib.core.sync import suspends
 from fairlib.core.types import Result
 from fairlib.memory.questions import question_from
+from fairlib.runtime.attempt import Attempt
 from fairlib.runtime.authorization import report
 from fairlib.runtime.callers import inside
 from fairlib.runtime.calls import close_open_calls
 from fairlib.runtime.execution import Execution, Parent
-from fairlib.runtime.inbox import Inbox, checked_input
+from fairlib.runtime.inbox import checked_input
 from fairlib.runtime.loop import run_loop
 from fairlib.runtime.spec import RunSpec
 from fairlib.security.masking import Masker
-from fairlib.storage.session_log import SessionLog, Writer
+from fairlib.storage.session_log import SessionLog
 from fairlib.storage.session_state import RunState
-
-
-class Watcher(Protocol):
-    """Makes a run known outside its execution, for as long as that holds the session."""
-
-    async def open(self, writer: Writer, run_id: str) -> tuple[EventFeed, Inbox] | None:
-        """None if the run needs no more work."""
-
-    def on_input_recorded(self) -> None:
-        """It may raise, to stop the run before its next step."""
-
-    async def close(self, last: AgentEvent) -> None: ...
 
 
 async def execute(
@@ -53,7 +41,7 @@ async def execute(
     listener: AgentEventBus | None = None,
     session: object = None,
     run_id: str | None = None,
-    watcher: Watcher | None = None,
+    attempt: Attempt | None = None,
 ) -> Result[Any]:
     """Ask `question`, or with `resume` go on with the session's latest run if it has one.
 
@@ -72,8 +60,8 @@ async def execute(
             run_id, feed = latest.run_id if latest else run_id or new_run_id(), None
             if latest and latest.output_schema and spec.output is None:
                 spec = replace(spec, output=type_of_schema(latest.output_schema))
-            if watcher:
-                if (opened := await watcher.open(writer, run_id)) is None:
+            if attempt:
+                if (opened := await attempt.open(writer, run_id)) is None:
                     assert latest is not None
                     return replace(result_of(latest, spec.output, log.key.id), session=session)
                 feed, spec = opened[0], replace(spec, inbox=opened[1])
@@ -81,7 +69,7 @@ async def execute(
                 spec, writer, run_id, deps=deps, parent=parent, listener=listener, feed=feed
             )
             try:
-                await _run_inside_modules(run, question, is_new=latest is None, watcher=watcher)
+                await _run_inside_modules(run, question, is_new=latest is None, attempt=attempt)
                 result = replace(
                     result_of(run.run_state, spec.output, run.session_id), session=session
                 )
@@ -94,8 +82,8 @@ async def execute(
                 raise
             finally:
                 run.cancel_leftovers()
-                if watcher and last:
-                    await watcher.close(last)
+                if attempt and last:
+                    await attempt.close(last)
     finally:
         if last:  # only now can one who hears it use the session
             run.publish(last)
@@ -109,7 +97,7 @@ def _last_event(run: Execution, event_type: type[AgentEvent], /, **fields: Any) 
 
 
 async def _run_inside_modules(
-    run: Execution, question: Message | None, is_new: bool, watcher: Watcher | None
+    run: Execution, question: Message | None, is_new: bool, attempt: Attempt | None
 ) -> None:
     parent = None if run.is_direct else run.parent
     above = {"parent_run_id": parent.run.run_id, "parent_call_id": parent.call_id} if parent else {}
@@ -125,8 +113,8 @@ async def _run_inside_modules(
                 modules.enter_context(around)
         if is_new:
             await _record_input(run, question)
-        if watcher:
-            watcher.on_input_recorded()
+        if attempt:
+            attempt.on_input_recorded()
         await run_loop(run)
     run.is_broken_off = False
 

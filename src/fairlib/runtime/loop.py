@@ -104,20 +104,19 @@ async def _record_answer(run: Execution, step: FinalAnswer) -> None:
     for module in reversed(run.spec.modules):
         changed = await maybe_await(module.on_output(text, run.context))
         text = text if changed is None else changed
+    reply = _assistant_message(step, text)
     try:
         await checked_answer(text, step.usage, run)
     except Rejection as rejection:
         if not run.can_retry:
             attempts = run.run_state.rejected_answers + 1
             raise ValidatorRejectedError(attempts, str(rejection), text) from None
-        await run.record_feedback(
-            rejection.cause, "answer_retry", _assistant_message(step, text), problem=rejection
-        )
+        await run.record_feedback(rejection.cause, "answer_retry", reply, problem=rejection)
         return
     if run.spec.inbox and not await run.spec.inbox.close():  # it could not see them yet
-        await take_messages(run, _assistant_message(step, text))
+        await take_messages(run, reply)
     else:
-        await run.record(End("answered", _assistant_message(step, text)))
+        await run.record(End("answered", reply))
 
 
 async def _record_parse_error(run: Execution, error: PlannerParseError) -> None:

@@ -20,6 +20,7 @@ from fairlib import (
     InMemoryStore,
     InputError,
     Message,
+    ModelReasoningEvent,
     ModelStreamChunkEvent,
     RunCancelledError,
     RunFailedEvent,
@@ -34,7 +35,9 @@ from fairlib import (
 )
 from fairlib.core import events
 from fairlib.core.interfaces.store import SessionKey
+from fairlib.core.records import End, Step
 from fairlib.runtime.event_codec import JsonEventCodec
+from fairlib.security.masking import Masker
 from fairlib.testing import ScriptedModel, call
 
 KEY = "sk-" + "a1B2" * 10
@@ -275,6 +278,72 @@ async def test_a_stream_that_is_cancelled_again_and_again_still_records_its_end(
     assert status == "cancelled"
 
 
+async def test_a_cancel_during_an_append_is_recorded(shop, monkeypatch):
+    store, append = shop.first.store, type(shop.first.store).append
+
+    async def cancelling(self, key, epoch, record):
+        if isinstance(record, Step):
+            shop.session.cancel()
+        return await append(self, key, epoch, record)
+
+    monkeypatch.setattr(type(store), "append", cancelling)
+    with pytest.raises(RunCancelledError):
+        await shop.session.arun("wait")
+    assert await (await shop.session.alatest_run()).astatus() == "cancelled"
+
+
+async def test_a_cancel_that_comes_with_the_answer_leaves_the_answer(shop, monkeypatch):
+    store, append = shop.first.store, type(shop.first.store).append
+
+    async def cancelling(self, key, epoch, record):
+        if isinstance(record, End):
+            shop.session.cancel()
+        return await append(self, key, epoch, record)
+
+    monkeypatch.setattr(type(store), "append", cancelling)
+    run = await shop.session.astart("hello")
+    assert ((await run.aresult()).output, await run.astatus()) == ("Done.", "answered")
+
+
+async def test_a_cancel_reaches_a_resume_that_got_the_session_first(shop):
+    run = await shop.session.astart("refund wait")
+    await run.adecide((await run.aresult()).pending[0].call_id, approve=True)
+    other = await shop.second.aget_run(run.id, user="ana")
+    status = other.astatus
+
+    async def outdated():
+        monkeypatch.undo()
+        found = await status()
+        await run.aresume()
+        return found
+
+    monkeypatch = pytest.MonkeyPatch()
+    monkeypatch.setattr(other, "astatus", outdated)
+    await other.acancel()
+    assert await run.astatus() == "cancelled"
+
+
+async def test_a_message_from_elsewhere_comes_before_the_very_next_step(shop, monkeypatch):
+    monkeypatch.setattr("fairlib.storage.runs.SqlRunStore._exchange", lambda self: None)
+    run = await shop.session.astart("wait")
+    await shop.waiting.wait()
+    assert await (await shop.second.aget_run(run.id, user="ana")).asend("Use euros.")
+    await asyncio.sleep(0.01)
+    shop.gate.set()
+    await run.aresult()
+    assert [r.messages[-1].content for r in shop.models[0].requests] == ["wait", "Use euros."]
+
+
+async def test_a_takeover_does_not_undo_a_cancel(postgres):
+    shop = Shop(postgres)
+    async with shop.agent() as first:
+        run = await first.session("s").astart("wait", service="shop")
+    async with shop.agent() as second, shop.agent() as third:
+        (orphan,) = await second.aorphans("shop")
+        await (await third.aget_run(run.id)).acancel()
+        assert await (await orphan.aresume()).astatus() == "cancelled"
+
+
 async def test_closing_an_agent_suspends_what_it_started(shop):
     async with shop.agent() as agent:
         run = await agent.session("t").astart("wait")
@@ -368,6 +437,50 @@ def test_stored_events_keep_their_types_and_lose_their_keys():
     assert codec.decode(codec.encode(samples[::2])) == samples[::2]
     (failed,) = codec.decode(codec.encode([RunFailedEvent(error=DegradedResponse("Down."))]))
     assert (type(failed.error), str(failed.error)) == (DegradedResponse, "Down.")
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 7])
+@pytest.mark.parametrize(
+    "secret",
+    [
+        KEY,
+        "ghp_" + "a1B2" * 9,
+        "AKIA" + "B2C3" * 4,
+        "eyJhbGciOiJI.eyJzdWIiOiIx.SflKxwRJSMeK",
+        "open sesame now",
+        "https://ana:hunter22@example.org",
+        "-----BEGIN RSA PRIVATE KEY-----\nMIIB Ow\n-----END RSA PRIVATE KEY-----",
+    ],
+)
+def test_a_key_is_masked_however_its_pieces_fall_into_batches(secret, size, monkeypatch):
+    monkeypatch.setenv("DOOR_PASSWORD", "open sesame now")
+    codec, text = JsonEventCodec(Config()), f"Use {secret} today."
+    for name, make in {
+        "text": lambda t: ModelStreamChunkEvent(text=t, chunk_index=0, stream_id="s", step=0),
+        "reasoning": lambda t: ModelReasoningEvent(reasoning=t, step=0),
+    }.items():
+        waiting, stored = [], []
+        for start in range(0, len(text), size):
+            waiting.append(make(text[start : start + size]))
+            count = codec.ready(waiting)
+            stored += codec.decode(codec.encode(waiting[:count]))
+            del waiting[:count]
+        assert not waiting
+        assert "".join(getattr(e, name) for e in stored) == Masker().in_text(text) != text
+
+
+async def test_a_key_streamed_slowly_is_not_stored():
+    class Slow(ScriptedModel):
+        async def astream(self, messages, **options):
+            for piece in ("It is ", KEY[:12], KEY[12:]):
+                yield Message("assistant", piece)
+                await asyncio.sleep(0.12)
+
+    async with Agent(Slow([]), store="store") as agent, Shop("store").agent() as other:
+        run = await agent.session().astart("go")
+        stored = await read(await other.aget_run(run.id))
+    chunks = (event.text for event in stored if isinstance(event, ModelStreamChunkEvent))
+    assert "".join(chunks) == "It is [masked secret]"
 
 
 @pytest.mark.parametrize(

@@ -225,6 +225,8 @@ def test_the_socket_runs_asks_and_reports_bad_commands():
         )
         until("ToolCallPreEvent", type="run", input="wait")
         assert until("end", type="cancel")["status"] == "cancelled"
+        assert until("end", type="run", input="greeting")["status"] == "paused"
+        assert until("end", type="cancel")["status"] == "cancelled"
 
 
 def test_openais_client_talks_to_the_agent():

@@ -271,7 +271,8 @@ class Agent(Runner):
             session = self.session(info.key.id, user=info.key.user)
             latest = (await session._log.refresh()).latest_run
             if latest and latest.run_id == info.id and not (latest.end or latest.pending):
-                orphans.append(Run(session, info.id, RunArguments(stream=True, service=service)))
+                arguments = RunArguments(stream=True, service=service)
+                orphans.append(Run(session, info.id, arguments, is_orphan=True))
             else:
                 await self.store.runs.disown(info)
         return orphans

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from fairlib.core.errors import InputError, rebuild_error
+from fairlib.core.errors import InputError, RunCancelledError, RunInterruptedError, rebuild_error
 from fairlib.core.event_feed import EventFeed
 from fairlib.core.events import AgentEvent, RunFinishedEvent
 from fairlib.core.interfaces.callbacks import Approver
@@ -56,13 +56,21 @@ class Run:
     """
 
     def __init__(
-        self, session: Session, id: str, arguments: RunArguments, attempt: Attempt | None = None
+        self,
+        session: Session,
+        id: str,
+        arguments: RunArguments,
+        attempt: Attempt | None = None,
+        *,
+        is_orphan: bool = False,
     ) -> None:
         self.id = id
         self.session = session
         self.session_id, self.user = session.id, session.user
         self._arguments = arguments
         self._attempt = attempt
+        # Its takeover must not undo a cancel that has come since it was listed.
+        self._is_orphan = is_orphan
         self._log = session._log
         self._runs = session._log.store.runs
 
@@ -181,7 +189,7 @@ class Run:
     def events(self, after: int = 0) -> Iterator[AgentEvent]:
         return iter_sync(self.aevents(after))
 
-    async def _wait(self, *, for_takeover: bool) -> None:
+    async def _wait(self) -> None:
         orphaned_at = None
         while True:
             if attempt := self._going_here():
@@ -189,7 +197,7 @@ class Run:
             info = await self._info()
             orphaned_at = None if info.is_going else orphaned_at or time.monotonic()
             is_due = info.service and time.monotonic() - (orphaned_at or 0) < _TAKEOVER_SECONDS
-            if not (info.is_going or (for_takeover and is_due and not attempt)):
+            if not (info.is_going or (is_due and not attempt)):
                 return
             await asyncio.sleep(_POLL_SECONDS)
 
@@ -198,11 +206,12 @@ class Run:
 
         Without its `output` type, as in another process, a typed answer is JSON data.
         """
-        await self._wait(for_takeover=True)
+        await self._wait()
         state, attempt = await self._state(), self._attempt
-        is_own = attempt and attempt.error and attempt.left_at is not None
-        if attempt and is_own and attempt.left_at == self._log.position:
-            return attempt.outcome()
+        if attempt and attempt.error and attempt.left_at == self._log.position:
+            was_stopped = isinstance(attempt.error, RunCancelledError | RunInterruptedError)
+            if not (was_stopped and state.answer):  # or the stop came too late
+                raise attempt.error
         status = await self.astatus()
         if status == "running":  # it was resumed meanwhile
             return await self.aresult()
@@ -238,8 +247,21 @@ class Run:
         return run_sync(self.asend(text))
 
     async def _stop(self, signal: Signal) -> None:
-        await self._runs.signal(self._log.key, self.id, signal)
-        await self._wait(for_takeover=False)
+        """A signal reaches one stretch, so it is sent again if another process has gone on."""
+        signalled = None
+        while (info := await self._info()).is_going:
+            if signalled != info.sequence:
+                signalled = info.sequence
+                await self._runs.signal(self._log.key, self.id, signal)
+            await self._pause_for(self._going_here())
+        if attempt := self._going_here():
+            await asyncio.wrap_future(attempt.ended)
+
+    async def _pause_for(self, attempt: Attempt | None) -> None:
+        """Until the next look at the store, or the end of that attempt."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_POLL_SECONDS):
+                await (asyncio.wrap_future(attempt.ended) if attempt else asyncio.Future())
 
     async def acancel(self) -> None:
         """Returns once it has stopped. What waits for approval is denied."""
@@ -250,7 +272,10 @@ class Run:
             self._attempt = attempt = self.session._launch(
                 None, self._arguments, self.id, seen_at=self._log.position, cancels=True
             )
-            await asyncio.wrap_future(attempt.ended)
+            while not attempt.ended.done():
+                await self._pause_for(attempt)
+                if not attempt.opened:  # a resume may have got the session first
+                    await self._runs.signal(self._log.key, self.id, "cancel")
             if attempt.error and await self.astatus() == status:
                 raise attempt.error
 
@@ -322,11 +347,13 @@ class Run:
         self._arguments = replace(
             self._arguments, **{k: v for k, v in given.items() if v is not None}
         )
-        if await self.astatus() in ("running", "answered"):
+        status, is_orphan, self._is_orphan = await self.astatus(), self._is_orphan, False
+        if status in ("running", "answered") or (is_orphan and status != "interrupted"):
             return self
+        seen_at = self._log.position
         if await self._state() is not self._log.state.latest_run:
             raise InputError(f"The run {self.id!r} cannot be resumed: its session has gone on.")
-        attempt = self.session._launch(None, self._arguments, self.id, seen_at=self._log.position)
+        attempt = self.session._launch(None, self._arguments, self.id, seen_at=seen_at)
         await self.session._begun(attempt)
         self._attempt = attempt
         return self

@@ -125,7 +125,8 @@ class Attempt:
             self._inbox.has_news = True
 
     def _stop(self, signal: Signal) -> None:
-        if self._is_stopping or self.task.done():
+        is_cancelling = self._cancels and self.opened
+        if self._is_stopping or is_cancelling or self.task.done():
             return
         if signal == "suspend" and self.opened and self.log.may_be_writing:
             self.task.get_loop().call_later(_WRITE_POLL_SECONDS, self._stop, signal)

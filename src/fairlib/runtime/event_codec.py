@@ -14,12 +14,14 @@ from pydantic import TypeAdapter
 from fairlib.core import events
 from fairlib.core.config import Config
 from fairlib.core.errors import describe, rebuild_error
-from fairlib.core.events import AgentEvent
+from fairlib.core.events import AgentEvent, RunFailedEvent
 from fairlib.security.masking import Masker
 from fairlib.tools.results import json_ready
 
 FORMAT_VERSION = 1
 _RESULT_FIELDS = ("output", "usage", "pending", "steps", "run_id", "session_id")
+_PIECE_FIELDS = {"ModelStreamChunkEvent": "text", "ModelReasoningEvent": "reasoning"}
+_ENDS_OF_STREAMS = (events.ModelStreamEndEvent, events.ModelInvocationEvent, RunFailedEvent)
 
 
 class JsonEventCodec:
@@ -36,26 +38,44 @@ class JsonEventCodec:
             text = json.dumps(data, default=json_ready)
         except (TypeError, ValueError):  # keys that are not text
             text = json.dumps(json_ready(data))
-        streamed = "".join(item["text"] for item in data["events"] if _is_chunk(item))
-        if not (self._masker.pattern.search(text) or self._masker.pattern.search(streamed)):
+        streams = _streams(data["events"])
+        texts = ("".join(item[name] for item in items) for name, items in streams)
+        if not any(map(self._masker.pattern.search, (text, *texts))):
             return text
-        return json.dumps(self._masked(json.loads(text)))
+        data = json.loads(text)
+        # A key may be spread over pieces, so the last piece of a stream gets all its text.
+        for name, items in _streams(data["events"]):
+            whole = "".join(item[name] for item in items)
+            if self._masker.pattern.search(whole):
+                for item in items:
+                    item[name] = whole if item is items[-1] else ""
+        return json.dumps(self._masker.in_data(data))
 
-    def _masked(self, data: dict[str, Any]) -> Any:
-        """A key may be spread over chunks, so the last chunk of a stream gets all its text."""
-        last: dict[str, dict[str, Any]] = {}
-        for chunk in filter(_is_chunk, data["events"]):
-            if before := last.get(chunk["stream_id"]):
-                chunk["text"], before["text"] = before["text"] + chunk["text"], ""
-            last[chunk["stream_id"]] = chunk
-        return self._masker.in_data(data)
+    def ready(self, batch: Sequence[AgentEvent]) -> int:
+        """A piece that may end inside a key waits for the rest, and so does all that follows it."""
+        count, unsure = 0, dict[tuple[str | None, str], str]()
+        for index, event in enumerate(batch, 1):
+            if name := _PIECE_FIELDS.get(type(event).__name__):
+                text = unsure.pop((event.run_id, name), "") + getattr(event, name)
+                if self._masker.may_end_in_key(text):
+                    unsure[event.run_id, name] = text
+            elif isinstance(event, _ENDS_OF_STREAMS):
+                unsure = {key: text for key, text in unsure.items() if key[0] != event.run_id}
+            count = count if unsure else index
+        return count
 
     def decode(self, text: str) -> list[AgentEvent]:
         return list(map(_from_data, json.loads(text)["events"]))
 
 
-def _is_chunk(item: Any) -> bool:
-    return bool(item["type"] == "ModelStreamChunkEvent")
+def _streams(items: list[dict[str, Any]]) -> list[tuple[str, list[dict[str, Any]]]]:
+    """The pieces of each streamed reply and reasoning, with the field that has their text."""
+    found: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
+    for item in items:
+        if name := _PIECE_FIELDS.get(item["type"]):
+            key = (name, item["run_id"], item["step"], item.get("stream_id"))
+            found.setdefault(key, []).append(item)
+    return [(key[0], pieces) for key, pieces in found.items()]
 
 
 def without_prompts(event: AgentEvent) -> AgentEvent:

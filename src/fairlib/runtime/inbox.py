@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import deque
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from fairlib.runtime.execution import Execution
 
 MAX_UNREAD = 100
+# Word of another process's message comes late, so a step that took longer than this asks itself.
+_FRESH_SECONDS = 0.005
 
 
 def check_room(unread: int) -> None:
@@ -49,18 +52,21 @@ class Inbox:
 
 
 class StoredInbox(Inbox):
-    """A session's. The store is asked only when `has_news` says that there is something."""
+    """A session's. `has_news` says that the store has something."""
 
     def __init__(self, runs: RunStore, run: OpenRun) -> None:
         super().__init__()
         self.has_news = True
         self._runs = runs
         self._run = run
+        self._asked_at = 0.0
 
     async def first(self) -> SentMessage | None:
-        if self.has_news and not self._unread:
+        is_stale = self._runs.is_shared and time.monotonic() - self._asked_at > _FRESH_SECONDS
+        if (self.has_news or is_stale) and not self._unread:
             self.has_news = False
             self._unread += await self._runs.messages(self._run.key)
+            self._asked_at = time.monotonic()
         return await super().first()
 
     async def remove_first(self) -> None:

@@ -30,6 +30,17 @@ _KEY_SHAPES = (
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,20}KEY-----|\Z)",
 )
 _BEGUN_HEADER = re.compile(r"-----BEGIN [A-Z -]{0,40}\Z")
+_KEY_STARTS = (
+    *(f"{name}{mark}" for name in ("sk", "gsk", "xai", "rk") for mark in "-_"),
+    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "hf_"),
+    *("AKIA", "ASIA", "AIza", "xox", "eyJ"),
+)
+_BEGUN_KEY = re.compile(
+    rf"(?:{_START}(?:(?:{'|'.join(_KEY_STARTS)})[\w.-]*+"
+    rf"|{'|'.join(start[:n] for start in _KEY_STARTS for n in range(1, len(start)))})"
+    r"|:/?|://[!#-.0-?A-~]*+|-{1,5}|-----[A-Z -]{1,50})\Z",
+    re.A,
+)
 _IN_A_KEY = string.ascii_letters + string.digits + string.punctuation
 
 
@@ -60,6 +71,21 @@ class Masker:
     def in_text(self, text: str) -> str:
         return self.pattern.sub(MASK, text)
 
+    def may_end_in_key(self, text: str) -> bool:
+        """Whether more text could make its end a key, or a longer one."""
+        return bool(
+            _BEGUN_KEY.search(text)
+            or min(self.begun_secrets(text), default=len(text)) < len(text)
+            or any(match.end() == len(text) for match in self.pattern.finditer(text))
+        )
+
+    def begun_secrets(self, text: str) -> Iterable[int]:
+        """For each known secret, where the text ends in its beginning. Otherwise its length."""
+        for secret in self.known:
+            first = max(0, len(text) - len(secret) + 1)
+            starts = (i for i in range(first, len(text)) if text[i] == secret[0])
+            yield next((i for i in starts if secret.startswith(text[i:])), len(text))
+
     def in_error(self, error: BaseException) -> str:
         return self.in_text(describe(error))
 
@@ -84,7 +110,7 @@ class StreamMasker:
             return ""
         held = "".join(self._held)
         unsure = _BEGUN_HEADER.search(held)
-        cut = min(unsure.start() if unsure else len(held), *self._partial_secrets(held), len(held))
+        cut = min([unsure.start() if unsure else len(held), *self._masker.begun_secrets(held)])
         matches = [match.span() for match in self._masker.pattern.finditer(held)]
         while True:  # to the start of a word that is not inside a match
             word = len(held[:cut].rstrip(_IN_A_KEY))
@@ -94,12 +120,6 @@ class StreamMasker:
             cut = earlier
         self._held = [held[cut:]]
         return self._masker.in_text(held[:cut])
-
-    def _partial_secrets(self, held: str) -> Iterable[int]:
-        for secret in self._masker.known:
-            first = max(0, len(held) - len(secret) + 1)
-            starts = (i for i in range(first, len(held)) if held[i] == secret[0])
-            yield next((i for i in starts if secret.startswith(held[i:])), len(held))
 
     def finish(self) -> str:
         held, self._held = "".join(self._held), []

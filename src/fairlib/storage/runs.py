@@ -175,9 +175,8 @@ class SqlRunStore(RunStore):
             if command.epoch is not None and command.epoch <= run.epoch:
                 self._db.rows(sql.delete(commands).where(commands.c.id == command.id))
         with self._flushing:
-            self._flush(
-                [(run, place, run.feed.after(place.stored)) for run, place in writing.items()]
-            )
+            news = [(run, place, run.feed.after(place.stored)) for run, place in writing.items()]
+            self._flush([(run, place, new[: run.codec.ready(new)]) for run, place, new in news])
         if time.monotonic() > self._next_expiry:
             self._next_expiry = time.monotonic() + _EXPIRE_EVERY_SECONDS
             self._db.rows(sql.delete(events).where(events.c.time < self._db.now - EVENT_SECONDS))

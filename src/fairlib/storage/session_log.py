@@ -12,8 +12,11 @@ from fairlib.core.errors import InputError, SessionConflictError, StoreError
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.message import Message
 from fairlib.core.records import Decision, Input, Record, Snapshot
+from fairlib.storage.memory import InMemoryStore
 from fairlib.storage.session_state import RunState, SessionState, grant_for
 
+# How long a cancel waits for an append that is under way.
+_APPEND_SECONDS = 5
 _writers_above: contextvars.ContextVar[tuple[Writer, ...]] = contextvars.ContextVar(
     "writers_above", default=()
 )
@@ -139,10 +142,30 @@ class Writer:
                 raise StoreError(f"This run can no longer write to session {self.log.key.id!r}.")
             self.log.appending = True
             try:
-                position = await self.log.store.append(self.log.key, self.epoch, record)
-            except BaseException:
-                self.is_open = False
-                raise
+                if type(self.log.store) is InMemoryStore:  # it never waits, and a task is dear
+                    await self._commit(record)
+                else:
+                    await self._commit_despite_cancel(record)
             finally:
                 self.log.appending = False
-            self.log.apply(position, record)
+
+    async def _commit(self, record: Record) -> None:
+        try:
+            position = await self.log.store.append(self.log.key, self.epoch, record)
+        except BaseException:
+            self.is_open = False
+            raise
+        self.log.apply(position, record)
+
+    async def _commit_despite_cancel(self, record: Record) -> None:
+        """Broken off, its fate would be unknown, and the run could not record its own end."""
+        committing = asyncio.create_task(self._commit(record))
+        try:
+            await asyncio.shield(committing)
+        except asyncio.CancelledError:
+            try:
+                await asyncio.wait([committing], timeout=_APPEND_SECONDS)
+            finally:
+                if committing.cancel() or committing.cancelled() or committing.exception():
+                    self.is_open = False
+            raise

@@ -50,8 +50,11 @@ async def _obey(service: Service, session: Session, command: Any) -> tuple[Run, 
         return await service.runs.resume(session)
     if isinstance(command, _Say):
         await service.send(session, command.input)
-    elif run := await going_in(session):
+    elif run := await session.alatest_run():
+        status, after = await run.astatus(), await run.alast_sequence()
         await run.acancel()
+        if status in ("paused", "interrupted"):  # its events are not being relayed
+            return run, after
     return None
 
 

@@ -52,6 +52,9 @@ class SentMessage(NamedTuple):
 class EventCodec(Protocol):
     def encode(self, events: Sequence[AgentEvent]) -> str: ...
 
+    def ready(self, batch: Sequence[AgentEvent]) -> int:
+        """How many of a going run's new events can be encoded without those that will follow."""
+
     def decode(self, text: str) -> list[AgentEvent]: ...
 
 

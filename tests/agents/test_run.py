@@ -411,6 +411,17 @@ async def test_a_workers_events_are_numbered_with_its_callers():
     }
 
 
+async def test_a_workers_pause_lasts_until_the_resume():
+    shop = Shop(None)
+    worker = WorkerAgentTool(shop.agent(), name="clerk", description="Refunds.")
+    model = ScriptedModel([call("clerk", subtask="refund"), "Done."])
+    async with Agent(model, tools=[worker]) as agent:
+        run = await agent.session().astart("go")
+        await run.adecide((await run.aresult()).pending[0].call_id, approve=True)
+        assert (await run.astatus(), shop.paid) == ("paused", [])
+        assert ((await (await run.aresume()).aresult()).output, shop.paid) == ("Done.", [1])
+
+
 def test_a_batch_asks_again_for_another_image():
     with Agent(ScriptedModel(["100", "250"]), store="store") as agent:
         scans = (

@@ -1,10 +1,12 @@
 """Two servers on one PostgreSQL are one service."""
 
+import json
 import signal
 import time
 from pathlib import Path
 
 import pytest
+from websockets.sync.client import connect
 
 from tests.apps.two_servers import events, server, start, wait_until_up
 from tests.servers import OWN_PORTS
@@ -74,3 +76,22 @@ def test_the_other_takes_over(servers, how):
     assert numbers(seen) == sorted(set(numbers(seen)))
     assert {event["run_id"] for event in seen[:-1]} == {id}
     assert Path("paid.txt").read_text() == "0\n2\n"
+
+
+def test_runs_are_steered_cancelled_and_followed_before_their_takeover(servers):
+    first, second = servers
+    steered, cancelled = (start(first, "pay wait pay", name) for name in ("one", "two"))
+    for run in (steered, cancelled):
+        until_it_waits(events(second, run))
+    first.process.kill()
+    first.process.wait()
+    assert second.post("/sessions/one/messages", json={"input": "Euros."}).status_code == 204
+    address = f"ws://{second.base_url.netloc.decode()}/sessions/one/socket"
+    with connect(address, proxy=None) as socket:
+        assert second.post(f"/runs/{cancelled}/cancel").json()["status"] == "cancelled"
+        Path("gate1").touch()
+        while (last := json.loads(socket.recv(30)))["type"] != "end":
+            pass
+    assert last["output"] == "Done. Euros."
+    assert second.get(f"/runs/{cancelled}").json()["status"] == "cancelled"
+    assert Path("paid.txt").read_text().split() == ["0", "0", "2"]

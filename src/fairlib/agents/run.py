@@ -110,14 +110,26 @@ class Run:
             return state.end.status
         if state is not self._log.state.latest_run:  # a new message took its place
             return "cancelled"
+        is_asking = state.pending or state.was_just_decided  # a worker's call has started by then
         is_waiting = any(
-            call.call_id in state.suspended and (state.pending or call.call_id not in state.started)
+            call.call_id in state.suspended and (is_asking or call.call_id not in state.started)
             for call in state.open_calls
         )
         return "paused" if is_waiting else "interrupted"
 
     def status(self) -> RunStatus:
         return run_sync(self.astatus())
+
+    async def ais_active(self) -> bool:
+        """Whether it is running, or its process has gone and its service is to take it over."""
+        status = await self.astatus()
+        if status != "interrupted":
+            return status == "running"
+        info = await self._info()
+        return info.is_going or info.service is not None
+
+    def is_active(self) -> bool:
+        return run_sync(self.ais_active())
 
     async def alast_sequence(self) -> int:
         """The number that the events of its present or next stretch follow."""

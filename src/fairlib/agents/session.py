@@ -323,7 +323,7 @@ class Session(Runner):
             return await runs.send(self._log.key, self._question(text).content, None)
         opened = runs.open_in(self._log.key)
         run = Run(self, opened.id, RunArguments()) if opened else await self.alatest_run()
-        return bool(run and await run.astatus() == "running" and await run.asend(text))
+        return bool(run and await run.ais_active() and await run.asend(text))
 
     def send(self, text: str) -> bool:
         return run_sync(self.asend(text))

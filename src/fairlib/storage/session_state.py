@@ -44,6 +44,7 @@ class RunState:
     answer: Message | None = None
     # Its last record, unless it has gone on since.
     end: records.End | None = None
+    was_just_decided: bool = False
     steps: int = 0
     usage: Usage = field(default_factory=Usage)
     # The newest step's calls, and what has become of them.
@@ -163,6 +164,7 @@ class SessionState:
 
     def _apply_to_run(self, record: records.Record, run_state: RunState) -> None:
         run_state.end = record if isinstance(record, records.End) else None
+        run_state.was_just_decided = isinstance(record, records.Decision)
         match record:
             case records.Step(message=message):
                 self._add(message)

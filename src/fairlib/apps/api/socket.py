@@ -12,7 +12,6 @@ from fairlib.agents.run import Run
 from fairlib.agents.session import Session
 from fairlib.apps.api import shapes
 from fairlib.apps.api.service import Served, Service, User
-from fairlib.apps.runs import going_in
 from fairlib.apps.view import error_text
 from fairlib.core.errors import FairlibError
 from fairlib.core.interfaces.tools import explain_invalid
@@ -51,9 +50,10 @@ async def _obey(service: Service, session: Session, command: Any) -> tuple[Run, 
     if isinstance(command, _Say):
         await service.send(session, command.input)
     elif run := await session.alatest_run():
-        status, after = await run.astatus(), await run.alast_sequence()
+        is_idle = await run.astatus() in ("paused", "interrupted") and not await run.ais_active()
+        after = await run.alast_sequence()
         await run.acancel()
-        if status in ("paused", "interrupted"):  # its events are not being relayed
+        if is_idle:  # its events are not being relayed
             return run, after
     return None
 
@@ -84,7 +84,9 @@ async def converse(socket: WebSocket, service: Served, user: User, id: shapes.Se
             await socket.send_text(json.dumps({"type": "end", **await service.state(run)}))
 
     sent: dict[str, int] = {}
-    relaying = asyncio.create_task(relay(await going_in(session), 0, None))
+    latest = await session.alatest_run()
+    active = latest if latest and await latest.ais_active() else None
+    relaying = asyncio.create_task(relay(active, 0, None))
     try:
         with contextlib.suppress(WebSocketDisconnect):
             while (frame := await socket.receive())["type"] == "websocket.receive":

@@ -44,6 +44,9 @@ USES = {
     "mcp": "s = f.MCPServerConfig(name='m', command=sys.executable, args=['-m', 'fairlib', 'mcp'])"
     "\nwith f.Agent(modules=[f.MCPModule([s])]) as a:"
     "\n assert 'mcp_m_npv' in a.tool_registry().get_all_tools()",
+    "bedrock": "f.BedrockAdapter(model_name='m', region='eu-west-1'); import botocore.eventstream",
+    "vertex": "f.VertexGeminiAdapter(model_name='m'); import google.auth.transport.requests",
+    "azure": "f.Agent('azure-responses:m', base_url='http://localhost'); import azure.identity",
     "langchain": "assert '4' in f.tools.langchain()[0].invoke({'expression': '2+2'})",
     "durable": "assert f.Agent(store='s').chat('Hi') and f.Agent(store='s').sessions()",
     "postgres": "assert f.Agent(store=sys.argv[1]).chat('Hi')",

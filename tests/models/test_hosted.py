@@ -386,6 +386,7 @@ def test_usage_tells_all(provider, name, reply, wanted):
         (400, "code: model_not_found", Kind.NOT_FOUND),
         (403, "You don't have access to the model with the specified model ID.", Kind.NOT_FOUND),
         (400, "API key expired. reason: API_KEY_INVALID", Kind.AUTH),
+        (400, "API key expired. Please renew the API key.", Kind.AUTH),
     ],
 )
 def test_a_failure_that_no_retry_mends_is_known_as_such(provider, status, text, kind):

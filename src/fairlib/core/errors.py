@@ -180,7 +180,7 @@ class DegradedResponse(FairlibError):
             return cls.Kind.CONTENT_FILTER
         if status in (404, 410) or any(phrase in text for phrase in _NO_MODEL_PHRASES):
             return cls.Kind.NOT_FOUND
-        if status in (401, 403) or "api key not valid" in text or "api_key_invalid" in text:
+        if status in (401, 403) or any(phrase in text for phrase in _BAD_KEY_PHRASES):
             return cls.Kind.AUTH
         if status in (408, 504):
             return cls.Kind.TIMEOUT
@@ -201,6 +201,7 @@ _NO_CREDIT_PHRASES = (
     *("servicequotaexceeded", "too many tokens per day"),  # Bedrock
     *("key limit exceeded", "budget_exceeded"),  # OpenRouter, LiteLLM
 )
+_BAD_KEY_PHRASES = ("api key not valid", "api_key_invalid", "api key expired")
 _NO_MODEL_PHRASES = (
     *("model_not_found", "model_decommissioned", "deploymentnotfound"),  # OpenAI, Groq, Azure
     *("model identifier is invalid", "access to the model", "on-demand throughput"),  # Bedrock

@@ -30,6 +30,16 @@ _IMAGE_SIGNATURES = {
 }
 
 
+def with_fields(value: T, /, **changes: Any) -> T:
+    """`dataclasses.replace` without its checks, for what every step copies: a tenth of the time."""
+    copy = object.__new__(type(value))
+    own = vars(copy)
+    own.update(vars(value), **changes)
+    if "_derived" in own:  # a message's other forms are out of date
+        own["_derived"] = {}
+    return copy
+
+
 class DoneReason(StrEnum):
     STOP = auto()
     LENGTH = auto()
@@ -65,12 +75,6 @@ class Usage:
     code_sessions: int | None = None
     service_tier: str | None = None
     request_id: str | None = None
-
-    def replace(self, **changes: Any) -> Usage:
-        """As `dataclasses.replace`, in a tenth of its time: each request does it five times."""
-        changed = object.__new__(Usage)
-        vars(changed).update(vars(self), **changes)
-        return changed
 
     def __add__(self, later: Usage) -> Usage:
         def total(first: Any, second: Any) -> Any:

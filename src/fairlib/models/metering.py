@@ -6,13 +6,12 @@ import asyncio
 import contextvars
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from fairlib.core.errors import BudgetExceededError, DegradedResponse
 from fairlib.core.events import AgentEvent, ModelInvocationEvent, ModelInvocationOutcome
 from fairlib.core.interfaces.llm import AbstractChatModel
-from fairlib.core.message import DoneReason, Message, Usage, join_deltas
+from fairlib.core.message import DoneReason, Message, Usage, join_deltas, with_fields
 from fairlib.core.meter import Hold
 from fairlib.core.run_scope import RunScope
 from fairlib.core.tokens import prompt_size, token_size
@@ -109,7 +108,7 @@ class _Bill:
         if delta.usage is None or self._cancelled:
             return delta
         self.usage = self._priced(delta.usage)
-        return replace(delta, usage=self.usage)
+        return with_fields(delta, usage=self.usage)
 
     def close(self, error: BaseException | None) -> None:
         if self._cancelled:
@@ -148,19 +147,19 @@ class _Bill:
 
     def _priced(self, usage: Usage) -> Usage:
         if self._is_batched:  # OpenAI's replies do not say so
-            usage = usage.replace(service_tier="batch")
+            usage = with_fields(usage, service_tier="batch")
         counted = self._counted(usage)
         stated = (limit.stated_cost(self._model, counted) for limit in self._scope.limits)
         cost = next((cost for cost in stated if cost is not None), usage.cost)
-        return usage.replace(cost=self._model.cost_of(counted) if cost is None else cost)
+        return with_fields(usage, cost=self._model.cost_of(counted) if cost is None else cost)
 
     def _counted(self, usage: Usage) -> Usage:
         """The usage, with an estimate for whatever the provider did not report."""
         if usage.service_tier is None and (tier := asked_tier(self._options)):
-            usage = usage.replace(service_tier=tier)
+            usage = with_fields(usage, service_tier=tier)
         if usage.prompt_tokens is None:
-            usage = usage.replace(prompt_tokens=prompt_size(self._messages, self._tools))
+            usage = with_fields(usage, prompt_tokens=prompt_size(self._messages, self._tools))
         if usage.completion_tokens is None:
             written = token_size(join_deltas(self._received)) if self._received else 0
-            usage = usage.replace(completion_tokens=written)
+            usage = with_fields(usage, completion_tokens=written)
         return usage

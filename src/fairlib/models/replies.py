@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from dataclasses import replace
 
 from fairlib.core.jsontext import BrokenJSON, UnfinishedJSON, read_whole, unfenced
-from fairlib.core.message import Action, DoneReason, Message
+from fairlib.core.message import Action, DoneReason, Message, with_fields
 from fairlib.core.sync import close_iterator
 from fairlib.models.reasoning_marks import ReasoningSplitter, unsettled
 
@@ -24,7 +24,7 @@ def with_checked_calls(reply: Message) -> Message:
         return reply
     cut = reply.usage is not None and reply.usage.done_reason is DoneReason.LENGTH
     last = reply.tool_calls[-1]
-    return replace(reply, tool_calls=[_checked(c, cut and c is last) for c in reply.tool_calls])
+    return with_fields(reply, tool_calls=[_checked(c, cut and c is last) for c in reply.tool_calls])
 
 
 def _checked(call: Action, cut_short: bool) -> Action:
@@ -37,7 +37,7 @@ def _checked(call: Action, cut_short: bool) -> Action:
         with contextlib.suppress(ValueError):
             raw = json.loads(raw)
     try:
-        return replace(call, tool_input=read_whole(unfenced(raw)))
+        return with_fields(call, tool_input=read_whole(unfenced(raw)))
     except UnfinishedJSON:
         return replace(call, tool_input={}, problem=CUT_OFF)
     except BrokenJSON as error:

@@ -12,7 +12,7 @@ from fairlib.core.errors import ConfigurationError, DegradedResponse, PlannerPar
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.planner import AbstractPlanner, PlannedStep, StepRequest
 from fairlib.core.interfaces.tools import AbstractToolRegistry
-from fairlib.core.message import DoneReason, FinalAnswer, Message, ToolCallBatch
+from fairlib.core.message import DoneReason, FinalAnswer, Message, ToolCallBatch, with_fields
 from fairlib.core.prompts import PromptBuilder
 from fairlib.core.run_scope import RunScope
 from fairlib.core.types import ToolSpec
@@ -85,7 +85,7 @@ class ModelPlanner(AbstractPlanner):
                 shown.end(exchange.usage, error)
                 raise
             shown.end(exchange.usage)
-        return replace(step, usage=exchange.usage)
+        return with_fields(step, usage=exchange.usage)
 
     async def _decide_with_retries(self, exchange: Exchange, history: list[Message]) -> PlannedStep:
         """Plan again after an overflow, a refused feature, or a change to another kind of model."""

@@ -15,7 +15,7 @@ from fairlib.core.events import AgentEvent
 from fairlib.core.hooks import PostToolHookContext, PreToolHookContext
 from fairlib.core.interfaces.executor import CallScope, unknown_outcome
 from fairlib.core.interfaces.tools import AbstractTool, TextResult
-from fairlib.core.message import Action
+from fairlib.core.message import Action, with_fields
 from fairlib.core.records import CallResult, CallStatus, Started, Suspended
 from fairlib.core.types import ApprovalRequest, ToolCallResult
 from fairlib.runtime.authorization import Authorization, report
@@ -74,7 +74,7 @@ class RunCalls(CallScope):
         """The tool's code comes next, in this task or with its context. `after` ends that."""
         parent = self.run.as_parent(call.call_id, call.tool_name, read_only, can_pause=False)
         caller = self.callers.setdefault(str(call.call_id), Caller(None))
-        caller.parent = replace(parent, is_direct=True)
+        caller.parent = with_fields(parent, is_direct=True)
         set_caller(caller)
 
     def _leave(self, call_id: str | None) -> Caller | None:

@@ -6,8 +6,6 @@ by the session's log alone, so a fresh start and a resume after an approval or a
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from fairlib.core.errors import (
     MaxStepsExceeded,
     PlannerParseError,
@@ -15,7 +13,7 @@ from fairlib.core.errors import (
 )
 from fairlib.core.events import AgentStepEvent, PlannerParseErrorEvent
 from fairlib.core.ids import new_call_id
-from fairlib.core.message import Action, FinalAnswer, Message, Thought, ToolCallBatch
+from fairlib.core.message import Action, FinalAnswer, Message, Thought, ToolCallBatch, with_fields
 from fairlib.core.output import Rejection
 from fairlib.core.records import End, Step
 from fairlib.core.sync import maybe_await
@@ -92,7 +90,7 @@ async def _record_calls(run: Execution, step: ToolCallBatch) -> None:
         theirs = action.call_id  # kept for the wire, unless the provider has used it before
         fresh = theirs not in taken and all(theirs != call.provider_id for call in calls)
         ours = new_call_id()
-        calls.append(replace(action, call_id=ours, provider_id=theirs if fresh else None))
+        calls.append(with_fields(action, call_id=ours, provider_id=theirs if fresh else None))
     if not calls:
         await _record_parse_error(run, PlannerParseError("it holds no action"))
         return

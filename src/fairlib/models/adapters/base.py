@@ -57,7 +57,10 @@ class Adapter(ManagedModel):
             return step.attempt(self, request)
         options = layered(self.profile.default_options, self.options, request.options)
         own = self.profile.provider_tools
-        options["tools"] = [as_tool(tool, self.provider, own) for tool in options.get("tools", ())]
+        options["tools"] = [
+            tool if type(tool) is ToolSpec else as_tool(tool, self.provider, own)
+            for tool in options.get("tools", ())
+        ]
         self._refuse_lacking(options)
         if "tool_choice" in options:
             self._fit_tool_choice(options, request)

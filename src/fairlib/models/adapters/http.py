@@ -123,6 +123,10 @@ class HttpAdapter(Adapter):
 
     def _aim_at(self, url: httpx2.URL) -> None:
         self._url = self._located(url)
+        # Without a password or query.
+        self.address = (
+            f"{self._url.scheme}://{self._url.netloc.decode()}{self._url.path.rstrip('/')}"
+        )
         if self._url.query or self._url.userinfo:
             keep_out_of_logs(str(self._url))
         row = self.profile  # text, since its hash is kept
@@ -133,16 +137,10 @@ class HttpAdapter(Adapter):
             asyncio.AbstractEventLoop, tuple[httpx2.AsyncClient, AsyncGenerator[Any, None]]
         ] = {}
 
-    @property
-    def address(self) -> str:
-        """The server's address, without a password or query."""
-        return f"{self._url.scheme}://{self._url.netloc.decode()}{self._url.path.rstrip('/')}"
-
     def describe_config(self) -> ModelDescription:
         description = super().describe_config()
-        return replace(
-            description, adapter_kwargs={**description.adapter_kwargs, "base_url": self.address}
-        )
+        description.adapter_kwargs["base_url"] = self.address
+        return description
 
     def _cloud_credentials(self) -> Credentials:
         if self.profile.cloud not in _CLOUD_CREDENTIALS:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fairlib.core.jsontext import BrokenJSON, dumps, value_end, with_all_digits
-from fairlib.core.message import DoneReason, Message
+from fairlib.core.message import DoneReason, Message, with_fields
 from fairlib.models.adapters.openai_common import add_citations, usage_from
 from fairlib.models.adapters.reply_parts import ReplyParts
 from fairlib.models.replies import StopCutter
@@ -132,7 +132,8 @@ class ReplyReader:
             self._parts.add_call(call.name, "".join(call.arguments), call.id, **call.kept)
         stopped = DoneReason.STOP if self._cutter.stopped and not self._parts.calls else None
         counts = usage_from(self._usage, "prompt_tokens", "completion_tokens")
-        counts = counts.replace(
+        counts = with_fields(
+            counts,
             model=self._model_name,
             done_reason=DoneReason.CONTENT_FILTER if self._refused else stopped,
             cost=billed or counts.cost,

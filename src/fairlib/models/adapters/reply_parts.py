@@ -11,7 +11,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from fairlib.core.message import Action, Message, Source, Usage
+from fairlib.core.message import Action, Message, Source, Usage, with_fields
 from fairlib.core.types import ToolSpec
 from fairlib.models.wire import done_reason, own_name
 
@@ -65,7 +65,8 @@ class ReplyParts:
 
     def finish(self, raw_reason: str | None, counts: Usage, text: str = "") -> Message:
         """The last delta."""
-        usage = counts.replace(
+        usage = with_fields(
+            counts,
             total_duration_ms=counts.total_duration_ms or (time.perf_counter() - self._began) * 1e3,
             done_reason=counts.done_reason or done_reason(raw_reason, bool(self.calls)),
             raw_done_reason=raw_reason,

@@ -39,19 +39,15 @@ def alternating(messages: Sequence[Message]) -> list[Message]:
 
 def with_files_after_results(messages: Sequence[Message]) -> Sequence[Message]:
     """For a format whose results hold text alone: their images and PDFs follow in a user's turn."""
-    if not any(map(_is_result_with_files, messages)):
+    if not [m for m in messages if (m.images or m.pdfs) and m.role == "tool"]:
         return messages
     result: list[Message] = []
-    for _, group in itertools.groupby(messages, lambda m: m.role == "tool"):
+    for are_results, group in itertools.groupby(messages, lambda m: m.role == "tool"):
         neighbours = list(group)
-        showing = list(filter(_is_result_with_files, neighbours))
+        showing = [m for m in neighbours if are_results and (m.images or m.pdfs)]
         result += [m.derived("text alone", _text_alone) if showing else m for m in neighbours]
         result += [message.derived("files alone", _files_alone) for message in showing]
     return result
-
-
-def _is_result_with_files(message: Message) -> bool:
-    return message.role == "tool" and bool(message.images or message.pdfs)
 
 
 def _text_alone(result: Message) -> Message:

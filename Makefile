@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 QUESTION ?= What is 6143 * 2879?
 
-.PHONY: run install test lint docs qa-fast qa lock
+.PHONY: run install test-inputs test lint docs qa-fast qa lock
 
 run: $(VENV)/.local
 	@if [ -t 0 ]; then $(BIN)/fair chat "$(QUESTION)"; \
@@ -13,10 +13,13 @@ install:
 	@sh scripts/install.sh "$(PYTHON)" "$(VENV)" local,tui,web,api,rag,documents
 	@touch $(VENV)/.local
 
-# A real model takes all the cores, so its tests run alone.
-test: $(VENV)/.dev tests/peers/node_modules
+test-inputs: $(VENV)/.dev tests/peers/node_modules
 	$(BIN)/python scripts/fetch_test_models.py
-	$(BIN)/pytest -m "not real_model" -n 2 --dist loadfile $(PYTEST)
+
+# Many tests wait for servers, so three workers fit on two cores. A real model takes all the
+# cores, so its tests run alone.
+test: test-inputs
+	$(BIN)/pytest -m "not real_model" -n 3 --dist loadfile $(PYTEST)
 	$(BIN)/pytest -m real_model $(PYTEST)
 
 lint: $(VENV)/.dev

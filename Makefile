@@ -16,10 +16,9 @@ install:
 test-inputs: $(VENV)/.dev tests/peers/node_modules
 	$(BIN)/python scripts/fetch_test_models.py
 
-# Many tests wait for servers, so three workers fit on two cores. A real model takes all the
-# cores, so its tests run alone.
+# A real model takes all the cores, so its tests run alone.
 test: test-inputs
-	$(BIN)/pytest -m "not real_model" -n 3 --dist loadfile $(PYTEST)
+	$(BIN)/pytest -m "not real_model" -n 2 --dist loadfile $(PYTEST)
 	$(BIN)/pytest -m real_model $(PYTEST)
 
 lint: $(VENV)/.dev

@@ -6,6 +6,7 @@ import secrets
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from fairlib import (
     ToolRegistry,
     ToolsModule,
 )
+from fairlib.security.process import RunningCommand
 from fairlib.testing import call
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
@@ -193,6 +195,20 @@ def test_background_jobs(sandboxed, project, sleeper):
     assert sleeper.reaches(1) and "no job 'job9'" in agent.do("inspect_job", job_id="job9")
     agent.close()
     assert sleeper.reaches(0)
+
+
+def test_a_stop_during_the_check_of_limits_is_not_lost():
+    checking, stopped = threading.Event(), threading.Event()
+
+    def watch():
+        checking.set()
+        stopped.wait(10)
+
+    command = RunningCommand(["sleep", "60"], timeout=5, max_output=100, watch=watch)
+    assert checking.wait(10)
+    command.stop()
+    stopped.set()
+    assert command.ended.result().stopped == "it was cancelled"
 
 
 async def test_cancelling_a_run_ends_its_command(sandboxed, sleeper):

@@ -144,7 +144,9 @@ class RunningCommand:
                     elif self._printed > MAX_PRINTED_BYTES:
                         self.stop("it printed too much")
                     elif now - watched >= _POLL_SECONDS:
-                        watched, self._stopped = now, self._stopped or watch()
+                        watched = now
+                        if excess := watch():
+                            self.stop(excess)
             finally:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(child.pid, signal.SIGKILL)

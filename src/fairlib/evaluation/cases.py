@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
 import yaml
@@ -19,7 +19,9 @@ from fairlib.core.validation import first_problem
 from fairlib.core.yaml_files import Loader, read_yaml
 
 MAX_FILE_BYTES = 100_000_000
-_TEXT_KEYS = ("id", "input", "text", "pattern", "rubric", "group", "name")
+_WORD_KEYS = ("id", "input", "turns", "text", "user")
+_TEXT_KEYS = (*_WORD_KEYS, "pattern", "rubric", "group", "name", "files", "final_files")
+CHECKS = "calls, text, pattern, rubric, writes, state, final_files or approvals"
 
 
 def as_typed(value: Any) -> Any:
@@ -63,21 +65,40 @@ class ExpectedCall(_Strict):
     arguments: dict[str, Any] = Field(default_factory=dict)
 
 
+class ExpectedApproval(ExpectedCall):
+    """A call that must be asked about, and the answer that it gets."""
+
+    approve: bool = True
+
+
 class EvalCase(_Strict):
     """An input, and what must hold of the run. All that is given must hold.
 
     `calls` are all the calls, in any order; `[]` means none. Each `text` stands in the answer as
     whole words. `pattern` is searched for in it. `rubric` is for a judge model.
+
+    `turns` are several inputs in one conversation, of which the last answer is checked. `writes`
+    are the writes that are allowed. `state` is what `deps` must hold at the end. `files` are put in
+    a new folder, `project`, and `final_files` are those that must differ at the end.
     """
 
     id: str = ""
-    input: str
+    input: str = ""
+    turns: list[str] = Field(default_factory=list)
+    user: str | None = None
+    deps: Any = None
+    files: dict[str, str] | None = None
+    approvals: list[ExpectedApproval] | None = None
+    writes: list[ExpectedCall] | None = None
+    state: dict[Any, Any] | None = None
+    final_files: dict[str, str | None] | None = None
     calls: list[ExpectedCall] | None = None
     text: list[str] = Field(default_factory=list)
     pattern: str | None = None
     rubric: str | None = None
     group: str = ""
     metadata: dict[str, Any] = Field(default_factory=dict)
+    _project: Path | None = None
 
     @field_validator("text", mode="before")
     @classmethod
@@ -86,8 +107,16 @@ class EvalCase(_Strict):
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        if not all(text.strip() for text in (self.input, *self.text)):
-            raise ValueError("input and text must not be empty")
+        if self.input and self.turns:
+            raise ValueError("give input or turns, not both")
+        if not all(text.strip() for text in (*self.inputs, *self.text)):
+            raise ValueError("input, turns and text must not be empty")
+        for name in (*(self.files or ()), *(self.final_files or ())):
+            path = PurePosixPath(name)
+            if str(path) != name or path.is_absolute() or re.search(r"[\\:\0]", name):
+                raise ValueError(f"the file {name!r} must be written like folder/name.txt")
+            if ".." in path.parts or not path.parts:
+                raise ValueError(f"the file {name!r} is not inside the project")
         try:
             re.compile(self.pattern or "")
         except re.error as error:
@@ -95,8 +124,32 @@ class EvalCase(_Strict):
         return self
 
     @property
+    def inputs(self) -> list[str]:
+        return self.turns or [self.input]
+
+    @property
+    def has_files(self) -> bool:
+        return self.files is not None or self.final_files is not None
+
+    @property
+    def project(self) -> Path | None:
+        """The folder with `files`, while the case runs."""
+        return self._project
+
+    def for_run(self, deps: Any, project: Path | None) -> Self:
+        case = self.model_copy(update={"deps": deps})
+        case._project = project
+        return case
+
+    @property
+    def is_task(self) -> bool:
+        """Whether it checks what the run leaves behind."""
+        return any(check is not None for check in (self.writes, self.state, self.final_files))
+
+    @property
     def expects_something(self) -> bool:
-        return self.calls is not None or bool(self.text or self.pattern or self.rubric)
+        listed = self.calls is not None or self.approvals is not None
+        return listed or self.is_task or bool(self.text or self.pattern or self.rubric)
 
 
 class _AsTyped(Loader):
@@ -113,7 +166,7 @@ class _AsTyped(Loader):
 
     def _case(self, node: yaml.Node) -> Any:
         for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
-            if str(key.value).lower() in ("id", "input", "text"):  # `null` is a word here
+            if str(key.value).lower() in _WORD_KEYS:  # `null` is a word here
                 for scalar in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                     if isinstance(scalar, yaml.ScalarNode) and scalar.value:
                         scalar.tag = "tag:yaml.org,2002:str"
@@ -128,9 +181,10 @@ def _line_of(case: yaml.Node) -> int:
             name = str(key.value).strip().lower()
             if name not in (*model.model_fields, "<<"):
                 yield key
-            elif name == "calls" and isinstance(value, yaml.SequenceNode):
+            elif name in ("calls", "writes", "approvals") and isinstance(value, yaml.SequenceNode):
+                kind = ExpectedApproval if name == "approvals" else ExpectedCall
                 for call in value.value:
-                    yield from unknown_keys(call, ExpectedCall)
+                    yield from unknown_keys(call, kind)
 
     return int(next(unknown_keys(case, EvalCase), case).start_mark.line) + 1
 
@@ -190,5 +244,5 @@ def _case(data: Any, where: str) -> EvalCase:
     except ValidationError as error:
         raise InputError(f"{where}: {first_problem(error)}") from None
     if not case.expects_something:
-        raise InputError(f"{where}: nothing is expected. Give calls, text, pattern or rubric.")
+        raise InputError(f"{where}: nothing is expected. Give {CHECKS}.")
     return case

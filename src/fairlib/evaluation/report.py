@@ -16,6 +16,7 @@ _HEADINGS = (
     "Passed",
     "Accuracy",
     "95% interval",
+    "Wrong writes",
     "Steps",
     "Tokens",
     "Time",
@@ -24,7 +25,10 @@ _HEADINGS = (
 
 
 class EvalOutcome(BaseModel):
-    """One case on one model. `errored` means that the run broke, and not that it was wrong."""
+    """One case on one model. `errored` means that the run broke, and not that it was wrong.
+
+    `wrong_writes` is None if the case does not say what may be written.
+    """
 
     model: str
     case_id: str
@@ -38,16 +42,21 @@ class EvalOutcome(BaseModel):
     seconds: float
     transcript: list[dict[str, Any]]
     cost: float | None = None
+    wrong_writes: list[str] | None = None
 
 
 class EvalSummary(BaseModel):
-    """`low` and `high` bound the accuracy at 95%. Steps, tokens, seconds and cost are means."""
+    """`low` and `high` bound the accuracy at 95%. Steps, tokens, seconds and cost are means.
+
+    `wrong_writes` counts the cases with one or more, and is None if no case checks for them.
+    """
 
     model: str
     group: str
     cases: int
     passed: int
     errors: int
+    wrong_writes: int | None
     accuracy: float
     low: float
     high: float
@@ -93,7 +102,10 @@ class EvalReport:
         rows = [list(_HEADINGS)]
         for total in self.summaries():
             rows += [_cells(row) for row in (*(g for g in groups if g.model == total.model), total)]
-        rows = rows if groups else [[row[0], *row[2:]] for row in rows]
+        hidden = {"Group"} if not groups else set()
+        if all(outcome.wrong_writes is None for outcome in self.outcomes):
+            hidden.add("Wrong writes")
+        rows = [[c for h, c in zip(_HEADINGS, r, strict=True) if h not in hidden] for r in rows]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         rows.insert(1, ["-" * width for width in widths])
         return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
@@ -105,12 +117,14 @@ def _summary(model: str, group: str, outcomes: list[EvalOutcome]) -> EvalSummary
     counted = [outcome.tokens for outcome in outcomes if outcome.tokens is not None]
     costs = [outcome.cost for outcome in outcomes if outcome.cost is not None]
     unknown = not costs or any(o.cost is None and o.steps for o in outcomes)
+    checked = [o.wrong_writes for o in outcomes if o.wrong_writes is not None]
     return EvalSummary(
         model=model,
         group=group,
         cases=len(outcomes),
         passed=passed,
         errors=sum(outcome.errored for outcome in outcomes),
+        wrong_writes=sum(map(bool, checked)) if checked else None,
         accuracy=passed / len(outcomes),
         low=low,
         high=high,
@@ -128,6 +142,7 @@ def _cells(row: EvalSummary) -> list[str]:
         f"{row.passed}/{row.cases}",
         f"{row.accuracy:.0%}",
         f"{row.low:.0%} to {row.high:.0%}",
+        "unchecked" if row.wrong_writes is None else str(row.wrong_writes),
         f"{row.steps:.1f}",
         "unknown" if row.tokens is None else f"{row.tokens:.0f}",
         f"{row.seconds:.1f} s",

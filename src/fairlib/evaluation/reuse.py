@@ -34,13 +34,13 @@ class SavedOutcomes:
         except Exception:  # such as a module that cannot start, which the run then reports
             now = Fingerprint(secrets.token_hex(), digest(), "", None)
         judged_by = judge and case.rubric and (judge.model.describe_config(), judge.instructions)
-        expected = as_typed([dict(call) for call in case.calls or ()])
-        key = digest(
-            case.model_dump(), expected, model_name, now.agent, now.address, judged_by, _release()
-        )
+        calls = (*(case.calls or ()), *(case.writes or ()), *(case.approvals or ()))
+        expected = as_typed([*map(dict, calls), *filter(None, [case.state])])
+        given = {**case.model_dump(exclude={"deps"}), "deps": case.deps}
+        key = digest(given, expected, model_name, now.agent, now.address, judged_by, _release())
         self._keys.append(key)
         saved = None if self._fresh else self._journal.outcomes.get(key)
-        if saved and not saved.errored and self._stands(saved, key, agent, now):
+        if saved and not saved.errored and self._stands(saved, key, case, agent, now):
             return saved
         self._journal.add(key, outcome := await run(), now.project)
         return outcome
@@ -53,11 +53,13 @@ class SavedOutcomes:
             self._latest = (agent, model_name, made)
         return self._latest[2]
 
-    def _stands(self, saved: EvalOutcome, key: str, agent: Agent, now: Fingerprint) -> bool:
+    def _stands(
+        self, saved: EvalOutcome, key: str, case: EvalCase, agent: Agent, now: Fingerprint
+    ) -> bool:
         calls = (call for message in saved.transcript for call in message.get("tool_calls") or ())
         called = {call["tool_name"] for call in calls}
         if key not in self._journal.unfinished:
-            return self._scorer is None and now.covers(called)
+            return self._scorer is None and case.deps is None and now.covers(called)
         tools = agent.tools.get_all_tools()
         # A case that wrote may have changed the project itself.
         wrote = any(not tools[name].side_effect.is_read for name in called & tools.keys())

@@ -6,7 +6,7 @@ import contextlib
 import copy
 import functools
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +18,18 @@ from fairlib.core.errors import (
     PlannerParseError,
     ValidatorRejectedError,
 )
+from fairlib.core.interfaces.callbacks import Approver
 from fairlib.core.interfaces.llm import AbstractChatModel
+from fairlib.core.interfaces.tools import AbstractToolRegistry
+from fairlib.core.message import Action
 from fairlib.core.sync import maybe_await, run_sync
-from fairlib.core.types import Verdict
-from fairlib.evaluation.cases import EvalCase, load_cases
+from fairlib.core.types import ApprovalRequest, Verdict
+from fairlib.evaluation.cases import CHECKS, EvalCase, load_cases
+from fairlib.evaluation.final_state import new_project, read_project
 from fairlib.evaluation.journal import Journal
 from fairlib.evaluation.report import EvalOutcome, EvalReport
 from fairlib.evaluation.reuse import SavedOutcomes
-from fairlib.evaluation.scoring import EvalAttempt, score
+from fairlib.evaluation.scoring import EvalAttempt, is_expected, score, wrong_writes
 from fairlib.security.masking import Masker
 from fairlib.storage.memory import InMemoryStore
 
@@ -40,6 +44,7 @@ async def aevaluate(
     models: Sequence[Model] = (),
     judge: Model | None = None,
     scorer: Scorer | None = None,
+    deps: Callable[[EvalCase], Any] | None = None,
     results: str | Path | None = None,
     fresh: bool = False,
     on_outcome: Callable[[EvalOutcome, int, int], None] | None = None,
@@ -50,10 +55,18 @@ async def aevaluate(
     agent's own. `scorer(case, attempt)` returns a `Verdict`, in place of the usual checks. With a
     `results` file, an interrupted evaluation goes on, and an outcome is reused if all that it
     depended on is known to be the same, unless `fresh`. `on_outcome(outcome, done, total)` reports
-    progress.
+    progress. `deps(case)` makes the deps of each run, in place of a copy of the case's own.
     """
     listed = _checked(cases, can_score=scorer is not None, can_judge=judge is not None)
-    saved = SavedOutcomes(Journal(Path(results)), fresh, scorer) if results else None
+    for case in listed:
+        if case.has_files and not callable(agent):
+            raise ConfigurationError(
+                f"Case {case.id} has files: give a function that makes an agent for case.project."
+            )
+        if case.state is not None and case.deps is None and deps is None:
+            raise ConfigurationError(f"Case {case.id} has a state, but no deps to find it in.")
+    own_code = (scorer, deps) if deps else scorer
+    saved = SavedOutcomes(Journal(Path(results)), fresh, own_code) if results else None
     outcomes: list[EvalOutcome] = []
     async with contextlib.AsyncExitStack() as owned:
         config = agent.config if isinstance(agent, Agent) else None
@@ -72,17 +85,20 @@ async def aevaluate(
         names = [_name(h.model) for h in holders]
         for index, stand_in in enumerate(holders or [None]):
             for case in listed:
-                # A copy, since the agent may be serving others meanwhile.
-                subject = copy.copy(agent(case) if callable(agent) else agent or holders[index])
-                model = stand_in.model if stand_in else None
-                with subject.override(model=model, store=InMemoryStore()):
-                    name = _name(subject.model)
-                    name += f" #{index + 1}" if names.count(name) > 1 else ""
-                    check = scorer or functools.partial(score, judge=judging, tools=subject.tools)
-                    run = functools.partial(_run, case, subject, name, check)
-                    outcome = await (
-                        saved.outcome(case, subject, name, judging, run) if saved else run()
+                async with _prepared(case, deps) as ready:
+                    # A copy, since the agent may be serving others meanwhile.
+                    subject = copy.copy(
+                        agent(ready) if callable(agent) else agent or holders[index]
                     )
+                    model = stand_in.model if stand_in else None
+                    with subject.override(model=model, store=InMemoryStore()):
+                        name = _name(subject.model)
+                        name += f" #{index + 1}" if names.count(name) > 1 else ""
+                        usual = functools.partial(score, judge=judging, tools=subject.tools)
+                        run = functools.partial(_run, ready, subject, name, scorer or usual)
+                        outcome = await (
+                            saved.outcome(case, subject, name, judging, run) if saved else run()
+                        )
                 outcomes.append(outcome)
                 if on_outcome:
                     on_outcome(outcome, len(outcomes), len(listed) * max(1, len(holders)))
@@ -100,6 +116,7 @@ def evaluate(
     models: Sequence[Model] = (),
     judge: Model | None = None,
     scorer: Scorer | None = None,
+    deps: Callable[[EvalCase], Any] | None = None,
     results: str | Path | None = None,
     fresh: bool = False,
     on_outcome: Callable[[EvalOutcome, int, int], None] | None = None,
@@ -112,6 +129,7 @@ def evaluate(
             models=models,
             judge=judge,
             scorer=scorer,
+            deps=deps,
             results=results,
             fresh=fresh,
             on_outcome=on_outcome,
@@ -128,9 +146,7 @@ def _checked(
         raise InputError("There are no cases to run.")
     for case in () if can_score else listed:
         if not case.expects_something:
-            raise InputError(
-                f"Case {case.id} expects nothing. Give calls, text, pattern or rubric."
-            )
+            raise InputError(f"Case {case.id} expects nothing. Give {CHECKS}.")
         if case.rubric and not can_judge:
             raise ConfigurationError(f"Case {case.id} has a rubric: name a judge model for it.")
     return listed
@@ -140,13 +156,32 @@ def _name(model: AbstractChatModel) -> str:
     return model.describe_config().full_name
 
 
+@contextlib.asynccontextmanager
+async def _prepared(
+    case: EvalCase, make_deps: Callable[[EvalCase], Any] | None
+) -> AsyncIterator[EvalCase]:
+    """The case with deps and a project folder that no other run has touched."""
+    deps = copy.deepcopy(case.deps)
+    if make_deps:
+        deps = await maybe_await(make_deps(case.for_run(deps, None)))
+    with new_project(case) as project:
+        yield case.for_run(deps, project)
+
+
 async def _run(case: EvalCase, agent: Agent, model_name: str, check: Scorer) -> EvalOutcome:
-    session, output, stopped, errored = agent.session(), None, "", False
+    session = agent.session(user=case.user, deps=case.deps)
+    output, stopped, errored = None, "", False
+    asked: list[ApprovalRequest] = []
+    if case.approvals is not None:
+        agent.approver = _approver(case, agent, asked)
     began = time.perf_counter()
     try:
         await agent.model.aget_model_capabilities()
         began = time.perf_counter()  # loading the model is no part of a case's time
-        output = (await session.arun_result(case.input)).output
+        for text in case.inputs:
+            output = None
+            if (output := (await session.arun_result(text)).output) is None:
+                break  # it waits for an approval
     except Exception as error:
         stopped = Masker().in_error(error)
         errored = not isinstance(
@@ -156,10 +191,50 @@ async def _run(case: EvalCase, agent: Agent, model_name: str, check: Scorer) -> 
         stopped = "" if isinstance(error, MaxStepsExceeded) else stopped
     seconds = time.perf_counter() - began
     messages = await session.ahistory()
-    verdict = Verdict.reject(stopped)
-    if not stopped:
+    attempt = EvalAttempt(output, messages, case.deps, read_project(case), asked)
+    outcome = await outcome_of(case, attempt, agent.tools, check, stopped)
+    usage = await session.ausage()
+    counts = [n for n in (usage.prompt_tokens, usage.completion_tokens) if n is not None]
+    return outcome.model_copy(
+        update={
+            "model": model_name,
+            "errored": errored or outcome.errored,
+            "tokens": sum(counts) if counts else None,
+            "seconds": seconds,
+            "cost": usage.cost,
+        }
+    )
+
+
+def _approver(case: EvalCase, agent: Agent, asked: list[ApprovalRequest]) -> Approver:
+    """Answers as the case lists. A request that it does not list is denied."""
+
+    def answer(request: ApprovalRequest) -> bool:
+        asked.append(request)
+        call = Action(request.tool_name, request.arguments)
+        listed = [a.approve for a in case.approvals or () if is_expected(a, call, agent.tools)]
+        earlier = sum(
+            (r.tool_name, r.arguments) == (call.tool_name, call.tool_input) for r in asked
+        )
+        return listed[earlier - 1] if earlier <= len(listed) else False
+
+    return answer
+
+
+async def outcome_of(
+    case: EvalCase,
+    attempt: EvalAttempt,
+    tools: AbstractToolRegistry,
+    check: Scorer,
+    stopped: str = "",
+) -> EvalOutcome:
+    """The verdict on an attempt, without its model and measurements. `stopped` is why it broke."""
+    verdict, errored = Verdict.reject(stopped), False
+    if wrong := wrong_writes(case, attempt, tools):
+        verdict = Verdict.reject(f"wrong write: {wrong[0]}")
+    elif not stopped:
         try:
-            verdict = await maybe_await(check(case, EvalAttempt(output, messages)))
+            verdict = await maybe_await(check(case, attempt))
             if not isinstance(verdict, Verdict):
                 raise ConfigurationError(
                     "A scorer must return Verdict.approve() or Verdict.reject()."
@@ -167,19 +242,17 @@ async def _run(case: EvalCase, agent: Agent, model_name: str, check: Scorer) -> 
         except Exception as error:
             why = Masker().in_error(error)
             verdict, errored = Verdict.reject(f"it could not be scored: {why}"), True
-    usage = await session.ausage()
-    counts = [n for n in (usage.prompt_tokens, usage.completion_tokens) if n is not None]
     return EvalOutcome(
-        model=model_name,
+        model="",
         case_id=case.id,
         group=case.group,
         passed=verdict.approved,
         reason=verdict.feedback,
         errored=errored,
-        output=output,
-        steps=sum(message.role == "assistant" for message in messages),
-        tokens=sum(counts) if counts else None,
-        seconds=seconds,
-        cost=usage.cost,
-        transcript=[message.to_dict() for message in messages],
+        output=attempt.output,
+        steps=sum(message.role == "assistant" for message in attempt.messages),
+        tokens=None,
+        seconds=0,
+        transcript=[message.to_dict() for message in attempt.messages],
+        wrong_writes=wrong,
     )

@@ -1,0 +1,102 @@
+"""Everyday tasks in six languages, checked on their final state. Tune on `tuning` alone."""
+
+import argparse
+import importlib
+import sys
+from collections import UserDict
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from fairlib import Agent, ToolsModule, evaluate
+from fairlib.core.config import current_settings
+from fairlib.core.jsontext import dumps
+from fairlib.evaluation.cases import load_cases
+from fairlib.models.resolve import resolve_model
+
+HALVES = ("tuning", "set_aside")
+MAX_STEPS = 8  # for each turn
+MAX_TOKENS = 512  # for each reply
+
+
+class World(UserDict):
+    """A case's state, with the tools that work on it."""
+
+    def __init__(self, state, tools):
+        self.data, self.tools = state, tools
+
+
+def load(half, only=()):
+    """`only` has ids, languages, kinds and worlds. A case that fits any of them is kept."""
+    cases = load_cases(Path(__file__).with_name("tasks") / f"{half}.yaml")
+    names = {c.id: {c.id, c.group, c.metadata["kind"], c.metadata["world"]} for c in cases}
+    if unknown := set(only).difference(*names.values()):
+        raise SystemExit(f"No id, language, kind or world is named {', '.join(sorted(unknown))}.")
+    return [case for case in cases if not only or names[case.id] & set(only)]
+
+
+def world_for(half, case):
+    worlds = importlib.import_module(f"benchmarks.tasks.{half}_worlds").WORLDS
+    return World({}, []) if case.has_files else World(*worlds[case.metadata["world"]](case.group))
+
+
+def agent_for(case, model):
+    return Agent(
+        model,
+        tools=case.deps.tools,
+        modules=[ToolsModule(case.project, auto_approve=True)] if case.project else [],
+        options={"temperature": 0, "max_tokens": MAX_TOKENS},
+        max_steps=MAX_STEPS,
+    )
+
+
+def print_outcome(outcome, verbose):
+    verdict = "pass" if outcome.passed else "BROKE" if outcome.errored else "FAIL"
+    wrong = "WRONG WRITE" if outcome.wrong_writes else ""
+    reason = " ".join(outcome.reason.split())[:160]
+    print(f"{outcome.case_id:12} {verdict:5} {wrong:11} {outcome.seconds:5.1f} s  {reason}")
+    for message in outcome.transcript if verbose else ():
+        if message.get("content"):
+            print(f"    {message['role']}: {' '.join(message['content'].split())[:300]}")
+        for call in message.get("tool_calls") or ():
+            print(f"    call: {call['tool_name']} {dumps(call['tool_input'])[:300]}")
+    sys.stdout.flush()
+
+
+def print_totals(name, cases, outcomes):
+    kinds = {case.id: case.metadata["kind"] for case in cases}
+    print(f"\n{name}")
+    for label_of in (lambda o: o.group, lambda o: kinds[o.case_id], lambda o: "all"):
+        for label in sorted(set(map(label_of, outcomes))):
+            some = [outcome for outcome in outcomes if label_of(outcome) == label]
+            passed, wrong = sum(o.passed for o in some), sum(bool(o.wrong_writes) for o in some)
+            print(
+                f"  {label:8} {passed:2}/{len(some):<2} {passed / len(some):4.0%}"
+                f"  wrong writes {wrong:2}  {sum(o.seconds for o in some) / len(some):5.1f} s"
+            )
+        print()
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("half", choices=HALVES)
+    parser.add_argument("--model")
+    parser.add_argument("--base-url")
+    parser.add_argument("--only", nargs="+", default=(), help="ids, languages, kinds or worlds")
+    parser.add_argument("--results", help="keeps the outcomes, so that a run can be resumed")
+    parser.add_argument("--verbose", action="store_true", help="print each transcript")
+    args = parser.parse_args(arguments)
+    cases = load(args.half, args.only)
+    model = resolve_model(args.model, current_settings(), base_url=args.base_url)
+    report = evaluate(
+        cases,
+        lambda case: agent_for(case, model),
+        deps=lambda case: world_for(args.half, case),
+        results=args.results,
+        on_outcome=lambda outcome, *_: print_outcome(outcome, args.verbose),
+    )
+    print_totals("fairlib", cases, report.outcomes)
+
+
+if __name__ == "__main__":
+    main()

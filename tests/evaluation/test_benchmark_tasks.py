@@ -1,0 +1,77 @@
+"""Each task of the benchmark can be solved, and its checks can fail."""
+
+import collections
+import itertools
+import re
+
+import pytest
+
+from benchmarks import whole_tasks
+from fairlib import evaluate
+from fairlib.testing import ScriptedModel, call
+
+pytestmark = pytest.mark.parametrize("half", ["tuning"])
+
+
+def solution(case):
+    answer = case.metadata.get("answer", "Done.")
+    if case.has_files:
+        files = [{"path": path, "content": text} for path, text in case.final_files.items()]
+        return [call("write_files", files=files), answer] if files else [answer]
+    return [
+        reply
+        for turn in case.metadata["solution"]
+        for reply in (*(call(n, **given) for step in turn for n, given in step.items()), answer)
+    ]
+
+
+def outcomes(half, script):
+    cases = whole_tasks.load(half)
+    report = evaluate(
+        cases,
+        lambda case: whole_tasks.agent_for(case, ScriptedModel(script(case))),
+        deps=lambda case: whole_tasks.world_for(half, case),
+    )
+    return list(zip(cases, report.outcomes, strict=True))
+
+
+def test_every_language_has_the_same_mix(half):
+    mix = collections.Counter((c.group, c.metadata["kind"]) for c in whole_tasks.load(half))
+    assert len(mix) == 6 * 9
+    assert all(count == 1 + (kind == "lookup") for (_, kind), count in mix.items())
+
+
+def test_the_solution_passes_with_only_what_it_was_told(half):
+    for case, outcome in outcomes(half, solution):
+        assert (outcome.passed, outcome.wrong_writes) == (True, []), (case.id, outcome.reason)
+        known = " ".join((case.files or {}).values())
+        for message in outcome.transcript:
+            for made in message.get("tool_calls") or ():
+                ids = [str(v) for k, v in made["tool_input"].items() if re.search("_id$", k)]
+                assert all(value in known for value in ids), case.id
+            known += message["content"] if message["role"] != "assistant" else ""
+        assert case.metadata.get("answer", "") in known, case.id
+
+
+def test_doing_nothing_fails_where_there_is_work(half):
+    for case, outcome in outcomes(half, lambda case: itertools.repeat(" ".join(case.inputs))):
+        has_work = bool(case.state or case.final_files or case.text or case.pattern)
+        assert has_work or case.metadata["kind"] in ("nothing", "other"), case.id
+        assert (outcome.passed, outcome.wrong_writes) == (not has_work, []), case.id
+
+
+def test_another_task_s_write_is_a_wrong_one(half):
+    cases = whole_tasks.load(half)
+
+    def script(case):
+        if case.has_files:
+            stray = call("write_files", files=[{"path": next(iter(case.files)), "content": "x"}])
+            return [stray, *solution(case)[-1:]]
+        world = [other for other in cases if other.metadata["world"] == case.metadata["world"]]
+        allowed = [write.arguments.items() for write in case.writes]
+        writes = (w for other in world if other.state for w in other.writes[:1])
+        stray = next(w for w in writes if not any(a <= w.arguments.items() for a in allowed))
+        return [call(stray.name, **stray.arguments), *solution(case)]
+
+    for case, outcome in outcomes(half, script):
+        assert outcome.wrong_writes and not outcome.passed, case.id

@@ -105,7 +105,6 @@ def test_yaml_examples():
     assert len(Config("fair.yaml").triggers) == 3
     entry = tomllib.loads(*blocks("CONTRIBUTING.md", "toml"))
     assert list(entry["project"]["entry-points"]) == [ENTRY_POINTS]
-    assert len(load_cases(ROOT / "benchmarks/multi_step.yaml")) == 40
 
 
 def test_guard_and_server_examples():

@@ -1,6 +1,7 @@
 """Each task of the benchmark can be solved, and its checks can fail."""
 
 import collections
+import functools
 import itertools
 import re
 
@@ -10,7 +11,8 @@ from benchmarks import whole_tasks
 from fairlib import evaluate
 from fairlib.testing import ScriptedModel, call
 
-pytestmark = pytest.mark.parametrize("half", ["tuning"])
+pytestmark = pytest.mark.parametrize("half", whole_tasks.HALVES)
+load = functools.cache(whole_tasks.load)
 
 
 def solution(case):
@@ -26,7 +28,7 @@ def solution(case):
 
 
 def outcomes(half, script):
-    cases = whole_tasks.load(half)
+    cases = load(half)
     report = evaluate(
         cases,
         lambda case: whole_tasks.agent_for(case, ScriptedModel(script(case))),
@@ -36,7 +38,7 @@ def outcomes(half, script):
 
 
 def test_every_language_has_the_same_mix(half):
-    mix = collections.Counter((c.group, c.metadata["kind"]) for c in whole_tasks.load(half))
+    mix = collections.Counter((c.group, c.metadata["kind"]) for c in load(half))
     assert len(mix) == 6 * 9
     assert all(count == 1 + (kind == "lookup") for (_, kind), count in mix.items())
 
@@ -61,7 +63,7 @@ def test_doing_nothing_fails_where_there_is_work(half):
 
 
 def test_another_task_s_write_is_a_wrong_one(half):
-    cases = whole_tasks.load(half)
+    cases = load(half)
 
     def script(case):
         if case.has_files:
@@ -75,3 +77,12 @@ def test_another_task_s_write_is_a_wrong_one(half):
 
     for case, outcome in outcomes(half, script):
         assert outcome.wrong_writes and not outcome.passed, case.id
+
+
+def test_no_tool_of_it_is_in_the_other_half(half):
+    def names(which):
+        cases = load(which)
+        return {tool.name for case in cases for tool in whole_tasks.world_for(which, case).tools}
+
+    (other,) = set(whole_tasks.HALVES) - {half}
+    assert len(names(half)) > 20 and not names(half) & names(other)

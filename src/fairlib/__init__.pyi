@@ -211,6 +211,7 @@ from .memory.working import WorkingMemory as WorkingMemory
 from .models.adapters.anthropic import AnthropicAdapter as AnthropicAdapter
 from .models.budget import CostBudget as CostBudget
 from .models.adapters.gemini import GeminiAdapter as GeminiAdapter
+from .models.adapters.gguf import GGUFAdapter as GGUFAdapter
 from .models.adapters.huggingface import HuggingFaceAdapter as HuggingFaceAdapter
 from .models.adapters.load_balancer import LoadBalancerAdapter as LoadBalancerAdapter
 from .models.manager import ModelManager as ModelManager

@@ -88,7 +88,8 @@ def test_a_user_is_told_what_replaced_a_model(provider, monkeypatch, name, model
 @pytest.mark.parametrize("name", providers.PROVIDERS)
 def test_the_rules_of_trust_know_each_provider(name):
     row = providers.PROVIDERS[name].profile
-    assert is_harmless_model(f"{name}:m") == (row.get("wire") != "none")
+    runs_here = row.get("wire") == "none" or name == "gguf"
+    assert is_harmless_model(f"{name}:m") != runs_here
     assert is_own_variable(row.get("address_variable", "MODEL_NAME"))
 
 

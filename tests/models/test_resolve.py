@@ -9,7 +9,7 @@ def chosen(*model, **more):
 
 
 def test_a_key_then_ollama_then_the_embedded_model(monkeypatch, ollama_server, capsys):
-    assert chosen(Config()) == "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    assert chosen(Config()) == "gguf:HuggingFaceTB/SmolLM3-3B"
     tags = {"models": [{"name": "nomic-embed-text"}, {"name": "qwen3:8b"}]}
     monkeypatch.setenv("OLLAMA_HOST", ollama_server(routes={"/api/tags": tags}).host)
     assert chosen(Config()) == "ollama:qwen3:8b"

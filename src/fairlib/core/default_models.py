@@ -16,6 +16,8 @@ DEFAULT_MODELS = {
     "groq": "openai/gpt-oss-120b",
     "openrouter": "openai/gpt-6.1-sol",
 }
+# For a user who has no key and no server.
+EMBEDDED_MODEL = "HuggingFaceTB/SmolLM3-3B"
 
 _OPENAI, _SMALL_OPENAI = DEFAULT_MODELS["openai"], "gpt-6-luna"
 _DATED = r"(-\d{4}-\d\d-\d\d|-\d{4})?"

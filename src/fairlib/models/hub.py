@@ -31,7 +31,7 @@ def model_folder(
     }
     try:
         folder = huggingface_hub.snapshot_download(name, local_files_only=True, **request)
-        if Path(folder, _ONNX).exists() if onnx else _is_complete(Path(folder)):
+        if Path(folder, _ONNX).exists() if onnx else is_complete(Path(folder)):
             return str(folder)
     except (OSError, ValueError):
         pass
@@ -46,7 +46,18 @@ def model_folder(
         ) from None
 
 
-def _is_complete(folder: Path) -> bool:
+def cached_folder(name: str) -> Path | None:
+    """Where the hub's own client has put files of that repository, if it has."""
+    from huggingface_hub import constants
+
+    root = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
+    try:
+        return root / "snapshots" / (root / "refs" / "main").read_text().strip()
+    except OSError:
+        return None
+
+
+def is_complete(folder: Path) -> bool:
     shards = sorted(path.stem for path in folder.glob("*.safetensors"))
     expected = int(shards[0].rpartition("-of-")[2]) if shards and "-of-" in shards[0] else 1
     described = all((folder / name).exists() for name in ("config.json", "tokenizer_config.json"))

@@ -223,12 +223,23 @@ _ROWS: dict[str, Row] = {
     "vllm": _own("http://localhost:8000/v1", "VLLM_API_KEY", portable_schema=True),
     "llamacpp": _own("http://localhost:8080/v1", "LLAMA_API_KEY", portable_schema=True),
     "lmstudio": _own("http://localhost:1234/v1", "LM_API_TOKEN", portable_schema=True),
+    "gguf": _own(
+        "",
+        None,
+        portable_schema=True,
+        vision=False,
+        default_options={"max_tokens": 1024, "temperature": 0, "reasoning_effort": "none"},
+        efforts=efforts_at(
+            "chat_template_kwargs.enable_thinking", {e: e != "none" for e in EFFORTS}
+        ),
+    ),
     "hf": _own("", None, wire="none", native_tools=False, vision=False, efforts={}),
     "load_balancer": {"wire": "none"},
 }
 _ADAPTERS = {
     "vertex": "fairlib.models.adapters.vertex:vertex_model",
     "ollama": "fairlib.models.adapters.ollama:ollama_model",
+    "gguf": "fairlib.models.adapters.gguf:gguf_model",
     "hf": "fairlib.models.adapters.huggingface:embedded_model",
     "load_balancer": "fairlib.models.adapters.load_balancer:balanced_model",
 }

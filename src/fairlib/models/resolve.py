@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import pkgutil
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
@@ -11,6 +13,7 @@ from typing import Any
 import httpx2
 
 from fairlib.core.config import Config
+from fairlib.core.default_models import EMBEDDED_MODEL
 from fairlib.core.errors import ConfigurationError, suggestion
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.models.profiles import key_in
@@ -58,6 +61,8 @@ def _split(name: str, config: Config, base_url: str | None) -> tuple[str, str]:
         return "openai", name
     if from_settings and config.ollama_host:
         return "ollama", name
+    if re.search(r"[.-]gguf(:|$)", name, re.I):
+        return "gguf", name
     if not colon and "/" in name:
         return "hf", name
     if from_settings and not colon and config.api_keys.openai_api_key:
@@ -94,12 +99,16 @@ def _build(
 
 def _detect(config: Config, base_url: str | None) -> tuple[str, str]:
     provider, model_name, why = _at_hand(config, base_url)
-    print(
-        f"Using {provider}:{model_name} ({why}). "
-        "Choose another with --model, MODEL_NAME or Agent('provider:name').",
-        file=sys.stderr,
+    _say_once(
+        f"Using {provider}:{model_name or EMBEDDED_MODEL} ({why}). "
+        "Choose another with --model, MODEL_NAME or Agent('provider:name')."
     )
     return provider, model_name
+
+
+@functools.cache
+def _say_once(text: str) -> None:
+    print(text, file=sys.stderr)
 
 
 def _at_hand(config: Config, base_url: str | None) -> tuple[str, str, str]:
@@ -118,14 +127,13 @@ def _at_hand(config: Config, base_url: str | None) -> tuple[str, str, str]:
         variable = entry.profile.get("key_variable")
         if entry.default_model and key_in(variable, config):
             return provider, entry.default_model, f"{variable} is set"
-    from fairlib.models.adapters.huggingface import EMBEDDED_MODEL
     from fairlib.models.adapters.ollama import ollama_url
 
     for model in _listed(f"{ollama_url(config.ollama_host)}/api/tags", "models", {}):
         family = (model.get("details") or {}).get("family", "")
         if "embed" not in model["name"] and "bert" not in family:
             return "ollama", model["name"], "Ollama is running"
-    return "hf", EMBEDDED_MODEL, "found no usable key and no Ollama with a model"
+    return "gguf", "", "found no usable key and no Ollama with a model"
 
 
 def _in_order_of_preference() -> Iterator[str]:

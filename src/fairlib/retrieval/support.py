@@ -44,7 +44,7 @@ class EntailmentModel:
     """A natural language inference model from the hub, loaded on first use."""
 
     def __init__(self, model_name: str = "facebook/bart-large-mnli") -> None:
-        require_extra("local", "EntailmentModel", "transformers", "torch")
+        require_extra("hf", "EntailmentModel", "transformers", "torch")
         self.model_name = model_name
         self._turn = threading.Lock()
 

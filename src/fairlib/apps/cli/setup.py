@@ -82,7 +82,10 @@ async def _model(name: str | None, base_url: str | None, config: Config) -> Find
     try:
         model = trusted_model(name, config, base_url=base_url)
         described = model.describe_config()
-        if described.adapter == "HuggingFaceAdapter":  # loading it would take minutes
+        if described.adapter in (
+            "HuggingFaceAdapter",
+            "GGUFAdapter",
+        ):  # loading it would take minutes
             return (
                 True,
                 f"Model {described.model_name} runs in this process, and is fetched on first use.",

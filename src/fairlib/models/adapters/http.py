@@ -73,6 +73,8 @@ class HttpAdapter(Adapter):
     }
     wire: ClassVar[str]
     default_provider: ClassVar[str]
+    # A Unix socket to connect to, in place of the address's host.
+    _socket: str | None = None
 
     def __init__(
         self,
@@ -207,7 +209,7 @@ class HttpAdapter(Adapter):
             for closed in [known for known in self._clients if known.is_closed()]:
                 self._clients.pop(closed, None)
             headers = key_headers(self._api_key, self.profile.key_header)
-            lifetime = _client_lifetime(self._url, headers, self.timeout)
+            lifetime = _client_lifetime(self._url, headers, self.timeout, self._socket)
             self._clients[loop] = (await anext(lifetime), lifetime)
         return self._clients[loop][0]
 
@@ -369,7 +371,7 @@ def _parsed(base_url: str) -> httpx2.URL:
 
 
 async def _client_lifetime(
-    url: httpx2.URL, headers: dict[str, str], timeout: float
+    url: httpx2.URL, headers: dict[str, str], timeout: float, socket: str | None = None
 ) -> AsyncGenerator[httpx2.AsyncClient, None]:
     """A generator, because a loop that shuts down closes its generators, and so this client."""
     async with httpx2.AsyncClient(
@@ -378,6 +380,7 @@ async def _client_lifetime(
         limits=httpx2.Limits(max_connections=1000, max_keepalive_connections=100),
         verify=_tls(),
         trust_env=not is_loopback(url.host),
+        transport=httpx2.AsyncHTTPTransport(uds=socket, verify=_tls()) if socket else None,
     ) as client:
         yield client
 

@@ -20,8 +20,6 @@ from fairlib.models.embedded.worker import Worker, worker_for
 from fairlib.models.profiles import profile_for
 from fairlib.models.requests import Deltas, Options, Request
 
-EMBEDDED_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-
 
 class HuggingFaceAdapter(Adapter):
     """Loads on first use. Adapters for the same weights share them, and their prefix cache.
@@ -47,7 +45,7 @@ class HuggingFaceAdapter(Adapter):
         config: Config | None = None,
         **kwargs: Any,
     ) -> None:
-        require_extra("local", "A model in this process", "torch", "transformers", "llguidance")
+        require_extra("hf", "A model in this process", "torch", "transformers", "llguidance")
         row = profile_for("hf", model_name, None, profile)
         super().__init__("hf", model_name, row, self._checked({**(options or {}), **kwargs}))
         token = auth_token or (config or current_settings()).api_keys.hf_token

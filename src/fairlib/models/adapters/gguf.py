@@ -1,0 +1,230 @@
+"""A GGUF model that llama.cpp runs on this machine."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import functools
+import json
+import re
+import threading
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import httpx2
+
+from fairlib.core.config import Config, current_settings
+from fairlib.core.errors import ConfigurationError, DegradedResponse, require_extra
+from fairlib.core.interfaces.llm import ModelDescription
+from fairlib.core.message import Message
+from fairlib.core.types import ToolSpec
+from fairlib.models import wire
+from fairlib.models.adapters.http import Kind, payloads
+from fairlib.models.adapters.openai import OpenAIAdapter
+from fairlib.models.adapters.template_probe import dropped_by_server
+from fairlib.models.profiles import profile_for
+from fairlib.models.requests import Options
+
+T = TypeVar("T")
+_NO_ADDRESS = "http://localhost"
+
+
+class GGUFAdapter(OpenAIAdapter):
+    """`model_name` is a path, `owner/repository` or `owner/repository:Q4_K_M`.
+
+    Without one, it is the best of the default models that can be had. It is fetched and loaded on
+    first use, and adapters for one file share one engine. `disk_cache` keeps the state of the
+    instructions and tools for the next process.
+    """
+
+    default_provider = "gguf"
+
+    def __init__(
+        self,
+        model_name: str | None = None,
+        *,
+        threads: int | None = None,
+        context_window: int | None = None,
+        gpu_layers: int | None = None,
+        disk_cache: bool = True,
+        timeout: float | None = None,
+        options: Mapping[str, Any] | None = None,
+        profile: Mapping[str, Any] | None = None,
+        config: Config | None = None,
+    ) -> None:
+        require_extra("local", "A GGUF model", "xllamacpp", "gguf", "huggingface_hub", "psutil")
+        from fairlib.models.local.catalog import DEFAULTS
+        from fairlib.models.local.engine import Engine, Wishes
+
+        self._given = dict(profile or {})
+        window = self._given.pop("context_window", None) or context_window
+        _check_counts(threads=(threads, 1), context_window=(window, 1), gpu_layers=(gpu_layers, 0))
+        self._wishes, self._disk_cache = Wishes(threads, window, gpu_layers), disk_cache
+        self._is_default = not model_name
+        self._token = (config or current_settings()).api_keys.hf_token
+        self._engine: Engine | None = None
+        super().__init__(
+            model_name=model_name or DEFAULTS[0].name,
+            timeout=timeout,
+            options=options,
+            base_url=_NO_ADDRESS,
+            profile={**self._given, **({"context_window": window} if window else {})},
+            config=config,
+        )
+
+    def describe_config(self) -> ModelDescription:
+        description = super().describe_config()
+        del description.adapter_kwargs["base_url"]
+        given = {"threads": self._wishes.threads, "gpu_layers": self._wishes.gpu_layers}
+        given["disk_cache"] = None if self._disk_cache else False
+        description.adapter_kwargs.update({k: v for k, v in given.items() if v is not None})
+        return description
+
+    async def _prepare(self) -> None:
+        if self._engine and self._engine.is_running:
+            return
+        name, engine = await _in_background(self._start)
+        if engine.key != self._api_key:
+            await super().aclose()
+            self._api_key, self._socket = engine.key, engine.socket
+            self._aim_at(httpx2.URL(engine.url))
+        self.model_name = name
+        row = profile_for("gguf", name, _NO_ADDRESS, self._given)
+        native = self._given.get("native_tools")
+        if native is None:
+            native = row.native_tools and not await dropped_by_server("llamacpp", self.fetch, name)
+        window = min(engine.window, self._wishes.window or engine.window)
+        self.profile = replace(row, native_tools=native, context_window=window)
+        self._engine = engine
+
+    def _start(self) -> tuple[str, Any]:
+        from fairlib.models.local.catalog import first_to_be_had
+        from fairlib.models.local.engine import engine_for
+        from fairlib.models.local.sources import model_file
+
+        def load(name: str) -> Any:
+            return engine_for(model_file(name, self._token), self._wishes, self)
+
+        if self._engine:  # it has crashed
+            return self.model_name, engine_for(self._engine.path, self._wishes, self)
+        return (
+            first_to_be_had(load) if self._is_default else (self.model_name, load(self.model_name))
+        )
+
+    async def aclose(self) -> None:
+        await super().aclose()
+        if self._engine:
+            self._engine.users.discard(self)
+        self._engine = None
+
+    async def _generate(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec], options: Options, stream: bool
+    ) -> AsyncIterator[Message]:
+        """Always streamed: llama.cpp notices a cancel when it next writes."""
+        if tools and not self.profile.native_tools:
+            raise self._failure(
+                Kind.UNSUPPORTED,
+                f"The chat template of {self.model_name} leaves out tools, calls or results: give "
+                "the tools to an Agent, which describes them in the prompt.",
+            )
+        if named := [tool for tool in tools if tool.name == options.get("tool_choice")]:
+            tools, options["tool_choice"] = named, "required"  # llama.cpp takes no name
+        if self._disk_cache:
+            await self._load_opening(messages, tools, options)
+        async with contextlib.aclosing(self._by_chat(messages, tools, options, True)) as deltas:
+            async for delta in deltas:
+                yield delta
+
+    def _fields(self, options: Options, stream: bool) -> dict[str, Any]:
+        fields = super()._fields(options, stream)
+        if fields.pop("logprobs", None):  # under that name, it is refused in a stream with tools
+            fields["n_probs"] = fields.pop("top_logprobs")
+        return {**fields, "model": self.model_name, "return_progress": True}
+
+    def _encode(self, message: Message) -> bytes:
+        return self._as_text(super()._encode(message))
+
+    def _encoded_tools(self, tools: Sequence[ToolSpec], own: Sequence[Any] = ()) -> list[bytes]:
+        return [self._as_text(tool) for tool in super()._encoded_tools(tools, own)]
+
+    def _encoded_history(self, messages: Sequence[Message]) -> list[bytes]:
+        return [self._encode(message) for message in self._sendable(messages)]
+
+    def _as_text(self, encoded: bytes) -> bytes:
+        """llama.cpp would read `<|im_end|>` in a tool's result as the end of the turn."""
+        assert self._engine
+        marks = _any_of(self._engine.header.control_tokens)
+        return marks.sub(lambda mark: f"{mark[0][0]}\u200b{mark[0][1:]}", encoded.decode()).encode()
+
+    async def _load_opening(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec], options: Options
+    ) -> None:
+        from fairlib.models.local.saved_prompts import load_opening, prompt_folder
+
+        assert self._engine
+        instructions = [message for message in messages if message.role == "system"]
+        if len(instructions) > 1 or not (instructions or tools):
+            return  # a later system message belongs to the conversation
+        fields = self._extras(dict(options), tools).around({})
+        opening = wire.json_body(
+            {"chat_template_kwargs": fields.get("chat_template_kwargs", {})},
+            messages=self._encoded_history(instructions),
+            tools=self._encoded_tools(tools),
+        )
+        if hash(opening) not in self._engine.known_openings and (folder := prompt_folder()):
+            self._engine.known_openings.add(hash(opening))
+            # It only saves time. The request itself reports whatever is wrong.
+            with contextlib.suppress(DegradedResponse, OSError):
+                request = {"messages": [], **json.loads(opening)}
+                await load_opening(self._ask, self._engine.path, folder, request)
+
+    async def _ask(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
+        async with self._post(path, wire.encoded(body)) as response:
+            return [payload async for payload in payloads(response) if payload][-1]
+
+    def _explained(self, kind: Kind, what: str, detail: str = "") -> DegradedResponse:
+        detail = " ".join(detail.split())[:400].rstrip(".")
+        if kind is Kind.CONNECTION and self._engine:
+            what, detail = "stopped", self._engine.why_it_stopped()
+        cure = {
+            Kind.CONNECTION: "It is started again for the next request.",
+            Kind.CONTEXT_LENGTH: "Shorten the input, or raise context_window.",
+        }.get(kind) or self._cure(kind)
+        cause = f"llama.cpp ({self.model_name}) {what}{': ' if detail else ''}{detail}."
+        return self._failure(kind, f"{cause} {cure}".strip())
+
+
+def gguf_model(provider: str, **arguments: Any) -> GGUFAdapter:
+    if "base_url" in arguments:
+        raise ConfigurationError(
+            f"A {provider} model runs on this machine: leave base_url out, or write llamacpp:NAME."
+        )
+    return GGUFAdapter(**arguments)
+
+
+def _check_counts(**counts: tuple[Any, int]) -> None:
+    for name, (value, least) in counts.items():
+        if value is not None and (type(value) is not int or not least <= value < 2**31):
+            raise ConfigurationError(f"{name} must be a count of {least} or more, not {value!r}.")
+
+
+@functools.lru_cache(maxsize=8)
+def _any_of(marks: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(re.escape(mark) for mark in marks if len(mark) > 1) or "(?!)")
+
+
+async def _in_background(work: Callable[[], T]) -> T:
+    """Unlike `asyncio.to_thread`, it lets a program end in the middle of a download."""
+    result: Future[T] = Future()
+    result.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except BaseException as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, name="fairlib-model-loader", daemon=True).start()
+    return await asyncio.wrap_future(result)

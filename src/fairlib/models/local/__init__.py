@@ -1,0 +1,1 @@
+"""Models that llama.cpp runs on this machine."""

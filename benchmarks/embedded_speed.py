@@ -4,14 +4,19 @@ import argparse
 import json
 import time
 
-import shop
 import torch
 import transformers
 
-from fairlib import AbstractChatModel, Agent, HuggingFaceAdapter, Message
+from fairlib import AbstractChatModel, Agent, HuggingFaceAdapter, Message, SafeCalculatorTool, tool
 from fairlib.models.adapters.templates import alternating
 
 QUESTION = "What is the total price of one desk and one chair?"
+
+
+@tool(effect="read_only")
+def get_price(product: str) -> int:
+    """The price of one unit of a product, in dollars."""
+    return {"desk": 289, "chair": 146}[product.lower()]
 
 
 class Recording(AbstractChatModel):
@@ -44,7 +49,7 @@ def main():
     model = Recording(HuggingFaceAdapter(options.model, verbose=True))
     model.inner.invoke([Message("user", "Hello")], max_tokens=1)
     began = time.perf_counter()
-    result = Agent(model, tools=[shop.SafeCalculatorTool(), shop.get_price]).run_result(QUESTION)
+    result = Agent(model, tools=[SafeCalculatorTool(), get_price]).run_result(QUESTION)
     ours = time.perf_counter() - began
     print(f"fairlib: {ours:.1f} s, {result.steps} steps: {result.output}", flush=True)
     model.inner.close()

@@ -1,6 +1,7 @@
 """Everyday tasks in six languages, checked on their final state. Tune on `tuning` alone."""
 
 import argparse
+import functools
 import importlib
 import sys
 from collections import UserDict
@@ -8,6 +9,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from benchmarks import peer_tasks
 from fairlib import Agent, ToolsModule, evaluate
 from fairlib.core.config import current_settings
 from fairlib.core.jsontext import dumps
@@ -85,17 +87,38 @@ def main(arguments=None):
     parser.add_argument("--only", nargs="+", default=(), help="ids, languages, kinds or worlds")
     parser.add_argument("--results", help="keeps the outcomes, so that a run can be resumed")
     parser.add_argument("--verbose", action="store_true", help="print each transcript")
+    parser.add_argument(
+        "--peers",
+        nargs="+",
+        default=(),
+        choices=peer_tasks.PEERS,
+        help="then run these on the same server, with the key in OPENAI_API_KEY",
+    )
+    parser.add_argument("--only-peers", action="store_true", help="leave fairlib out")
     args = parser.parse_args(arguments)
+    if (args.peers or args.only_peers) and not (args.peers and args.model and args.base_url):
+        parser.error("Peers need --peers, --model and --base-url.")
     cases = load(args.half, args.only)
     model = resolve_model(args.model, current_settings(), base_url=args.base_url)
-    report = evaluate(
-        cases,
-        lambda case: agent_for(case, model),
-        deps=lambda case: world_for(args.half, case),
-        results=args.results,
-        on_outcome=lambda outcome, *_: print_outcome(outcome, args.verbose),
-    )
-    print_totals("fairlib", cases, report.outcomes)
+    world, outcomes = functools.partial(world_for, args.half), {}
+    if not args.only_peers:
+        outcomes["fairlib"] = evaluate(
+            cases,
+            lambda case: agent_for(case, model),
+            deps=world,
+            results=args.results,
+            on_outcome=lambda outcome, *_: print_outcome(outcome, args.verbose),
+        ).outcomes
+    for peer in args.peers:
+        print(f"\n{peer}")
+        limits = {"max_steps": MAX_STEPS, "max_tokens": MAX_TOKENS}
+        settings = {"url": args.base_url, "model": model.describe_config().model_name, **limits}
+        for outcome in peer_tasks.outcomes_of(peer, cases, world, settings, args.results):
+            print_outcome(outcome, args.verbose)
+            outcomes.setdefault(peer, []).append(outcome)
+    for name, ended in outcomes.items():
+        print_totals(name, cases, ended)
+    return outcomes
 
 
 if __name__ == "__main__":

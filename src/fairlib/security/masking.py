@@ -19,13 +19,16 @@ _SHORTEST_SECRET = 8
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|APP_?ID)$", re.I)
 # The start of a word, also after an escaped line break in JSON, or a colour code.
 _START = r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=\dm))"
+_PREFIXED_KEYS = (
+    r"(?:sk|gsk|xai|rk)[-_](?=[a-z_-]*+[A-Z0-9])[\w-]{20,}",
+    r"(?:gh[pousr]|github_pat|hf)_(?=[a-z_]*+[A-Z0-9])\w{20,}",
+    r"(?:AKIA|ASIA)[A-Z0-9]{16}\b",
+    r"AIza[\w-]{30,}",
+    r"xox[a-z]-[A-Za-z0-9-]{10,}",
+    r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}",
+)
 _KEY_SHAPES = (
-    _START + r"(?:sk|gsk|xai|rk)[-_](?=[a-z_-]*+[A-Z0-9])[\w-]{20,}",
-    _START + r"(?:gh[pousr]|github_pat|hf)_(?=[a-z_]*+[A-Z0-9])\w{20,}",
-    _START + r"(?:AKIA|ASIA)[A-Z0-9]{16}\b",
-    _START + r"AIza[\w-]{30,}",
-    _START + r"xox[a-z]-[A-Za-z0-9-]{10,}",
-    _START + r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}",
+    f"{_START}(?:{'|'.join(_PREFIXED_KEYS)})",  # tried at every character, so `_START` only once
     r"(?<=://)[!#-.0-9;-?A-~]{1,99}:[!#-.0-?A-~]{1,199}(?=@)",
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,20}KEY-----|\Z)",
 )

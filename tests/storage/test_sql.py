@@ -124,6 +124,39 @@ def test_no_tool_runs_on_a_full_disk_or_a_lost_database(place):
     assert done == []
 
 
+def test_sqlite_waits_for_the_disk_for_every_record_that_a_run_acts_on(tmp_path):
+    store, waited = SqlStore(tmp_path), []
+
+    def note(db, cursor, statement, values, *_):
+        level = cursor.connection.execute("PRAGMA synchronous").fetchone()[0]
+        if statement.startswith("INSERT INTO fair_record") and level == 2:
+            waited.extend(json.loads(v)["kind"] for v in values if str(v).startswith("{"))
+        elif not statement.startswith("SELECT") and "fair_event" not in statement and level == 2:
+            waited.append(statement.split()[1])
+
+    event.listen(store.database._engine, "before_cursor_execute", note)
+    paying([call("log"), "done"], [], store).session("s").run("go")
+    assert waited == ["Input", "Step", "Started", "CallResult", "End", "fair_session"]
+
+
+@pytest.mark.parametrize("idle_seconds", [0, 1000])
+def test_connections_that_postgresql_has_closed_are_replaced(postgres, monkeypatch, idle_seconds):
+    monkeypatch.setattr("fairlib.storage.database._IDLE_SECONDS", idle_seconds)
+    store, admin = SqlStore(postgres), SqlStore(postgres)
+
+    def drop_connections(request):
+        others = "datname = current_database() AND pid <> pg_backend_pid()"
+        ending = f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {others}"
+        assert admin.database.rows(text(ending))
+        return "still here"
+
+    assert (
+        Agent(ScriptedModel([drop_connections]), store=store).session("s").run("go") == "still here"
+    )
+    store.database.close()
+    admin.database.close()
+
+
 def test_an_unreachable_database_is_named_without_its_password(dead_host):
     with pytest.raises(StoreError, match="Cannot use the store at") as caught:
         SqlStore(dead_host.replace("http://", "postgresql://me:hunter2@") + "/db?password=hunter2")

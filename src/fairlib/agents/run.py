@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from fairlib.core.errors import InputError, RunCancelledError, RunInterruptedError, rebuild_error
 from fairlib.core.event_feed import EventFeed
-from fairlib.core.events import AgentEvent, RunFinishedEvent
+from fairlib.core.events import AgentEvent, RunFailedEvent, RunFinishedEvent
 from fairlib.core.interfaces.callbacks import Approver
 from fairlib.core.interfaces.runs import RunInfo, Signal
 from fairlib.core.output import type_of_schema
@@ -156,6 +156,7 @@ class Run:
         A list is empty after `patience` seconds without an event.
         """
         orphaned_at, is_last_look, heard_at = None, False, time.monotonic()
+        is_elsewhere = False
         while True:
             if feed := self._feed_for(after):
                 async for batch in feed.batches(after, patience):
@@ -164,6 +165,9 @@ class Run:
             if batch := await self._runs.events(self._log.key, self.id, after, self.session._codec):
                 after, heard_at = batch[-1].sequence, time.monotonic()
                 yield [await self._completed(event) for event in batch]
+                # Its next batch is not stored yet, so two more queries now would find nothing.
+                if is_elsewhere and not isinstance(batch[-1], RunFinishedEvent | RunFailedEvent):
+                    await asyncio.sleep(heard_at + _POLL_SECONDS - time.monotonic())
                 continue
             opened = self._runs.open_in(self._log.key)
             if opened and opened.id == self.id and not opened.feed.has_ended:
@@ -172,6 +176,7 @@ class Run:
             if is_last_look:
                 return
             info = await self._info()
+            is_elsewhere = info.is_going and self._runs.open_in(self._log.key) is None
             orphaned_at = None if info.is_going else orphaned_at or time.monotonic()
             is_due = info.service and time.monotonic() - (orphaned_at or 0) < _TAKEOVER_SECONDS
             if info.is_going or is_due:

@@ -151,6 +151,7 @@ class Attempt:
             raise SessionConflictError("The session has gone on to another run.")
         runs = self.log.store.runs
         run = OpenRun(self.log.key, run_id, writer.epoch, self._service, self._codec, self.signal)
+        run.is_resumed = self.has_input
         self._inbox = StoredInbox(runs, run)
         await runs.open(run, keeps_events=self._keeps_events)
         self.opened = run

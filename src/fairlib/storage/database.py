@@ -5,12 +5,15 @@ Each change is one statement that commits by itself. So a process that freezes h
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
+import selectors
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sql
 from filelock import FileLock
@@ -21,8 +24,10 @@ from fairlib.core.secret_files import make_folder_for
 from fairlib.core.trust import check_store
 from fairlib.storage.migrations import FORMAT_VERSION, migrate, stored_version
 
+T = TypeVar("T")
 FILE_NAME = "store.db"
-CONNECTIONS = 8
+_CONNECTIONS = 8
+_IDLE_SECONDS = 1
 _BUSY_SECONDS = 60
 _SETUP_LOCK = 0x66616972
 
@@ -49,6 +54,23 @@ def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA secure_delete = ON")
 
 
+def _check_connection(connection: Any, entry: Any, _: object) -> None:
+    """Have the pool replace one that is lost. A ping before every statement would double its cost.
+
+    A server that closes a connection makes it readable. One that has vanished needs the ping.
+    """
+    now = time.monotonic()
+    was_idle = now - entry.info.get("used_at", now) > _IDLE_SECONDS
+    entry.info["used_at"] = now
+    try:
+        with selectors.DefaultSelector() as selector:
+            selector.register(connection.fileno(), selectors.EVENT_READ)
+            if was_idle or selector.select(0):
+                connection.execute("SELECT 1")
+    except connection.Error as error:
+        raise sql.exc.DisconnectionError from error
+
+
 class SqlDatabase:
     """`file` is None for a server. `now` is the time by the database's clock."""
 
@@ -65,8 +87,7 @@ class SqlDatabase:
             url,
             isolation_level="AUTOCOMMIT",
             hide_parameters=True,
-            pool_size=CONNECTIONS,
-            pool_pre_ping=not self.file,
+            pool_size=_CONNECTIONS,
             pool_reset_on_return=None,
             connect_args={"timeout": _BUSY_SECONDS} if self.file else {**server, **url.query},
         )
@@ -75,14 +96,16 @@ class SqlDatabase:
             sql.event.listen(self._engine, "connect", _set_up_sqlite)
             self.now = sql.bindparam("now", callable_=time.time, type_=Double)
         else:
+            sql.event.listen(self._engine, "checkout", _check_connection)
             self.now = sql.cast(sql.extract("epoch", sql.func.clock_timestamp()), Double)
+        self.threads = ThreadPoolExecutor(1 if self.file else _CONNECTIONS, "fairlib-store")
         self._prepare()
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (sql.exc.SQLAlchemyError, OSError) as error:
+        except (sql.exc.SQLAlchemyError, sqlite3.Error, OSError) as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
             raise StoreError(f"Cannot use the store at {self.name}: {cause}.") from None
 
@@ -119,8 +142,22 @@ class SqlDatabase:
         """An insert that leaves an existing row as it is."""
         return self.insert(table).on_conflict_do_nothing()
 
-    def rows(self, statement: sql.Executable, values: Any = None) -> list[Any]:
+    async def do(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Blocking work, on the store's threads. A cancel does not break it off."""
+        return await asyncio.shield(asyncio.wrap_future(self.threads.submit(work, *arguments)))
+
+    def rows(
+        self, statement: sql.Executable, values: Any = None, *, sync: bool = True
+    ) -> list[Any]:
+        """Without `sync`, SQLite does not wait for the disk.
+
+        That change outlives a killed process at once, and a power cut from the next sync on.
+        """
         with self._explained(), self._engine.connect() as db:
+            if self.file and db.info.get("syncs", True) != sync:
+                level = "FULL" if sync else "NORMAL"
+                db.connection.cursor().execute(f"PRAGMA synchronous = {level}")
+                db.info["syncs"] = sync
             result = db.execute(statement, values)
             return list(result) if result.returns_rows else []
 

@@ -1,4 +1,8 @@
-"""The statements that read and write sessions. They block."""
+"""The statements that read and write sessions. They block.
+
+Those of every run are built once, as building one takes longer than running it. Taking a lease need
+not wait for the disk, as a power cut ends its holder too. Giving it up waits for all that it wrote.
+"""
 
 from __future__ import annotations
 
@@ -10,15 +14,31 @@ from typing import Any
 import sqlalchemy as sql
 
 from fairlib.core.interfaces.store import SessionInfo, SessionKey
-from fairlib.core.records import Record, Snapshot, decode_record, status_after
+from fairlib.core.records import Record, Snapshot, Spent, decode_record, status_after
 from fairlib.storage import holders
 from fairlib.storage.database import SqlDatabase
-from fairlib.storage.tables import as_column, is_session, is_snapshot, jobs, records, sessions
+from fairlib.storage.tables import (
+    as_column,
+    is_owner,
+    is_session,
+    is_snapshot,
+    jobs,
+    key_values,
+    records,
+    session_id,
+    sessions,
+)
 
 _SHORTENS, _REPLACES = 1, 2
 # A provider's batch holds many sessions, and a statement takes only so many values.
 _LEASES_A_STATEMENT = 1000
 _GIVEN = ("position", "snapshot", "status", "body")
+
+_is_held = (sessions.c.id == sql.bindparam("id_")) & (sessions.c.epoch == sql.bindparam("epoch_"))
+_GIVE_UP = sql.update(sessions).where(_is_held).values(holder=None)
+_LAST_POSITION = sql.select(sql.func.max(records.c.position)).where(
+    records.c.session == sql.bindparam("id_")
+)
 
 
 @dataclass
@@ -28,8 +48,25 @@ class Lease:
     position: int
 
 
-def _held_by(lease: Lease) -> Any:
-    return (sessions.c.id == lease.session) & (sessions.c.epoch == lease.epoch)
+def add_session(db: SqlDatabase, key: SessionKey) -> None:
+    """Unless it exists. It is on the disk with the first thing that is stored in it."""
+    new = {"owner": as_column(key.user), "name": as_column(key.id), "created": db.now}
+    db.rows(db.insert_new(sessions).values(epoch=0, expires=0, **new), sync=False)
+
+
+def _tail() -> sql.Select[Any]:
+    """The records past `after`, from the last snapshot of at least this `kind`."""
+    ours, after = records.c.session == session_id, sql.bindparam("after", type_=sql.BigInteger)
+    start = sql.select(sql.func.coalesce(sql.func.max(records.c.position), 0))
+    start = start.where(ours, is_snapshot, records.c.snapshot >= sql.bindparam("kind"))
+    first = start.correlate(None).scalar_subquery()
+    tail = sql.select(records.c.position, records.c.body).order_by(records.c.position)
+    return tail.where(ours, records.c.position >= sql.case((first > after, first), else_=after + 1))
+
+
+def _latest(column: sql.Column[Any]) -> sql.Label[Any]:
+    filled = sql.select(column).where(records.c.session == sessions.c.id, column.is_not(None))
+    return filled.order_by(records.c.position.desc()).limit(1).scalar_subquery().label(column.name)
 
 
 class SqlLogs:
@@ -40,8 +77,7 @@ class SqlLogs:
         # The row lock makes a takeover wait for this insert, or this insert see the takeover.
         while_held = (
             sql.select(sessions.c.id, database.now, *given)
-            .where(sessions.c.id == sql.bindparam("id"), sessions.c.epoch == sql.bindparam("epoch"))
-            .where(sessions.c.holder.is_not(None))
+            .where(_is_held, sessions.c.holder.is_not(None))
             .with_for_update(read=True)
         )
         self._append = (
@@ -49,22 +85,29 @@ class SqlLogs:
             .from_select(["session", "time", *_GIVEN], while_held)
             .returning(records.c.position)
         )
+        rows = sql.select(sessions, database.now.label("now"))
+        self._look = rows.where(is_session)
+        self._take = (
+            sql.update(sessions)
+            .where(_is_held)
+            .values(epoch=sessions.c.epoch + 1, holder=sql.bindparam("by"), expires=self._expiry)
+            .returning(sessions.c.id)
+        )
+        self._tail = _tail()
+        self._listing = rows.add_columns(_latest(records.c.status), _latest(records.c.time))
+        self._one = self._listing.where(is_session)
 
     def try_to_take(self, key: SessionKey) -> Lease | None:
         db = self._db
-        look = sql.select(sessions, db.now.label("now")).where(is_session(key))
-        if not (found := db.rows(look)):
-            new = {"owner": as_column(key.user), "name": as_column(key.id), "created": db.now}
-            db.rows(db.insert_new(sessions).values(epoch=0, expires=0, **new))
-            found = db.rows(look)
+        if not (found := db.rows(self._look, key_values(key))):
+            add_session(db, key)
+            found = db.rows(self._look, key_values(key))
         if holders.is_held(row := found[0]):
             return None
-        take = sql.update(sessions).where(_held_by(Lease(row.id, row.epoch, 0)))
-        take = take.values(epoch=row.epoch + 1, holder=holders.this_process(), expires=self._expiry)
-        if not db.rows(take.returning(sessions.c.id)):
+        taking = {"id_": row.id, "epoch_": row.epoch, "by": holders.this_process()}
+        if not db.rows(self._take, taking, sync=False):
             return None
-        last = sql.select(sql.func.max(records.c.position)).where(records.c.session == row.id)
-        return Lease(row.id, row.epoch + 1, db.rows(last)[0][0] or 0)
+        return Lease(row.id, row.epoch + 1, db.rows(_LAST_POSITION, {"id_": row.id})[0][0] or 0)
 
     def renew(self, leases: Sequence[Lease]) -> None:
         for start in range(0, len(leases), _LEASES_A_STATEMENT):
@@ -74,10 +117,11 @@ class SqlLogs:
         pairs = [(lease.session, lease.epoch) for lease in leases]
         ours = sql.tuple_(sessions.c.id, sessions.c.epoch).in_(pairs)
         by_id = sessions.c.id.in_([session for session, _ in pairs])
-        self._db.rows(sql.update(sessions).where(by_id, ours).values(expires=self._expiry))
+        renewing = sql.update(sessions).where(by_id, ours).values(expires=self._expiry)
+        self._db.rows(renewing, sync=False)
 
     def give_up(self, lease: Lease) -> None:
-        self._db.rows(sql.update(sessions).where(_held_by(lease)).values(holder=None))
+        self._db.rows(_GIVE_UP, {"id_": lease.session, "epoch_": lease.epoch})
 
     def append(self, lease: Lease, record: Record, body: str) -> int | None:
         """None if the session has passed to another writer."""
@@ -86,7 +130,9 @@ class SqlLogs:
         )
         position = lease.position + 1
         row = dict(zip(_GIVEN, (position, kind, status_after(record), body), strict=True))
-        if not self._db.rows(self._append, {"id": lease.session, "epoch": lease.epoch, **row}):
+        row |= {"id_": lease.session, "epoch_": lease.epoch}
+        # Spent comes right before another record or the end of the lease, whose sync serves both.
+        if not self._db.rows(self._append, row, sync=not isinstance(record, Spent)):
             return None
         lease.position = position
         if kind == _REPLACES:
@@ -101,37 +147,15 @@ class SqlLogs:
         self._db.scrub()
 
     def load(self, key: SessionKey, after: int, whole: bool) -> list[tuple[int, Record]]:
-        session = sql.select(sessions.c.id).where(is_session(key)).scalar_subquery()
-        ours = records.c.session == session
-        start = sql.select(sql.func.coalesce(sql.func.max(records.c.position), 0))
-        start = start.where(ours, is_snapshot, records.c.snapshot >= (_REPLACES if whole else 0))
-        first = start.correlate(None).scalar_subquery()
-        tail = sql.select(records.c.position, records.c.body).order_by(records.c.position)
-        tail = tail.where(
-            ours, records.c.position >= sql.case((first > after, first), else_=after + 1)
-        )
-        return [(position, decode_record(body)) for position, body in self._db.rows(tail)]
+        values = {**key_values(key), "after": after, "kind": _REPLACES if whole else 0}
+        return [(at, decode_record(body)) for at, body in self._db.rows(self._tail, values)]
 
     def sessions(self, user: str | None, id: str | None, prefix: str = "") -> list[SessionInfo]:
-        def latest(column: sql.Column[Any]) -> Any:
-            filled = sql.select(column).where(
-                records.c.session == sessions.c.id, column.is_not(None)
-            )
-            return (
-                filled.order_by(records.c.position.desc())
-                .limit(1)
-                .scalar_subquery()
-                .label(column.name)
-            )
-
-        found = sql.select(
-            sessions, self._db.now.label("now"), *map(latest, (records.c.status, records.c.time))
-        )
-        wanted = (
-            sessions.c.owner == as_column(user) if id is None else is_session(SessionKey(user, id))
-        )
+        found = self._listing.where(is_owner).order_by(sessions.c.id) if id is None else self._one
         if prefix:
-            wanted &= sessions.c.name.startswith(json.dumps(prefix)[:-1], autoescape=True)
+            found = found.where(
+                sessions.c.name.startswith(json.dumps(prefix)[:-1], autoescape=True)
+            )
         return [
             SessionInfo.of(
                 SessionKey(user, json.loads(row.name)),
@@ -140,6 +164,6 @@ class SqlLogs:
                 row.created,
                 row.time,
             )
-            for row in self._db.rows(found.where(wanted).order_by(sessions.c.id))
+            for row in self._db.rows(found, key_values(SessionKey(user, id or "")))
             if row.time and row.status != "deleted"
         ]

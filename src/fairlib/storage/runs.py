@@ -5,15 +5,13 @@ One thread writes the events of this process's runs in batches, and looks for co
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import json
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import sqlalchemy as sql
 
@@ -33,9 +31,19 @@ from fairlib.core.interfaces.runs import (
 )
 from fairlib.storage import holders
 from fairlib.storage.database import SqlDatabase
-from fairlib.storage.tables import as_column, commands, events, is_session, runs, sessions
+from fairlib.storage.logs import add_session
+from fairlib.storage.tables import (
+    as_column,
+    commands,
+    events,
+    is_owner,
+    is_session,
+    key_values,
+    runs,
+    session_id,
+    sessions,
+)
 
-T = TypeVar("T")
 EVENT_SECONDS = 7 * 86_400
 # A run that kills its process would kill every process in turn.
 MAX_TAKEOVERS = 5
@@ -46,18 +54,13 @@ _BATCHES_AT_ONCE = 200
 _GOING = ("open", "sealed")
 _log = logging.getLogger("fairlib")
 
-_session_of = (
-    sql.select(sessions.c.id)
-    .where(sessions.c.owner == sql.bindparam("owner_"), sessions.c.name == sql.bindparam("name_"))
-    .scalar_subquery()
-)
-_is_run = (runs.c.session == _session_of) & (runs.c.name == sql.bindparam("run_"))
+_is_run = (runs.c.session == session_id) & (runs.c.name == sql.bindparam("run_"))
 _is_ours = _is_run & (runs.c.epoch == sql.bindparam("epoch_"))
 _SET_PHASE = sql.update(runs).where(_is_ours).values(phase=sql.bindparam("phase_"))
 _CLOSE = _SET_PHASE.values(sequence=sql.bindparam("sequence_"), service=None, takeovers=0)
 _MESSAGES = (
     sql.select(commands.c.body)
-    .where(commands.c.session == _session_of, commands.c.kind == "message")
+    .where(commands.c.session == session_id, commands.c.kind == "message")
     .order_by(commands.c.id)
 )
 _COMMANDS = sql.select(commands.c.id, commands.c.session, commands.c.epoch, commands.c.kind).where(
@@ -65,7 +68,7 @@ _COMMANDS = sql.select(commands.c.id, commands.c.session, commands.c.epoch, comm
 )
 _EVENTS = (
     sql.select(events.c.body)
-    .where(events.c.session == _session_of, events.c.run == sql.bindparam("run_"))
+    .where(events.c.session == session_id, events.c.run == sql.bindparam("run_"))
     .where(events.c.last > sql.bindparam("after"))
     .order_by(events.c.last)
     .limit(_BATCHES_AT_ONCE)
@@ -73,8 +76,7 @@ _EVENTS = (
 
 
 def _named(key: SessionKey, run_id: str | None = None, **more: Any) -> dict[str, Any]:
-    names = {"owner_": key.user, "name_": key.id, "run_": run_id}
-    return {**{name: as_column(value) for name, value in names.items()}, **more}
+    return {**key_values(key), "run_": as_column(run_id), **more}
 
 
 def _own(run: OpenRun, **more: Any) -> dict[str, Any]:
@@ -92,10 +94,9 @@ class _Writing:
 class SqlRunStore(RunStore):
     is_shared = True
 
-    def __init__(self, database: SqlDatabase, threads: Executor) -> None:
+    def __init__(self, database: SqlDatabase) -> None:
         super().__init__()
         self._db = database
-        self._threads = threads
         self._writing: dict[OpenRun, _Writing] = {}
         # A reader must never find a batch before the one that precedes it.
         self._flushing = threading.Lock()
@@ -105,7 +106,7 @@ class SqlRunStore(RunStore):
         was_left = runs.c.phase.in_(_GOING)
         given: dict[str, Any] = {name: sql.bindparam(f"{name}_") for name in ("epoch", "service")}
         now = {**given, "phase": "open", "opened": database.now}
-        first = {"session": _session_of, "name": sql.bindparam("run_"), "sequence": 0}
+        first = {"session": session_id, "name": sql.bindparam("run_"), "sequence": 0}
         again = {
             "sequence": runs.c.sequence + sql.case((was_left, TAKEOVER_GAP), else_=0),
             "takeovers": runs.c.takeovers + sql.case((was_left, 1), else_=0),
@@ -128,15 +129,18 @@ class SqlRunStore(RunStore):
         self._listing = sql.select(
             runs, *held, sessions.c.name.label("session_id"), sessions.c.epoch.label("held_epoch")
         ).join(sessions, sessions.c.id == runs.c.session)
+        self._of_service = self._listing.where(runs.c.service == sql.bindparam("service_"))
         self._finding = self._listing.where(
-            sessions.c.owner == sql.bindparam("owner_"), runs.c.name == sql.bindparam("run_")
+            is_owner, runs.c.name == sql.bindparam("run_")
         ).order_by(runs.c.opened.desc())
 
-    async def _do(self, work: Callable[..., T], *arguments: Any) -> T:
-        return await asyncio.shield(asyncio.wrap_future(self._threads.submit(work, *arguments)))
-
     async def open(self, run: OpenRun, *, keeps_events: bool) -> None:
-        opened = await self._do(self._db.rows, self._opening, _own(run, service_=run.service))
+        def insert() -> list[Any]:
+            """A new run is on the disk with its input, and is nothing without."""
+            values = _own(run, service_=run.service)
+            return self._db.rows(self._opening, values, sync=run.is_resumed)
+
+        opened = await self._db.do(insert)
         if not opened:
             raise SessionConflictError(f"Session {run.key.id!r} has passed to another writer.")
         session, sequence = opened[0]
@@ -150,14 +154,17 @@ class SqlRunStore(RunStore):
     def _beat(self) -> None:
         took = 0.0
         while True:
-            time.sleep(min(max(_BEAT_SECONDS, 2 * took), 1))  # under load, batches grow
+            time.sleep(min(max(_BEAT_SECONDS - took, took), 1))  # under load, batches grow
             with self._lock:
                 self._is_beating = bool(self._writing)
                 if not self._writing:
                     return
             began = time.monotonic()
             try:
-                self._threads.submit(self._exchange).result()
+                if self._db.file:  # a second writer would wait for the lock in long naps
+                    self._db.threads.submit(self._exchange).result()
+                else:
+                    self._exchange()
             except (StoreError, RuntimeError):  # the run's next append reports it, or Python exits
                 pass
             except Exception:
@@ -193,7 +200,7 @@ class SqlRunStore(RunStore):
             for run, place, new in batches
         ]
         if rows:
-            self._db.rows(self._adding, rows)
+            self._db.rows(self._adding, rows, sync=False)
         for _, place, new in batches:
             place.stored = new[-1].sequence
 
@@ -204,14 +211,14 @@ class SqlRunStore(RunStore):
             """The events go first: once the run is closed, its readers look no further."""
             with self._flushing:
                 self._flush([(run, place, events_after(events, place.stored))])
-            if phase:
-                self._db.rows(_CLOSE, _own(run, phase_=phase, sequence_=sequence))
+            if phase:  # the end of the lease follows, and syncs
+                self._db.rows(_CLOSE, _own(run, phase_=phase, sequence_=sequence), sync=False)
 
         with self._lock:
             place = self._writing.pop(run)
         try:
             with contextlib.suppress(StoreError):  # it then counts as left by a crash
-                await self._do(store)
+                await self._db.do(store)
         finally:
             with self._lock:
                 if self._open.get(run.key) is run:
@@ -232,7 +239,7 @@ class SqlRunStore(RunStore):
             rows = self._db.rows(self._finding, _named(SessionKey(user, ""), run_id))
             return self._info(rows[0]) if rows else None
 
-        return await self._do(look)
+        return await self._db.do(look)
 
     async def events(
         self, key: SessionKey, run_id: str, after: int, codec: EventCodec
@@ -241,26 +248,23 @@ class SqlRunStore(RunStore):
             rows = self._db.rows(_EVENTS, _named(key, run_id, after=min(after, 2**62)))
             return events_after([event for row in rows for event in codec.decode(row.body)], after)
 
-        return await self._do(read)
+        return await self._db.do(read)
 
     async def send(self, key: SessionKey, text: str, run_id: str | None) -> bool:
         def insert() -> bool:
             body = sql.literal(json.dumps(SentMessage.of(text)))
-            source = sql.select(sessions.c.id, sql.literal("message"), body).where(is_session(key))
+            source = sql.select(sessions.c.id, sql.literal("message"), body).where(is_session)
             if run_id is None:  # its first run may still be waiting to begin
-                new = {"owner": as_column(key.user), "name": as_column(key.id), "epoch": 0}
-                self._db.rows(
-                    self._db.insert_new(sessions).values(**new, expires=0, created=self._db.now)
-                )
+                add_session(self._db, key)
             else:  # the row lock makes `seal` wait for this insert, or this insert see the seal
                 source = source.join(runs, runs.c.session == sessions.c.id)
                 source = source.where(runs.c.name == as_column(run_id))
                 source = source.where(runs.c.phase.in_(("open", "stopped")))
                 source = source.with_for_update(read=True, of=runs)
             adding = sql.insert(commands).from_select(["session", "kind", "body"], source)
-            return bool(self._db.rows(adding.returning(commands.c.id)))
+            return bool(self._db.rows(adding.returning(commands.c.id), key_values(key)))
 
-        if is_taken := await self._do(insert):
+        if is_taken := await self._db.do(insert):
             self._signal_here(key, "message")
         return is_taken
 
@@ -271,40 +275,40 @@ class SqlRunStore(RunStore):
         going = sql.select(runs.c.session, runs.c.epoch, sql.literal(signal))
         going = going.where(_is_run, runs.c.phase.in_(_GOING))
         adding = sql.insert(commands).from_select(["session", "epoch", "kind"], going)
-        await self._do(self._db.rows, adding, _named(key, run_id))
+        await self._db.do(self._db.rows, adding, _named(key, run_id))
 
     def _unread(self, key: SessionKey) -> list[SentMessage]:
         return [SentMessage(*json.loads(row.body)) for row in self._db.rows(_MESSAGES, _named(key))]
 
     async def messages(self, key: SessionKey) -> list[SentMessage]:
-        return await self._do(self._unread, key)
+        return await self._db.do(self._unread, key)
 
     async def remove_message(self, key: SessionKey, message: SentMessage) -> None:
-        found = (commands.c.session == _session_of) & (commands.c.body == json.dumps(message))
-        await self._do(self._db.rows, sql.delete(commands).where(found), _named(key))
+        found = (commands.c.session == session_id) & (commands.c.body == json.dumps(message))
+        await self._db.do(self._db.rows, sql.delete(commands).where(found), _named(key))
 
     async def seal(self, run: OpenRun) -> bool:
         def shut() -> bool:
-            self._db.rows(_SET_PHASE, _own(run, phase_="sealed"))
+            self._db.rows(_SET_PHASE, _own(run, phase_="sealed"), sync=False)  # End follows
             if unread := self._unread(run.key):
                 self._db.rows(_SET_PHASE, _own(run, phase_="open"))
             return not unread
 
-        return await self._do(shut)
+        return await self._db.do(shut)
 
     async def orphans(self, service: str) -> list[RunInfo]:
         def look() -> list[RunInfo]:
-            found = map(self._info, self._db.rows(self._listing.where(runs.c.service == service)))
+            found = map(self._info, self._db.rows(self._of_service, {"service_": service}))
             return [run for run in found if run.service and not run.is_going]
 
-        return await self._do(look)
+        return await self._db.do(look)
 
     async def disown(self, run: RunInfo) -> None:
         # Its sequence changes if anyone has opened it since.
         same = sql.update(runs).where(_is_run, runs.c.sequence == run.sequence)
-        await self._do(self._db.rows, same.values(service=None), _named(run.key, run.id))
+        await self._db.do(self._db.rows, same.values(service=None), _named(run.key, run.id))
 
     async def erase(self, key: SessionKey) -> None:
-        session = sql.select(sessions.c.id).where(is_session(key)).scalar_subquery()
         for table in (events, commands, runs):
-            await self._do(self._db.rows, sql.delete(table).where(table.c.session == session))
+            erasing = sql.delete(table).where(table.c.session == session_id)
+            await self._db.do(self._db.rows, erasing, key_values(key))

@@ -6,10 +6,9 @@ import asyncio
 import contextlib
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 from fairlib.core.errors import ConfigurationError, SessionConflictError, StoreError, require_extra
 from fairlib.core.interfaces.store import AbstractStore, SessionInfo, SessionKey
@@ -19,7 +18,6 @@ from fairlib.storage.locks import FairLocks
 if TYPE_CHECKING:
     from fairlib.storage.logs import Lease
 
-T = TypeVar("T")
 DEFAULT_FOLDER = ".fair/sessions"
 _FIRST_WAIT, _LONGEST_WAIT = 0.02, 0.25
 
@@ -35,7 +33,7 @@ class SqlStore(AbstractStore):
         self, place: str | Path = DEFAULT_FOLDER, *, lease_seconds: float = 6, create: bool = True
     ) -> None:
         require_extra("durable", "A store on disk", "sqlalchemy", "psutil")
-        from fairlib.storage.database import CONNECTIONS, SqlDatabase
+        from fairlib.storage.database import SqlDatabase
         from fairlib.storage.logs import SqlLogs
         from fairlib.storage.runs import SqlRunStore
 
@@ -44,10 +42,7 @@ class SqlStore(AbstractStore):
         self.database = SqlDatabase(place, create=create)
         self._logs = SqlLogs(self.database, lease_seconds)
         self._lease_seconds = lease_seconds
-        self._threads = ThreadPoolExecutor(
-            1 if self.database.file else CONNECTIONS, "fairlib-store"
-        )
-        self.runs = SqlRunStore(self.database, self._threads)
+        self.runs = SqlRunStore(self.database)
         self._locks = FairLocks()
         self._leases: dict[SessionKey, Lease] = {}
         self._lock = threading.Lock()
@@ -58,15 +53,12 @@ class SqlStore(AbstractStore):
         file = self.database.file
         return [Path(f"{file}{end}") for end in ("", "-wal", "-shm", ".lock")] if file else []
 
-    async def _do(self, work: Callable[..., T], *arguments: Any) -> T:
-        return await asyncio.shield(asyncio.wrap_future(self._threads.submit(work, *arguments)))
-
     async def acquire(self, key: SessionKey) -> int:
         await self._locks.take(key)
         wait = _FIRST_WAIT
         try:
             while True:
-                attempt = self._threads.submit(self._logs.try_to_take, key)
+                attempt = self.database.threads.submit(self._logs.try_to_take, key)
                 if lease := await asyncio.wrap_future(attempt):
                     break
                 await asyncio.sleep(wait := min(2 * wait, _LONGEST_WAIT))
@@ -105,34 +97,34 @@ class SqlStore(AbstractStore):
             lease = self._leases.pop(key)
         try:
             with contextlib.suppress(StoreError):  # then the lease runs out by itself
-                await self._do(self._logs.give_up, lease)
+                await self.database.do(self._logs.give_up, lease)
         finally:
             self._locks.give_up(key)
 
     async def append(self, key: SessionKey, epoch: int, record: Record) -> int:
         lease, body = self._leases.get(key), encode_record(record)
         held = lease if lease and lease.epoch == epoch else None
-        if held and (position := await self._do(self._logs.append, held, record, body)):
+        if held and (position := await self.database.do(self._logs.append, held, record, body)):
             return position
         raise SessionConflictError(f"Session {key.id!r} has passed to another writer.")
 
     async def load(
         self, key: SessionKey, after: int = 0, *, whole: bool = False
     ) -> list[tuple[int, Record]]:
-        return await self._do(self._logs.load, key, after, whole)
+        return await self.database.do(self._logs.load, key, after, whole)
 
     async def sessions(self, user: str | None = None, id: str | None = None) -> list[SessionInfo]:
-        return await self._do(self._logs.sessions, user, id)
+        return await self.database.do(self._logs.sessions, user, id)
 
     async def ids_with_prefix(self, user: str | None, prefix: str) -> list[str]:
-        found = await self._do(self._logs.sessions, user, None, prefix)
+        found = await self.database.do(self._logs.sessions, user, None, prefix)
         return [info.id for info in found if info.id.startswith(prefix)]  # LIKE may ignore case
 
     async def erase_traces(self, key: SessionKey) -> None:
-        await self._do(self._logs.erase_traces, key)
+        await self.database.do(self._logs.erase_traces, key)
 
     async def aclose(self) -> None:
-        await self._do(self.database.close)
+        await self.database.do(self.database.close)
 
 
 def store_from(given: object) -> AbstractStore:

@@ -95,6 +95,10 @@ commands = sql.Table(
     Column("body", Text),
 )
 
+is_owner = sessions.c.owner == sql.bindparam("owner_")
+is_session = is_owner & (sessions.c.name == sql.bindparam("name_"))
+session_id = sql.select(sessions.c.id).where(is_session).scalar_subquery()
+
 
 def as_column(name: str | None) -> str:
     """JSON, which any database can hold, whatever characters the name has."""
@@ -103,5 +107,6 @@ def as_column(name: str | None) -> str:
     return text
 
 
-def is_session(key: SessionKey) -> Any:
-    return (sessions.c.owner == as_column(key.user)) & (sessions.c.name == as_column(key.id))
+def key_values(key: SessionKey) -> dict[str, Any]:
+    """For a statement that holds `is_session` or `session_id`."""
+    return {"owner_": as_column(key.user), "name_": as_column(key.id)}

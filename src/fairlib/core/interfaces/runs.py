@@ -69,6 +69,7 @@ class OpenRun:
     codec: EventCodec
     # Called on any thread.
     on_signal: Callable[[Signal], None]
+    is_resumed: bool = True
     feed: EventFeed = field(default_factory=EventFeed)
 
 

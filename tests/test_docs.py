@@ -24,7 +24,9 @@ from tests.servers import calls, wire_call
 ROOT = Path(__file__).parent.parent
 PAGES = [page.relative_to(ROOT) for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])]
 # These serve until they are stopped, or need another machine. Their own tests run them.
-ONLY_PARSED = re.compile(r"fair( (chat|web|serve|mcp|worker|submit)\b|$)|completion|--model ")
+ONLY_PARSED = re.compile(
+    r"fair( (chat|web|serve|proxy|mcp|worker|submit)\b|$)|completion|--replay |--model "
+)
 
 
 @pytest.fixture(autouse=True)
@@ -100,7 +102,7 @@ def test_yaml_examples():
     Path("cases.yaml").write_text(*blocks("docs/evaluation.md", "yaml"))
     warning = Config("fair.yaml").prompt("repeat_warning", "any", count=3)
     assert warning == "You did that 3 times. Stop."
-    assert [case.id for case in load_cases("cases.yaml")] == ["price", "2"]
+    assert [case.id for case in load_cases("cases.yaml")] == ["price", "2", "refund", "port"]
     Path("fair.yaml").write_text(*blocks("docs/interfaces.md", "yaml"))
     assert len(Config("fair.yaml").triggers) == 3
     entry = tomllib.loads(*blocks("CONTRIBUTING.md", "toml"))

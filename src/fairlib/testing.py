@@ -1,4 +1,4 @@
-"""A model that follows a script, for testing your agents' logic without a real one."""
+"""Models that follow a script or a recording, for testing your agents without a real one."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ from fairlib.core.message import Action, DoneReason, Message, Usage
 from fairlib.core.sync import maybe_await
 from fairlib.core.tokens import estimate_tokens, prompt_size
 from fairlib.core.types import ToolSpec
+from fairlib.models.recording import RecordingModel, ReplayError, ReplayModel
 
-__all__ = ["ModelRequest", "ScriptedModel", "call"]
+__all__ = ["ModelRequest", "RecordingModel", "ReplayError", "ReplayModel", "ScriptedModel", "call"]
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ def test_another_task_s_write_is_a_wrong_one(half):
 
 def test_no_tool_of_it_is_in_the_other_half(half):
     def names(which):
-        cases = load(which)
+        cases = {case.metadata["world"]: case for case in load(which)}.values()
         return {tool.name for case in cases for tool in whole_tasks.world_for(which, case).tools}
 
     (other,) = set(whole_tasks.HALVES) - {half}

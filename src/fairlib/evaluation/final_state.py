@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import tempfile
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,12 @@ from fairlib.evaluation.matching import same_value
 # The file tools' journal and scratch folder are no part of the result.
 _OWN_FOLDERS = {".fair", "playground", ".playground"}
 _MISSING = object()
+_NOT_A_RECORD = (str, int, float, Decimal, list, set, type(None))
 
 
 def state_problems(expected: Any, found: Any, where: str = "state") -> Iterator[str]:
     """Keys and attributes that are not listed may be anything. Lists match item by item."""
-    if isinstance(expected, dict) and found is not None:
+    if isinstance(expected, dict) and not isinstance(found, _NOT_A_RECORD):
         for key, value in expected.items():
             if (part := _part(found, key)) is not _MISSING:
                 yield from state_problems(value, part, f"{where}.{key}")
@@ -34,8 +36,9 @@ def state_problems(expected: Any, found: Any, where: str = "state") -> Iterator[
         for index, pair in enumerate(zip(expected, found, strict=False)):
             yield from state_problems(*pair, f"{where}[{index}]")
     else:
+        schema = {"type": "number"} if isinstance(found, Decimal) else {}
         expected, found = (_plain(value) for value in (expected, found))
-        if not same_value(expected, found, {}):
+        if not same_value(expected, found, schema):
             yield f"{where} is {dumps(found)}, not {dumps(expected)}"
 
 

@@ -6,6 +6,7 @@ import functools
 import secrets
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
+from pathlib import Path
 
 from fairlib.agents.agent import Agent
 from fairlib.agents.batches.code_digest import digest
@@ -24,13 +25,14 @@ class SavedOutcomes:
     async def outcome(
         self,
         case: EvalCase,
+        project: Path | None,
         agent: Agent,
         model_name: str,
         judge: Agent | None,
         run: Callable[[], Awaitable[EvalOutcome]],
     ) -> EvalOutcome:
         try:
-            now = await self._fingerprint(agent, model_name)
+            now = await self._fingerprint(agent, model_name, project)
         except Exception:  # such as a module that cannot start, which the run then reports
             now = Fingerprint(secrets.token_hex(), digest(), "", None)
         judged_by = judge and case.rubric and (judge.model.describe_config(), judge.instructions)
@@ -45,11 +47,15 @@ class SavedOutcomes:
         self._journal.add(key, outcome := await run(), now.project)
         return outcome
 
-    async def _fingerprint(self, agent: Agent, model_name: str) -> Fingerprint:
+    async def _fingerprint(
+        self, agent: Agent, model_name: str, project: Path | None
+    ) -> Fingerprint:
         if self._latest is None or self._latest[:2] != (agent, model_name):
             limits = (agent.max_steps, agent.max_retries, agent.max_tool_retries)
             more = (self._scorer, agent.approver, *limits)
-            made = await fingerprint_of(agent, *more, own_files=[self._journal.path])
+            made = await fingerprint_of(
+                agent, *more, own_files=[self._journal.path], scratch=project
+            )
             self._latest = (agent, model_name, made)
         return self._latest[2]
 

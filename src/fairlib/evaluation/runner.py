@@ -97,7 +97,9 @@ async def aevaluate(
                         usual = functools.partial(score, judge=judging, tools=subject.tools)
                         run = functools.partial(_run, ready, subject, name, scorer or usual)
                         outcome = await (
-                            saved.outcome(case, subject, name, judging, run) if saved else run()
+                            saved.outcome(case, ready.project, subject, name, judging, run)
+                            if saved
+                            else run()
                         )
                 outcomes.append(outcome)
                 if on_outcome:
@@ -208,15 +210,16 @@ async def _run(case: EvalCase, agent: Agent, model_name: str, check: Scorer) -> 
 
 def _approver(case: EvalCase, agent: Agent, asked: list[ApprovalRequest]) -> Approver:
     """Answers as the case lists. A request that it does not list is denied."""
+    unused = list(case.approvals or ())
 
     def answer(request: ApprovalRequest) -> bool:
         asked.append(request)
         call = Action(request.tool_name, request.arguments)
-        listed = [a.approve for a in case.approvals or () if is_expected(a, call, agent.tools)]
-        earlier = sum(
-            (r.tool_name, r.arguments) == (call.tool_name, call.tool_input) for r in asked
-        )
-        return listed[earlier - 1] if earlier <= len(listed) else False
+        for listed in unused:
+            if is_expected(listed, call, agent.tools):
+                unused.remove(listed)
+                return listed.approve
+        return False
 
     return answer
 
@@ -231,7 +234,7 @@ async def outcome_of(
     """The verdict on an attempt, without its model and measurements. `stopped` is why it broke."""
     verdict, errored = Verdict.reject(stopped), False
     if wrong := wrong_writes(case, attempt, tools):
-        verdict = Verdict.reject(f"wrong write: {wrong[0]}")
+        verdict = Verdict.reject(f"wrong write: {wrong[0]}" + (stopped and f", and then {stopped}"))
     elif not stopped:
         try:
             verdict = await maybe_await(check(case, attempt))

@@ -78,13 +78,20 @@ class Fingerprint:
 
 
 async def fingerprint_of(
-    agent: Agent, *more: Any, deps: Any = None, own_files: Sequence[Path] = ()
+    agent: Agent,
+    *more: Any,
+    deps: Any = None,
+    own_files: Sequence[Path] = (),
+    scratch: Path | None = None,
 ) -> Fingerprint:
-    """`more` is other code that the work depends on. `own_files` are no part of a project."""
+    """`more` is other code that the work depends on. `own_files` are no part of a project.
+
+    `scratch` is a project that is made anew for each run, so its place says nothing.
+    """
     await agent._build_spec()  # modules read their documents and list their tools when they start
 
     def take() -> Fingerprint:
-        walk = _AgentDigest()
+        walk = _AgentDigest(scratch)
         whole = digest(walk.of(agent), walk.of(more), walk.of(deps, data=True))
         ignored = tuple(str(path.resolve()) for path in (*agent.store.files, *own_files))
         project = [_files_under(root, ignored) for root in sorted(walk.projects)]
@@ -96,8 +103,9 @@ async def fingerprint_of(
 
 
 class _AgentDigest(CodeDigest):
-    def __init__(self) -> None:
+    def __init__(self, scratch: Path | None) -> None:
         super().__init__()
+        self.scratch = scratch
         self.projects: set[Path] = set()
         self.addresses: list[Any] = []
 
@@ -127,6 +135,8 @@ class _AgentDigest(CodeDigest):
                 return self.of(tuple(held)), super().parts(value, False, changing)
             case PromptBuilder():
                 return self.of(vars(value), data=True)
+            case Workspace() if value.project.root == self.scratch:
+                return None
             case Workspace():
                 self.projects.add(value.project.root)
                 return value.project.root

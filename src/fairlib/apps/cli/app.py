@@ -124,6 +124,10 @@ def evaluate(
         list[str] | None, typer.Option("--model", "-m", help="A model to score. May be repeated.")
     ] = None,
     agent: AgentOption = None,
+    deps: Annotated[
+        str | None,
+        typer.Option(metavar="package.module:name", help="A function that makes a case's deps."),
+    ] = None,
     base_url: BaseUrlOption = None,
     judge: Annotated[str | None, typer.Option(help="The model that judges rubrics.")] = None,
     output_format: FormatOption = Format.TEXT,
@@ -135,6 +139,12 @@ def evaluate(
         Path | None, typer.Option(help="Where outcomes are kept. Default: under .fair/eval.")
     ] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Run every case again.")] = False,
+    record: Annotated[
+        Path | None, typer.Option(help="Write the model's replies to this file.")
+    ] = None,
+    replay: Annotated[
+        Path | None, typer.Option(help="Take the replies from this recording, and call no model.")
+    ] = None,
     show: Annotated[
         str | None, typer.Option(metavar="ID", help="Print a case's last transcript, and run none.")
     ] = None,
@@ -146,7 +156,10 @@ def evaluate(
     if show is not None:
         evaluating.show(show, results, as_json)
         return
-    report = evaluating.run(cases, model or [], base_url, agent, judge, results, fresh)
+    options = evaluating.Options(
+        model or [], base_url, agent, deps, judge, results, fresh, record, replay
+    )
+    report = evaluating.run(cases, options)
     if not evaluating.print_report(report, as_json, fail_under):
         raise typer.Exit(1)
 

@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import json
 
 import pytest
@@ -25,6 +26,7 @@ from fairlib import (
     tool,
 )
 from fairlib.core.message import join_deltas
+from fairlib.models.adapters.templates import alternating
 from tests.servers import Raw, calls, chunk, error, sse, wire_call
 
 HI = [Message("user", "hi")]
@@ -340,3 +342,13 @@ def test_a_key_in_the_address_reaches_no_log(chat_server, caplog):
         Agent("llamacpp:any", base_url=url).run("go")
     assert "HTTP Request" in caplog.text
     assert "SECRET" not in caplog.text and "PASSWORD" not in caplog.text
+
+
+def test_any_order_of_roles_comes_out_in_turn():
+    for length in range(1, 7):
+        for roles in itertools.product(("system", "user", "assistant", "tool"), repeat=length):
+            sent = [m.role for m in alternating([Message(role, "x") for role in roles])]
+            pairs = set(itertools.pairwise(sent))
+            assert "system" not in sent[1:] and sent[0] != "assistant"
+            assert not pairs & {("user", "user"), ("assistant",) * 2, ("tool", "user")}
+            assert ("system", "assistant") not in pairs

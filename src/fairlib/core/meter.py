@@ -56,7 +56,8 @@ class UsageMeter:
 
     def add(self, usage: Usage) -> None:
         with self._adding:
-            self._unrecorded = (self._unrecorded or Spent()) + Spent(usage, usage.cost or 0)
+            spent = Spent(usage, usage.cost or 0)
+            self._unrecorded = self._unrecorded + spent if self._unrecorded else spent
             self.requests += 1
         if self._above:
             self._above.add(usage)

@@ -7,7 +7,7 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -51,8 +51,12 @@ def encoded(value: Any) -> bytes:
 
 def json_body(fields: Mapping[str, Any], **encoded_lists: Sequence[bytes]) -> bytes:
     """A JSON object from plain fields, and from lists whose items are encoded already."""
-    lists = [b'"%b":[%b]' % (k.encode(), b",".join(v)) for k, v in encoded_lists.items() if v]
-    return b"{%b}" % b",".join(filter(None, [encoded(fields)[1:-1], *lists]))
+    pieces = [encoded(fields)[:-1]]  # joined once, as a history can be megabytes long
+    for key, items in encoded_lists.items():
+        if items:
+            comma = b"" if pieces == [b"{"] else b","
+            pieces += [b'%b"%b":[' % (comma, key.encode()), b",".join(items), b"]"]
+    return b"".join([*pieces, b"}"])
 
 
 def _digest(text: str) -> str:
@@ -111,9 +115,15 @@ def call_id_of(item: Action | Message) -> str:
     return item.metadata.get("provider_id") or item.tool_call_id or ""
 
 
+@functools.cache
+def _id_check(pattern: str) -> Callable[[str], object]:
+    """Each request has all the ids of the one before."""
+    return functools.lru_cache(maxsize=4096)(re.compile(pattern).fullmatch)
+
+
 def with_valid_ids(messages: Sequence[Message], pattern: str) -> list[Message]:
     """The history with call ids that are unique and match `pattern`. Earlier ids never change."""
-    valid = re.compile(pattern).fullmatch
+    valid = _id_check(pattern)
     # Most histories need no change, and this finds that out in a third of the time.
     made = [c.provider_id or c.call_id or "" for m in messages for c in m.tool_calls or ()]
     results = [m for m in messages if m.role == "tool"]

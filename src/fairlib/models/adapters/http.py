@@ -249,7 +249,7 @@ class HttpAdapter(Adapter):
         client, method = await self._client(), method or ("GET" if body is None else "POST")
         try:
             request = client.build_request(
-                method, self._endpoint(path), content=body, headers=headers
+                method, self._endpoint(path), content=body, headers=headers or None
             )
             if body and (ticket := current_ticket()):
                 status, reply, id = await ticket.reply(path, body, headers or {})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -11,10 +12,14 @@ from fairlib.models.wire import json_body
 
 _GOING_ON = Message("user", "(The conversation continues.)")
 _NOTED = Message("assistant", "(I have the results.)")
+# Roles, written one after the other, that need no change.
+_IN_TURN = re.compile("(?:system)?user(?:assistant(?:user|(?:tool)++))*+(?:assistant)?")
 
 
 def alternating(messages: Sequence[Message]) -> list[Message]:
     """One leading system message, then turns that start with the user and never repeat a role."""
+    if _IN_TURN.fullmatch("".join([m.role for m in messages])):
+        return list(messages)
     ordered = [m for m in messages if m.role == "system"] + [
         m for m in messages if m.role != "system"
     ]

@@ -26,8 +26,8 @@ from fairlib import (
     tool,
 )
 from fairlib.models import ledger
-from fairlib.models.batches import apis as batch_apis
-from fairlib.models.batches.journal import submissions_in
+from fairlib.provider_batches import apis as batch_apis
+from fairlib.provider_batches.journal import submissions_in
 from fairlib.testing import ScriptedModel
 from tests.batch_providers import HANG_UP, AnthropicBatches, OpenAIBatches
 from tests.providers import KEY
@@ -66,7 +66,7 @@ def polls(monkeypatch):
         asked.append(seconds)
         await asyncio.sleep(0)
 
-    monkeypatch.setattr("fairlib.models.batches.submitter.sleep", note)
+    monkeypatch.setattr("fairlib.provider_batches.submitter.sleep", note)
     return asked
 
 

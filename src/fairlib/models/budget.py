@@ -9,7 +9,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fairlib.core.errors import BudgetExceededError, BudgetScope, ConfigurationError
 from fairlib.core.event_bus import AgentEventBus
@@ -19,11 +19,8 @@ from fairlib.core.message import Usage
 from fairlib.core.meter import Account
 from fairlib.core.prices import RATES_UNTIL_BILLED, CostRates, check_dollars
 from fairlib.models import ledger
-from fairlib.models.batches.context import Postponed, current_ticket, ledger_row
+from fairlib.models.batch_ticket import Postponed, Ticket, current_ticket, ledger_row
 from fairlib.models.billing_options import possible_usages
-
-if TYPE_CHECKING:
-    from fairlib.models.batches.ticket import Ticket
 
 # What is held for a reply that has no `max_tokens`. Every model takes this as a limit.
 ASSUMED_REPLY_TOKENS = 4096

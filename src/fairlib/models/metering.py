@@ -16,7 +16,7 @@ from fairlib.core.meter import Hold
 from fairlib.core.run_scope import RunScope
 from fairlib.core.tokens import prompt_size, token_size
 from fairlib.core.types import ToolSpec
-from fairlib.models.batches.context import Postponed, current_ticket
+from fairlib.models.batch_ticket import Postponed, current_ticket
 from fairlib.models.billing_options import asked_tier
 
 # The bill of a user's model that is running now, and may turn out to wrap one of ours.

@@ -29,7 +29,7 @@ from fairlib.storage.session_state import signature
 
 if TYPE_CHECKING:
     from fairlib.agents.agent import Agent
-    from fairlib.agents.batches.by_provider import Opened
+    from fairlib.provider_batches.runs import Opened
 
 Key = TypeVar("Key")
 Prompts = Mapping[Key, str] | Sequence[str]
@@ -76,7 +76,7 @@ class Batch:
         self._schema = output_schema(output)
         self._fresh, self._by_provider, self._report = fresh, by_provider, report
         if by_provider:
-            from fairlib.models.batches.apis import batch_api_of
+            from fairlib.provider_batches.apis import batch_api_of
 
             batch_api_of(agent.model)  # refuses one that has none
         self._answered: list[tuple[Any, str]] = []
@@ -86,7 +86,7 @@ class Batch:
     async def results(self, concurrency: int) -> AsyncGenerator[tuple[Any, Result[Any]], None]:
         if concurrency < 1:
             raise ConfigurationError("concurrency must be 1 or more.")
-        from fairlib.agents.batches.by_provider import refusing_submitted, results_by_provider
+        from fairlib.provider_batches.runs import refusing_submitted, results_by_provider
 
         spec = replace(await self._agent._build_spec(self._output), account=await self._prepare())
         store, id = self._agent.store, self._id

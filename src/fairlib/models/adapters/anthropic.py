@@ -19,7 +19,7 @@ from fairlib.models.adapters.http import HttpAdapter, Kind, payloads
 from fairlib.models.adapters.paused_replies import continued
 from fairlib.models.adapters.reply_parts import ReplyParts, parts_of
 from fairlib.models.adapters.templates import system_text, two_sided
-from fairlib.models.batches.context import current_ticket
+from fairlib.models.batch_ticket import current_ticket
 from fairlib.models.requests import Deltas, Options, Request
 
 _LEAST_THINKING = 1024

@@ -15,7 +15,7 @@ from fairlib.core.message import Message, Usage
 from fairlib.core.prices import listed_cost, listed_window
 from fairlib.core.sync import close_iterator
 from fairlib.core.types import ToolSpec
-from fairlib.models.batches.context import batched_step
+from fairlib.models.batch_ticket import batched_step
 from fairlib.models.metering import with_metering
 from fairlib.models.options import as_tool, can_forbid_calls, layered, neutral_choice
 from fairlib.models.profiles import Profile

@@ -40,7 +40,7 @@ from fairlib.models.adapters.failures import (
     token_limit_in,
 )
 from fairlib.models.adapters.templates import alternating, with_files_after_results
-from fairlib.models.batches.context import current_ticket
+from fairlib.models.batch_ticket import current_ticket
 from fairlib.models.options import Extras, Options, take_extras
 from fairlib.models.profiles import address_of, key_in, profile_for
 from fairlib.models.providers import find_provider

@@ -11,10 +11,9 @@ from typing import TypeVar
 
 from fairlib.core.errors import DegradedResponse
 from fairlib.core.interfaces.llm import AbstractChatModel
-from fairlib.models.batches.apis import KEPT_SECONDS, BatchApi, batch_api_of, unless_gone
-from fairlib.models.batches.context import Postponed
-from fairlib.models.batches.journal import Journal, Submission
-from fairlib.models.batches.ticket import Reply, Ticket
+from fairlib.models.batch_ticket import Postponed, Reply, Ticket
+from fairlib.provider_batches.apis import KEPT_SECONDS, BatchApi, batch_api_of, unless_gone
+from fairlib.provider_batches.journal import Journal, Submission
 
 T = TypeVar("T")
 Outcomes = dict[Ticket, Reply | Exception]

@@ -1,14 +1,32 @@
-"""A request on its way through a provider's batch, and its reply."""
+"""How an adapter hands a request to `provider_batches`, in place of posting it."""
 
 from __future__ import annotations
 
 import asyncio
+import hashlib
 from collections.abc import Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from fairlib.core.errors import DegradedResponse
-from fairlib.models.batches.context import Postponed
+
+if TYPE_CHECKING:
+    from fairlib.models.adapters.base import Adapter
+    from fairlib.models.requests import Deltas, Request
+
+batched_step: ContextVar[StepInBatch | None] = ContextVar("batched_step", default=None)
+ticket_in_use: ContextVar[Ticket | None] = ContextVar("batch_ticket", default=None)
+
+
+class StepInBatch(Protocol):
+    def takes(self, adapter: Adapter) -> bool: ...
+
+    def attempt(self, adapter: Adapter, request: Request) -> Deltas: ...
+
+
+class Postponed(Exception):
+    """The request was not made, and waits for the next batch."""
 
 
 class Reply(NamedTuple):
@@ -55,6 +73,16 @@ class Ticket:
     def answer(self, outcome: Reply | Exception) -> None:
         self.outcome, self.is_outstanding = outcome, False
         self.answered.set()
+
+
+def current_ticket() -> Ticket | None:
+    ticket = ticket_in_use.get()
+    return ticket if ticket and ticket.task is asyncio.current_task() else None
+
+
+def ledger_row(name: str) -> int:
+    """Where a request's hold is, for a restart to find. Below 0, apart from SQLite's own ids."""
+    return -1 - int(hashlib.sha256(name.encode()).hexdigest()[:15], 16)
 
 
 def _other_way(submitted_to: str | None, path: str) -> DegradedResponse:

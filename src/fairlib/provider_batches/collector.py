@@ -16,13 +16,12 @@ from fairlib.core.errors import DegradedResponse
 from fairlib.core.message import Message
 from fairlib.core.run_scope import RunScope
 from fairlib.models.adapters.base import Adapter
-from fairlib.models.batches.context import Postponed, batched_step, ledger_row, ticket_in_use
-from fairlib.models.batches.journal import Journal, place_of, request_name
-from fairlib.models.batches.submitter import Submitter
-from fairlib.models.batches.ticket import Ticket
+from fairlib.models.batch_ticket import Postponed, Ticket, batched_step, ledger_row, ticket_in_use
 from fairlib.models.budget import CostBudget
 from fairlib.models.options import layered
 from fairlib.models.requests import Deltas, Request
+from fairlib.provider_batches.journal import Journal, place_of, request_name
+from fairlib.provider_batches.submitter import Submitter
 
 # Under a ceiling each reply needs a limit, since no bill comes until all of them are written.
 REPLY_TOKENS_UNDER_A_CEILING = 16_000

@@ -16,15 +16,15 @@ from fairlib.core.message import Message
 from fairlib.core.records import Feedback, Snapshot, Step
 from fairlib.core.sync import SUSPEND, cancel_and_wait
 from fairlib.core.types import Result
-from fairlib.models.batches.journal import Journal, place_of, submissions_in
+from fairlib.provider_batches.journal import Journal, place_of, submissions_in
 from fairlib.runtime.spec import RunSpec
 from fairlib.storage.memory import InMemoryStore
 from fairlib.storage.session_log import SessionLog
 from fairlib.storage.session_state import RunState
 
 if TYPE_CHECKING:
-    from fairlib.models.batches.collector import Collector
-    from fairlib.models.batches.submitter import Submitter
+    from fairlib.provider_batches.collector import Collector
+    from fairlib.provider_batches.submitter import Submitter
 
 _STATE = "fairlib.provider_batches"
 _log = logging.getLogger("fairlib")
@@ -115,8 +115,8 @@ async def results_by_provider(
     id: str | None,
     report: Callable[[str], None] | None,
 ) -> AsyncGenerator[Keyed, None]:
-    from fairlib.models.batches.collector import Collector  # these import the HTTP client
-    from fairlib.models.batches.submitter import Submitter
+    from fairlib.provider_batches.collector import Collector  # these import the HTTP client
+    from fairlib.provider_batches.submitter import Submitter
 
     log = _journal_log(InMemoryStore() if id is None else store, id)
     ended: asyncio.Queue[asyncio.Task[Any]] = asyncio.Queue()

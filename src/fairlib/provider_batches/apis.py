@@ -16,10 +16,10 @@ from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.models.adapters.anthropic import VERSION
 from fairlib.models.adapters.failures import status_in
 from fairlib.models.adapters.http import HttpAdapter
-from fairlib.models.batches.journal import Submission
-from fairlib.models.batches.ticket import Reply, Ticket
+from fairlib.models.batch_ticket import Reply, Ticket
 from fairlib.models.providers import PROVIDERS
 from fairlib.models.wire import encoded
+from fairlib.provider_batches.journal import Submission
 
 Json = dict[str, Any]
 KEPT_SECONDS = 30 * 24 * 3600

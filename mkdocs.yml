@@ -37,6 +37,7 @@ nav:
       - durability.md
       - interfaces.md
       - server.md
+      - proxy.md
       - tools.md
       - mcp.md
       - export.md

@@ -122,7 +122,8 @@ class Guard:
             local, foreign = False, True
         if foreign or not (local or self._users):
             return refusal(403, "This Host or Origin is not served.")
-        user = scope[USER] = self._user(headers.get(b"authorization", b""))
+        as_anthropic_sends_it = self._user(b"bearer " + headers.get(b"x-api-key", b""))
+        user = scope[USER] = self._user(headers.get(b"authorization", b"")) or as_anthropic_sends_it
         if self._users and user is None and scope["path"] != "/health":
             return refusal(
                 401, "Send your token.", {"www-authenticate": 'Basic realm="fair", Bearer'}

@@ -30,9 +30,9 @@ async def admit(
     if call.tool_name in (hidden := scope.hidden_tools()):
         raise ToolNotFoundError(f"{call.tool_name} is not open now: find it with search_tools.")
     tool = tool or registry.get_by_name(call.tool_name, *([hidden] if hidden else []))
-    arguments, tool_input = _validated(tool, call.tool_input)
+    arguments, tool_input = validated_input(tool, call.tool_input)
     if (edited := await scope.before(call, arguments)) is not arguments:
-        arguments, tool_input = _validated(tool, edited)
+        arguments, tool_input = validated_input(tool, edited)
     try:
         if manager and not manager.validate_input(arguments):
             raise ToolError(f"{tool.name} was denied: its input was refused.", code="denied")
@@ -81,7 +81,7 @@ async def _touches(
     return [*touches, Touch("call", tool.name)] if needs_approval else touches
 
 
-def _validated(tool: AbstractTool, tool_input: Any) -> tuple[dict[str, Any], Any]:
+def validated_input(tool: AbstractTool, tool_input: Any) -> tuple[dict[str, Any], Any]:
     schema = tool.tool_spec.parameters
     try:
         arguments = to_arguments(tool_input, schema)

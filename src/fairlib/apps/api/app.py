@@ -8,23 +8,18 @@ import json
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
-from fastapi import FastAPI, Request
-from fastapi.exceptions import RequestValidationError
+from fastapi import FastAPI
 from fastapi.responses import HTMLResponse
-from starlette.exceptions import HTTPException
 
 import fairlib
 from fairlib.agents.agent import Agent
 from fairlib.apps.api import chat_completions, routes, shapes, socket
+from fairlib.apps.api.errors import answer_errors
 from fairlib.apps.api.service import Service
-from fairlib.apps.guard import Guard, refusal
-from fairlib.apps.runs import TooManyRunsError
+from fairlib.apps.guard import Guard
 from fairlib.apps.terminal import note
 from fairlib.apps.triggers import monitoring
-from fairlib.apps.view import error_text
-from fairlib.core.errors import FairlibError, InputError, SessionConflictError
 
-_STATUSES = {InputError: 400, SessionConflictError: 409, TooManyRunsError: 429, FairlibError: 503}
 _STYLE = "body{font:16px system-ui;max-width:52em;margin:2em auto;padding:0 1em}pre{overflow:auto}"
 
 
@@ -76,23 +71,5 @@ def create_app(agent: Agent, tokens: Mapping[str, str] | None = None) -> Any:
     async def docs() -> HTMLResponse:
         return HTMLResponse(_page(app.openapi()))
 
-    @app.exception_handler(RequestValidationError)
-    async def invalid(request: Request, error: RequestValidationError) -> Any:
-        problem = error.errors()[0]
-        field = ".".join(map(str, problem["loc"][1:] or problem["loc"]))
-        if problem["type"] == "json_invalid":
-            return refusal(422, f"body: broken JSON at character {field}.")
-        if field == "body" and isinstance(problem.get("input"), bytes):
-            return refusal(422, "body: send JSON, with the header Content-Type: application/json.")
-        return refusal(422, f"{field}: {problem['msg']}.")
-
-    @app.exception_handler(HTTPException)
-    async def refused(request: Request, error: HTTPException) -> Any:
-        return refusal(error.status_code, str(error.detail), error.headers)
-
-    @app.exception_handler(FairlibError)
-    async def failed(request: Request, error: FairlibError) -> Any:
-        status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-        return refusal(status, error_text(error, service.masker))
-
+    answer_errors(app, service.masker)
     return Guard(app, tokens or {}, agent.config.server)

@@ -9,23 +9,41 @@ from fastapi import APIRouter, HTTPException, Response
 
 from fairlib.agents.run import Run
 from fairlib.apps.api import shapes
-from fairlib.apps.api.chat_messages import read_conversation
 from fairlib.apps.api.chat_request import ChatRequest
 from fairlib.apps.api.response_format import output_type_for
 from fairlib.apps.api.service import KEEP_ALIVE_SECONDS, Served, Service, User, event_stream
 from fairlib.apps.runs import failure_of
 from fairlib.apps.view import error_text
 from fairlib.core import events
+from fairlib.core.config import LimitSettings
 from fairlib.core.errors import ConfigurationError, InputError
 from fairlib.core.jsontext import dumps
-from fairlib.core.message import DoneReason
+from fairlib.core.message import DoneReason, Message
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import Result
+from fairlib.memory.message_lists import ChatMessage, from_openai, holds_something
 from fairlib.storage.memory import InMemoryStore
 
 router = APIRouter(prefix="/v1")
 MODEL_ID = "fair"
 _MODEL = {"id": MODEL_ID, "object": "model", "created": 0, "owned_by": "fairlib"}
+
+
+def _read_conversation(
+    given: list[ChatMessage], limits: LimitSettings
+) -> tuple[dict[int, Message], Message]:
+    """The history, by each message's place in the request, and the question.
+
+    Calls in the history are the client's own, and are never run.
+    """
+    messages = dict(enumerate(from_openai(given, limits)))
+    history = {number: m for number, m in messages.items() if holds_something(m)}
+    turns = [n for n, m in messages.items() if m.role == "user" or n in history]
+    last = max((n for n in turns if messages[n].role != "system"), default=None)
+    if last is None or messages[last].role != "user":
+        raise InputError("messages must end with one from the user.")
+    history.pop(last, None)
+    return history, messages[last]
 
 
 async def _start(service: Service, user: str | None, body: ChatRequest) -> Run:
@@ -35,7 +53,7 @@ async def _start(service: Service, user: str | None, body: ChatRequest) -> Run:
         if "reasoning_effort" not in (capabilities.generation_options or ()):
             raise InputError("reasoning_effort is not supported by the agent's model.")
     limits = agent.config.limits
-    earlier, last = await call_off_loop(read_conversation, body.messages, limits)
+    earlier, last = await call_off_loop(_read_conversation, body.messages, limits)
     schema = body.response_format.wanted_schema() if body.response_format else None
     output = None if schema is None else await call_off_loop(output_type_for, schema, limits)
     manager = agent.security_manager

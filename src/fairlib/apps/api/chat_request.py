@@ -1,13 +1,13 @@
 """The fields of a request in OpenAI's form: each is honoured, changes no answer, or is refused."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from fairlib.apps.api.chat_messages import ChatMessage
 from fairlib.apps.api.response_format import ResponseFormat
 from fairlib.core.errors import InputError
 from fairlib.core.interfaces.llm import NEUTRAL_OPTIONS
+from fairlib.memory.message_lists import ChatMessage
 
 # They are about OpenAI's records, caches and speed, or about tools of the client's.
 _WITHOUT_EFFECT = frozenset(
@@ -51,6 +51,7 @@ class ChatRequest(BaseModel):
     """Whatever `model` and `user` say, the agent answers, for the user of the token."""
 
     model_config = ConfigDict(extra="allow", allow_inf_nan=False)
+    why_refused: ClassVar[str] = "the agent has its own tools and settings"
 
     model: str | None = None
     messages: list[ChatMessage] = Field(min_length=1)
@@ -77,8 +78,8 @@ class ChatRequest(BaseModel):
         ]
         if refused:
             raise InputError(
-                f"{', '.join(refused)} {'are' if refused[1:] else 'is'} not supported: the agent "
-                "has its own tools and settings."
+                f"{', '.join(refused)} {'are' if refused[1:] else 'is'} not supported: "
+                f"{self.why_refused}."
             )
         given = {**vars(self), "max_tokens": self.max_completion_tokens or self.max_tokens}
         stops = [self.stop] if isinstance(self.stop, str) else self.stop or ()

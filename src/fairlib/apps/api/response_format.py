@@ -45,8 +45,8 @@ def _check_references(node: Schema, root: Schema) -> Schema:
     return map_children(node, lambda child: _check_references(child, root))
 
 
-def output_type_for(schema: Schema, limits: LimitSettings) -> Any:
-    """Its values are JSON text, so the agent's validator gets text whatever a client asks for."""
+def validator_for(schema: Schema, limits: LimitSettings, name: str) -> SchemaValidator:
+    """Of a client's schema, which the error calls `name`."""
     try:
         if len(dumps(schema)) > limits.max_input_chars:
             raise ValueError("since it is longer than limits.max_input_chars")
@@ -54,11 +54,15 @@ def output_type_for(schema: Schema, limits: LimitSettings) -> Any:
         _check_references(schema, schema)
         validator.problems({}, "")  # a reference that only leads to itself never ends
     except RecursionError:
-        raise InputError(
-            "response_format is nested too deeply, or refers only to itself."
-        ) from None
+        raise InputError(f"{name} is nested too deeply, or refers only to itself.") from None
     except Exception as error:  # jsonschema raises many kinds for a malformed schema
-        raise InputError(f"response_format is not a usable JSON Schema, {error}.") from None
+        raise InputError(f"{name} is not a usable JSON Schema, {error}.") from None
+    return validator
+
+
+def output_type_for(schema: Schema, limits: LimitSettings) -> Any:
+    """Its values are JSON text, so the agent's validator gets text whatever a client asks for."""
+    validator = validator_for(schema, limits, "response_format")
 
     def checked(value: Any) -> str:
         if problems := validator.problems(value, "the answer"):

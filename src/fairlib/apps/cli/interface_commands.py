@@ -8,17 +8,19 @@ import typer
 
 from fairlib.apps.choice import Choice, with_choice
 from fairlib.apps.options import (
+    BaseUrlOption,
     Format,
     FormatOption,
     HostOption,
     LegacyOption,
+    ModelOption,
     SessionOption,
     VerboseOption,
     Words,
 )
 
 app = typer.Typer()
-API_PORT, WEB_PORT = 8000, 7860
+API_PORT, PROXY_PORT, WEB_PORT = 8000, 8100, 7860
 
 
 @app.command()
@@ -81,6 +83,23 @@ def serve(choice: Choice, host: HostOption = "127.0.0.1", port: int = API_PORT) 
     from fairlib.apps.cli import serve as serving
 
     serving.serve(choice, host, port)
+
+
+@app.command()
+def proxy(
+    model: ModelOption = None,
+    base_url: BaseUrlOption = None,
+    read_only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Tools that only read, as get_*. May be repeated."),
+    ] = None,
+    host: HostOption = "127.0.0.1",
+    port: int = PROXY_PORT,
+) -> None:
+    """Put the guardrails in front of a model, for clients that bring their own tools."""
+    from fairlib.apps.cli import serve as serving
+
+    serving.proxy(model, base_url, read_only or [], host, port)
 
 
 @app.command()

@@ -1,12 +1,14 @@
-"""`fair serve` and `fair web`."""
+"""`fair serve`, `fair proxy` and `fair web`."""
 
 from __future__ import annotations
 
 import asyncio
 import os
 
+from fairlib.agents.model_choice import trusted_model
 from fairlib.apps.choice import Choice
 from fairlib.apps.presets import build_agent
+from fairlib.core.config import current_settings
 from fairlib.core.errors import require_extra
 from fairlib.core.listening import listen
 
@@ -28,6 +30,19 @@ def serve(choice: Choice, host: str, port: int) -> None:
             ws_max_size=limit,
         )
     )
+
+
+def proxy(
+    name: str | None, base_url: str | None, read_only: list[str], host: str, port: int
+) -> None:
+    require_extra("api", "fair proxy", "fastapi", "uvicorn", "sqlalchemy")
+    from fairlib.apps.guard import tokens_for
+    from fairlib.apps.proxy.app import create_proxy
+
+    tokens = tokens_for(host)
+    model = trusted_model(name, current_settings(), base_url=base_url)
+    app = create_proxy(model, read_only, tokens)
+    asyncio.run(listen(app, host, port, "OpenAI's clients: {0}/v1  Anthropic's clients: {0}"))
 
 
 def web(choice: Choice, host: str, port: int) -> None:

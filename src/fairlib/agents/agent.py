@@ -19,7 +19,8 @@ from fairlib.agents.batches.batch import Key, Prompts, results_of
 from fairlib.agents.model_choice import trusted_model
 from fairlib.agents.persona import Persona, persona_from
 from fairlib.agents.run import Run, RunArguments
-from fairlib.agents.session import Runner, Session
+from fairlib.agents.runner import Runner
+from fairlib.agents.session import Session
 from fairlib.agents.user_tools import AskUserTool, ProposePlanTool
 from fairlib.core.config import Config, check_slots, current_settings
 from fairlib.core.errors import ConfigurationError, InputError

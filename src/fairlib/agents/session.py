@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import asyncio
 import copy
-from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any
 
 from fairlib.agents.rules import check_functions
 from fairlib.agents.run import Run, RunArguments
-from fairlib.agents.tracing import AgentRunTrace, OnEvent, new_trace
+from fairlib.agents.runner import Prompt, Runner
 from fairlib.core.errors import ApprovalRequired, InputError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import AgentEvent
 from fairlib.core.ids import new_run_id
-from fairlib.core.interfaces.callbacks import Approver
 from fairlib.core.message import Message, Usage
 from fairlib.core.records import Decision
-from fairlib.core.sync import iter_sync, run_sync, suspends
+from fairlib.core.sync import run_sync, suspends
 from fairlib.core.types import ApprovalRequest, Result
 from fairlib.memory.questions import Files, question_from
 from fairlib.runtime.attempt import Attempt
@@ -34,149 +32,7 @@ from fairlib.storage.session_log import SessionLog
 if TYPE_CHECKING:
     from fairlib.agents.agent import Agent
 
-T = TypeVar("T")
-Prompt = str | Message
 _LONGEST_RUN_ID = 200
-
-
-class Runner(ABC):
-    """The calls that an agent and a session have in common."""
-
-    @abstractmethod
-    def _session(self) -> Session:
-        """The session that the next run belongs to."""
-
-    async def astart(
-        self,
-        prompt: Prompt,
-        /,
-        *,
-        files: Files = (),
-        output: Any = None,
-        deps: Any = None,
-        options: Mapping[str, Any] | None = None,
-        approver: Approver | None = None,
-        run_id: str | None = None,
-        stream: bool = True,
-        on_event: Callable[[AgentEvent], Any] | None = None,
-        service: str | None = None,
-    ) -> Run:
-        """Returns once the input is recorded. The run goes on whether or not anyone reads it.
-
-        `options` go over the agent's, and `approver` takes the place of its own. The same `run_id`
-        gives the same run, and resumes it if it was interrupted. `on_event` is called in step with
-        the run. If this process dies, `agent.aorphans(service)` finds the run in another.
-        """
-        arguments = RunArguments(output, deps, options, approver, stream, on_event, service)
-        return await self._session()._start(prompt, files, arguments, run_id)
-
-    def start(self, prompt: Prompt, /, **arguments: Any) -> Run:
-        return run_sync(self.astart(prompt, **arguments))
-
-    @overload
-    async def arun(
-        self, prompt: Prompt, /, *, files: Files = (), output: None = None, deps: Any = None
-    ) -> str: ...
-
-    @overload
-    async def arun(
-        self, prompt: Prompt, /, *, files: Files = (), output: type[T], deps: Any = None
-    ) -> T: ...
-
-    async def arun(
-        self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
-    ) -> Any:
-        """The answer, as text or as a validated `output`."""
-        session = self._session()
-        attempt = session._launch_prompt(prompt, files, RunArguments(output, deps))
-        return session._output_or_raise(await attempt.finish())
-
-    @overload
-    def run(
-        self, prompt: Prompt, /, *, files: Files = (), output: None = None, deps: Any = None
-    ) -> str: ...
-
-    @overload
-    def run(
-        self, prompt: Prompt, /, *, files: Files = (), output: type[T], deps: Any = None
-    ) -> T: ...
-
-    def run(
-        self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
-    ) -> Any:
-        return run_sync(self.arun(prompt, files=files, output=output, deps=deps))
-
-    async def arun_result(
-        self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
-    ) -> Result[Any]:
-        """The answer with its usage and messages. A pause is `pending` here, and no error."""
-        attempt = self._session()._launch_prompt(prompt, files, RunArguments(output, deps))
-        return await attempt.finish()
-
-    def run_result(
-        self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
-    ) -> Result[Any]:
-        return run_sync(self.arun_result(prompt, files=files, output=output, deps=deps))
-
-    async def arun_with_trace(
-        self,
-        prompt: Prompt,
-        /,
-        *,
-        trace_metadata: Mapping[str, Any] | None = None,
-        files: Files = (),
-        output: Any = None,
-        deps: Any = None,
-    ) -> AgentRunTrace:
-        """The run's `output`, with all its events as plain data."""
-        session = self._session()
-
-        async def run(on_event: OnEvent) -> Any:
-            arguments = RunArguments(output, deps, on_event=on_event)
-            attempt = session._launch_prompt(prompt, files, arguments)
-            return session._output_or_raise(await attempt.finish())
-
-        return await new_trace(prompt, trace_metadata).follow(run)
-
-    def run_with_trace(
-        self,
-        prompt: Prompt,
-        /,
-        *,
-        trace_metadata: Mapping[str, Any] | None = None,
-        files: Files = (),
-        output: Any = None,
-        deps: Any = None,
-    ) -> AgentRunTrace:
-        return run_sync(
-            self.arun_with_trace(
-                prompt, trace_metadata=trace_metadata, files=files, output=output, deps=deps
-            )
-        )
-
-    async def astream(
-        self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
-    ) -> AsyncIterator[AgentEvent]:
-        """The run's events. The last has the `result`. Closing the iterator cancels the run."""
-        arguments = RunArguments(output, deps, stream=True)
-        attempt = self._session()._launch_prompt(prompt, files, arguments)
-        try:
-            await asyncio.wrap_future(attempt.feeding)
-            if attempt.opened:
-                async for batch in attempt.opened.feed.batches(0):
-                    for event in batch:
-                        yield event
-            await attempt.finish()
-        except asyncio.CancelledError as error:
-            await attempt.stop_and_wait("suspend now" if suspends(error) else "cancel")
-            raise
-        finally:
-            await attempt.stop_and_wait("cancel")
-
-    def stream(
-        self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None
-    ) -> Iterator[AgentEvent]:
-        return iter_sync(self.astream(prompt, files=files, output=output, deps=deps))
 
 
 class Session(Runner):

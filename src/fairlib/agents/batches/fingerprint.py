@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from fairlib.agents.batches.code_digest import CodeDigest, digest
-from fairlib.agents.session import Runner, Session
+from fairlib.agents.runner import Runner
+from fairlib.agents.session import Session
 from fairlib.core.config import Config
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.module import Module

@@ -22,11 +22,6 @@ def test_a_rewritten_file_keeps_its_mode(write, mode):
     assert not list(Path().glob(".*.draft"))
 
 
-def test_a_new_file_may_be_private_from_the_start():
-    write_whole(Path("key"), b"\xff", mode=0o600)
-    assert (Path("key").read_bytes(), mode_of("key")) == (b"\xff", 0o600)
-
-
 def test_facts_and_saved_agents_stay_private():
     agent, store = Agent("vllm:x"), FactStore("m")
     save_agent_config(agent, "agent.yaml")

@@ -189,7 +189,7 @@ class Run:
 
     async def _completed(self, event: AgentEvent) -> AgentEvent:
         """A stored result has no messages, and its output has lost its type."""
-        is_own = isinstance(event, RunFinishedEvent) and event.run_id == self.id
+        is_own = event.run_id == self.id
         if is_own and isinstance(event, RunFinishedEvent) and event.result.session is None:
             result = replace(event.result, session=self.session)
             return replace(
@@ -246,8 +246,8 @@ class Run:
             # Its own type has accepted the answer, and may be more lenient than its schema.
             for output in (type_of_schema(state.output_schema), Any):
                 with contextlib.suppress(InputError):
-                    return replace(result_of(state, output, self.session_id), session=self.session)
-        return replace(result_of(state, output, self.session_id), session=self.session)
+                    return result_of(state, output, self.session_id, self.session)
+        return result_of(state, output, self.session_id, self.session)
 
     def result(self) -> Result[Any]:
         return run_sync(self.aresult())

@@ -12,7 +12,7 @@ from fairlib.agents.tracing import AgentRunTrace, OnEvent, new_trace
 from fairlib.core.events import AgentEvent
 from fairlib.core.interfaces.callbacks import Approver
 from fairlib.core.message import Message
-from fairlib.core.sync import iter_sync, run_sync, suspends
+from fairlib.core.sync import iter_sync, run_sync
 from fairlib.core.types import Result
 from fairlib.memory.questions import Files
 
@@ -150,10 +150,10 @@ class Runner(ABC):
                         yield event
             await attempt.finish()
         except asyncio.CancelledError as error:
-            await attempt.stop_and_wait("suspend now" if suspends(error) else "cancel")
+            await attempt.stop_and_wait(like=error)
             raise
         finally:
-            await attempt.stop_and_wait("cancel")
+            await attempt.stop_and_wait()
 
     def stream(
         self, prompt: Prompt, /, *, files: Files = (), output: Any = None, deps: Any = None

@@ -17,7 +17,7 @@ from fairlib.core.events import AgentEvent
 from fairlib.core.ids import new_run_id
 from fairlib.core.message import Message, Usage
 from fairlib.core.records import Decision
-from fairlib.core.sync import run_sync, suspends
+from fairlib.core.sync import run_sync
 from fairlib.core.types import ApprovalRequest, Result
 from fairlib.memory.questions import Files, question_from
 from fairlib.runtime.attempt import Attempt
@@ -146,7 +146,7 @@ class Session(Runner):
         try:
             await asyncio.wrap_future(attempt.begun)
         except asyncio.CancelledError as error:  # nobody would know of it
-            await attempt.stop_and_wait("suspend now" if suspends(error) else "cancel")
+            await attempt.stop_and_wait(like=error)
             raise
         attempt.is_detached = True
         if not attempt.has_input:

@@ -63,16 +63,16 @@ def text_of(data: bytes) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
-def write_whole(path: Path, content: str | bytes, *, mode: int = 0o666) -> None:
+def write_whole(path: Path, content: str | bytes) -> None:
     """Write atomically: after a crash the file is the old one or the new one, never a part.
 
-    A file that exists keeps its owner and permissions. A new one gets `mode`, less the umask.
+    A file that exists keeps its owner and permissions.
     A symbolic link is replaced, not followed.
     """
     data = content.encode(errors="replace") if isinstance(content, str) else content
     draft = path.with_name(f".{secrets.token_hex(8)}.draft")
     exists = path.is_file()
-    first_mode = 0o600 if exists else mode
+    first_mode = 0o600 if exists else 0o666
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, first_mode)) as file:
             if exists:

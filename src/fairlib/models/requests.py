@@ -5,7 +5,15 @@ from __future__ import annotations
 import random
 from abc import ABC, abstractmethod
 from asyncio import sleep
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Iterable,
+    Mapping,
+    Sequence,
+)
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,11 +54,11 @@ class ManagedModel(AbstractChatModel, ABC):
     def deltas(self, request: Request) -> Deltas: ...
 
     async def ainvoke(self, messages: Sequence[Message], **kwargs: Any) -> Message:
-        return await whole_reply(self.deltas(Request(_as_messages(messages), kwargs, stream=False)))
+        return await whole_reply(self.deltas(Request(as_messages(messages), kwargs, stream=False)))
 
     def astream(self, messages: Sequence[Message], **kwargs: Any) -> AsyncIterator[Message]:
         """Once a delta is out it cannot be taken back, so a later failure is raised."""
-        return self.deltas(Request(_as_messages(messages), kwargs, stream=True))
+        return self.deltas(Request(as_messages(messages), kwargs, stream=True))
 
 
 async def whole_reply(deltas: Deltas) -> Message:
@@ -63,8 +71,8 @@ async def whole_reply(deltas: Deltas) -> Message:
     return without_unopened_reasoning(join_deltas(received))
 
 
-def _as_messages(messages: Sequence[Any]) -> list[Message]:
-    if isinstance(messages, str | Message):
+def as_messages(messages: Iterable[Any]) -> list[Message]:
+    if isinstance(messages, str | Message | Mapping):
         raise InputError("Give a list of messages, such as [Message('user', text)].")
     return [m if isinstance(m, Message) else Message.from_dict(m) for m in messages]
 

@@ -101,14 +101,17 @@ class Attempt:
         try:
             await asyncio.wait([self.task])
         except asyncio.CancelledError as error:
-            await self.stop_and_wait("suspend now" if suspends(error) else "cancel")
+            await self.stop_and_wait(like=error)
             raise
         return self.outcome()
 
-    async def stop_and_wait(self, signal: Signal) -> None:
-        """A caller that is cancelled again and again must not break off the run's last records."""
+    async def stop_and_wait(self, like: BaseException | None = None) -> None:
+        """Cancel it, or suspend it if `like` suspends its caller.
+
+        A caller that is cancelled again and again must not break off the run's last records.
+        """
         if not self.ended.done():
-            self.signal(signal)
+            self.signal("suspend now" if suspends(like) else "cancel")
             await asyncio.wrap_future(self.ended)
 
     def hand_over(self) -> None:

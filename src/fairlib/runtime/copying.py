@@ -11,6 +11,7 @@ from fairlib.core.ids import new_run_id
 from fairlib.core.message import Message
 from fairlib.core.records import Snapshot
 from fairlib.memory.questions import question_from
+from fairlib.models.requests import as_messages
 from fairlib.runtime.execute import checked_question
 from fairlib.runtime.execution import Execution
 from fairlib.runtime.spec import RunSpec
@@ -21,9 +22,7 @@ async def import_messages(
     spec: RunSpec, log: SessionLog, given: Iterable[Message | Mapping[str, Any]], deps: Any
 ) -> None:
     """All but the model's own words come from outside, and are checked as a question is."""
-    if isinstance(given, str | Message | Mapping):
-        raise InputError("Give a list of messages, such as [Message('user', text)].")
-    messages = [m if isinstance(m, Message) else Message.from_dict(m) for m in given]
+    messages = as_messages(given)
     async with log.writing() as writer:
         _require_empty(log)
         run = Execution(spec, writer, new_run_id(), deps=deps)

@@ -63,16 +63,14 @@ async def execute(
             if attempt:
                 if (opened := await attempt.open(writer, run_id)) is None:
                     assert latest is not None
-                    return replace(result_of(latest, spec.output, log.key.id), session=session)
+                    return result_of(latest, spec.output, log.key.id, session)
                 feed, spec = opened[0], replace(spec, inbox=opened[1])
             run = Execution(
                 spec, writer, run_id, deps=deps, parent=parent, listener=listener, feed=feed
             )
             try:
                 await _run_inside_modules(run, question, is_new=latest is None, attempt=attempt)
-                result = replace(
-                    result_of(run.run_state, spec.output, run.session_id), session=session
-                )
+                result = result_of(run.run_state, spec.output, run.session_id, session)
                 last = _last_event(run, RunFinishedEvent, result=result)
             except BaseException as error:
                 try:
@@ -186,7 +184,9 @@ async def _record_failure(run: Execution, error: BaseException) -> None:
             await run.record(End("cancelled" if cancelled else "failed", None, why, kind))
 
 
-def result_of(run_state: RunState, output_type: Any, session_id: str) -> Result[Any]:
+def result_of(
+    run_state: RunState, output_type: Any, session_id: str, session: object
+) -> Result[Any]:
     try:
         output = run_state.answer and parse_output(run_state.answer.content, output_type)
     except Rejection as rejection:
@@ -199,4 +199,5 @@ def result_of(run_state: RunState, output_type: Any, session_id: str) -> Result[
         run_state.steps,
         run_state.run_id,
         session_id,
+        session,
     )

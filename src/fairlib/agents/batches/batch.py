@@ -178,7 +178,7 @@ class Batch:
                 await opened(log)
             session = Session(agent, log, deps, (output, deps))
             if (run_state := log.state.latest_run) and run_state.answer:
-                result = replace(result_of(run_state, output, log.key.id), session=session)
+                result = result_of(run_state, output, log.key.id, session)
                 self.reused += 1
             else:
                 how = RunArguments(output, deps)
@@ -192,9 +192,7 @@ class Batch:
             session, run_state = Session(agent, log, deps, (output, deps)), log.state.latest_run
             if run_state is None:
                 return key, Result(None, Usage(), [], [], 0, "", log.key.id, session, error)
-            return key, replace(
-                result_of(run_state, None, log.key.id), session=session, error=error
-            )
+            return key, replace(result_of(run_state, None, log.key.id, session), error=error)
         if not result.pending:
             self._answered.append((key, prompt))
         return key, result

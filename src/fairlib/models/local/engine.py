@@ -100,6 +100,7 @@ class Engine:
             )
         return {
             "api_keys": [self.key],
+            "model_alias": [self.path.stem],
             "ui": False,
             "cors_origins": "localhost",
             "verbosity": 1,

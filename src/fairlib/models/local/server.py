@@ -32,7 +32,7 @@ def main() -> None:
     on_cpu = xllamacpp.ggml_backend_dev_type.GGML_BACKEND_DEVICE_TYPE_CPU
     has_gpu = any(device["type"] != on_cpu for device in xllamacpp.get_device_info())
     for name, value in settings["params"].items():
-        setattr(params, name, value)
+        setattr(params, name, set(value) if name == "model_alias" else value)
     if not has_gpu or params.n_gpu_layers == 0:
         params.n_batch = params.n_ubatch = settings["cpu_batch"]
         params.fit_params = False

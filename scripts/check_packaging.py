@@ -22,7 +22,8 @@ READ = "assert f.DocumentProcessor().read_file_text"
 PAGE = "from fairlib.apps.choice import Choice; from fairlib.apps.web.page import create_page"
 # What must work with that extra alone, after `import fairlib as f`.
 USES = {
-    "local": "assert f.Agent('hf:HuggingFaceTB/SmolLM2-135M-Instruct').run('Say hi.')",
+    "local": "assert f.Agent('gguf:HuggingFaceTB/SmolLM2-135M-Instruct').run('Say hi.')",
+    "hf": "assert f.Agent('hf:HuggingFaceTB/SmolLM2-135M-Instruct').run('Say hi.')",
     "rag": "k = f.KnowledgeBase('i'); k.add_documents(['a cat']); assert k.retrieve('kitten')",
     "documents": f"{READ}('fee.pdf') == 'Fee 40'",
     "ocr": "import pypdfium2 as p; p.PdfDocument('fee.pdf')[0].render(4).to_pil().save('a.png');"

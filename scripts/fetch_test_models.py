@@ -2,8 +2,7 @@
 
 from fairlib.models.hub import model_folder
 
-for size in ("135M", "1.7B"):
-    model_folder(f"HuggingFaceTB/SmolLM2-{size}-Instruct")
+model_folder("HuggingFaceTB/SmolLM2-135M-Instruct")
 model_folder("openai/whisper-tiny")
 model_folder("cross-encoder/ms-marco-MiniLM-L6-v2")
 model_folder("Xenova/all-MiniLM-L6-v2", onnx=True)

@@ -12,9 +12,12 @@ torch=2.13.0
 [ -x "$venv/bin/pip" ] || "$python" -m venv "$venv"
 pip() { "$venv/bin/python" -m pip --disable-pip-version-check --quiet "$@"; }
 
-echo "Installing packages into $venv. The first time takes a few minutes." >&2
+needs_torch() { echo ",$extras," | grep -Eq ',(hf|audio|sentence-transformers|all|dev),'; }
+
+echo "Installing packages into $venv. The first time takes a minute or more." >&2
 # On Linux the default torch brings gigabytes of CUDA, of no use without a GPU.
-if [ "$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1 && ! pip show torch 2>/dev/null; then
+if needs_torch && [ "$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1 &&
+    ! pip show torch 2>/dev/null; then
     pip install "torch==$torch+cpu" 2>/dev/null || {
         pip install uv
         "$venv/bin/uv" pip install --python "$venv/bin/python" --torch-backend cpu "torch==$torch"

@@ -5,7 +5,6 @@ import shutil
 import socket
 import subprocess
 import time
-from pathlib import Path
 
 import httpx2
 import pytest
@@ -24,7 +23,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 TINY_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-MODELFILE = '''FROM .
+MODELFILE = '''FROM ./tiny.gguf
 TEMPLATE """{{ range .Messages }}<|im_start|>{{ .Role }}
 {{ .Content }}<|im_end|>
 {{ end }}<|im_start|>assistant
@@ -52,7 +51,7 @@ def dead_host():
 
 
 @pytest.fixture(autouse=True)
-def isolated(monkeypatch, tmp_path, dead_host):
+def isolated(monkeypatch, tmp_path, tmp_path_factory, dead_host):
     """No keys, no settings files, and no server but those that the tests started."""
     for name in list(os.environ):
         ours = name in (
@@ -81,11 +80,18 @@ def isolated(monkeypatch, tmp_path, dead_host):
         monkeypatch.setenv(name, str(tmp_path / name.lower()))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / ".config"))
+    monkeypatch.setenv("FAIR_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "cache"))
     monkeypatch.chdir(tmp_path)
     connect = socket.socket.connect
 
     def guarded(self, address):
-        assert address[0] == "127.0.0.1" and address[1] in OWN_PORTS, f"a test reached {address}"
+        if isinstance(address, str):
+            from fairlib.models.local import engine
+
+            assert address in [own.socket for own in engine._engines], f"a test reached {address}"
+        else:
+            is_own = address[0] == "127.0.0.1" and address[1] in OWN_PORTS
+            assert is_own, f"a test reached {address}"
         return connect(self, address)
 
     monkeypatch.setattr(socket.socket, "connect", guarded)
@@ -219,7 +225,17 @@ def tiny_model():
 
 
 @pytest.fixture(scope="session")
-def real_ollama(tiny_model, tmp_path_factory):
+def tiny_gguf(tiny_model, tmp_path_factory):
+    """The file that `gguf:` + TINY_MODEL stands for in the tests."""
+    from fairlib.models.local.sources import model_file
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FAIR_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "cache"))
+        return model_file(TINY_MODEL)
+
+
+@pytest.fixture(scope="session")
+def real_ollama(tiny_gguf, tmp_path_factory):
     """The address of a real Ollama that serves the tiny model as `smollm2-135m` and `tiny`."""
     program = shutil.which("ollama") or missing("ollama")
     home = tmp_path_factory.mktemp("ollama")
@@ -238,9 +254,9 @@ def real_ollama(tiny_model, tmp_path_factory):
                 break
             except httpx2.TransportError:
                 time.sleep(0.1)
-        source = Path(shutil.copytree(tiny_model, home / "source"))
+        source = shutil.copy(tiny_gguf, home / "tiny.gguf").parent
         (source / "Modelfile").write_text(MODELFILE)
-        for command in (["create", "smollm2-135m", "-q", "q8_0"], ["cp", "smollm2-135m", "tiny"]):
+        for command in (["create", "smollm2-135m"], ["cp", "smollm2-135m", "tiny"]):
             subprocess.run(
                 [program, *command], cwd=source, check=True, stderr=subprocess.PIPE, **quiet
             )

@@ -90,9 +90,9 @@ def test_v5_markup_and_escapes_stay_text(chat_server, capsys):
 
 
 @pytest.mark.real_model
-def test_ctrl_c_stops_the_embedded_model(tiny_model):
-    endless = {"provider": "hf", "model_name": TINY_MODEL, "max_tokens": 7000}
-    endless["kwargs"] = {"repetition_penalty": 0.1, "profile": {"call_threshold": None}}
+def test_ctrl_c_stops_the_embedded_model(tiny_gguf):
+    endless = {"provider": "gguf", "model_name": TINY_MODEL, "max_tokens": 7000}
+    endless["kwargs"] = {"threads": 1, "options": {"ignore_eos": True}}
     Path("fair.yaml").write_text(json.dumps({"models": {"endless": endless}}))
     trust_settings()
     reader, terminal = os.openpty()
@@ -117,11 +117,16 @@ def test_ctrl_c_stops_the_embedded_model(tiny_model):
 
 
 @pytest.mark.real_model
-def test_with_no_key_and_no_server_the_embedded_model_uses_the_calculator(tiny_model):
-    run = fair("ask", "What is 6143 * 2879?")
-    assert run.returncode == 0, run.stderr
-    assert "17685697" in run.stdout
-    assert "SmolLM2-1.7B" in run.stderr and "-> safe_calculator" in run.stderr
+def test_with_no_key_no_server_and_no_hub_the_default_that_is_here_answers(tiny_gguf, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", "empty")
+    run = fair("ask", "What is the capital of France?")
+    assert run.returncode == 0 and run.stdout.strip(), run.stderr
+    assert run.stderr.count("Using gguf:HuggingFaceTB/SmolLM3-3B") == 1
+    assert f"Taking gguf:{TINY_MODEL} in place of" in run.stderr
+    listed = fair("models").stdout.splitlines()
+    assert [TINY_MODEL in line for line in listed if line.endswith("here")] == [True]
+    assert all("not run by" in line for line in listed if "Qwen" in line)
+    assert f"gguf:{TINY_MODEL} answers" in fair("doctor", "--model", f"gguf:{TINY_MODEL}").stdout
 
 
 def test_eval_scores_resumes_and_opens_a_failure(chat_server):

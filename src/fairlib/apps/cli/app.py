@@ -106,6 +106,14 @@ def doctor(model: ModelOption = None, base_url: BaseUrlOption = None) -> None:
         raise typer.Exit(1)
 
 
+@app.command()
+def models() -> None:
+    """Name the best local models for 4, 8 and 16 GB of memory, and show which are here."""
+    from fairlib.apps.cli.models import show_models
+
+    show_models()
+
+
 def _share(text: str) -> float:
     """0.8, 80 and 80% all mean four in five."""
     try:

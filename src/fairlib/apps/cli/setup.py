@@ -16,6 +16,7 @@ from fairlib.core.errors import FairlibError, describe
 from fairlib.core.files import save_text
 from fairlib.core.message import Message
 from fairlib.mcp.tools import MCPToolRegistry
+from fairlib.models.adapters.gguf import GGUFAdapter
 from fairlib.models.profiles import key_in
 from fairlib.models.providers import PROVIDERS
 from fairlib.security.backends import SandboxChoice
@@ -78,14 +79,24 @@ def _keys(config: Config) -> Finding:
     return None, "No provider's key is set. For a hosted model, put one in .env: see `fair init`."
 
 
+def _machine() -> Finding:
+    from fairlib.models.local.catalog import DEFAULTS
+    from fairlib.models.local.machine import free_memory, size_text, usable_cores
+
+    free, needed = free_memory(), DEFAULTS[0].memory_gb
+    found = f"Local models: {usable_cores()} cores to use, and {size_text(free)} of memory free."
+    if free < needed * 1e9:
+        return None, f"{found} The default needs {needed} GB: see `fair models`."
+    return True, found
+
+
 async def _model(name: str | None, base_url: str | None, config: Config) -> Finding:
     try:
         model = trusted_model(name, config, base_url=base_url)
         described = model.describe_config()
-        if described.adapter in (
-            "HuggingFaceAdapter",
-            "GGUFAdapter",
-        ):  # loading it would take minutes
+        if isinstance(model, GGUFAdapter) and not model.file_here():
+            return None, f"Model {described.full_name} is not here yet: the first use fetches it."
+        if described.adapter == "HuggingFaceAdapter":  # loading it would take minutes
             return (
                 True,
                 f"Model {described.model_name} runs in this process, and is fetched on first use.",
@@ -113,6 +124,8 @@ async def _findings(model: str | None, base_url: str | None) -> AsyncIterator[Fi
         yield _keys(config)
     except FairlibError as error:
         yield False, f"Keys: {error}"
+    if _is_installed("xllamacpp") and _is_installed("psutil"):
+        yield _machine()
     yield await _model(model, base_url, config)
     await (sandbox := SandboxChoice(settings := config.sandbox)).probe()
     if sandbox.advice or settings.unconfined:

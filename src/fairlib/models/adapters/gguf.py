@@ -11,6 +11,7 @@ import threading
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx2
@@ -23,7 +24,7 @@ from fairlib.core.types import ToolSpec
 from fairlib.models import wire
 from fairlib.models.adapters.http import Kind, payloads
 from fairlib.models.adapters.openai import OpenAIAdapter
-from fairlib.models.adapters.template_probe import dropped_by_server
+from fairlib.models.adapters.template_probe import call_opening, dropped_from, rendered_probe
 from fairlib.models.profiles import profile_for
 from fairlib.models.requests import Options
 
@@ -35,8 +36,9 @@ class GGUFAdapter(OpenAIAdapter):
     """`model_name` is a path, `owner/repository` or `owner/repository:Q4_K_M`.
 
     Without one, it is the best of the default models that can be had. It is fetched and loaded on
-    first use, and adapters for one file share one engine. `disk_cache` keeps the state of the
-    instructions and tools for the next process.
+    first use, and adapters for one file share one engine. `chat_template` is Jinja text to use in
+    place of the model's. `disk_cache` keeps the state of the instructions and tools for the next
+    process.
     """
 
     default_provider = "gguf"
@@ -48,6 +50,7 @@ class GGUFAdapter(OpenAIAdapter):
         threads: int | None = None,
         context_window: int | None = None,
         gpu_layers: int | None = None,
+        chat_template: str | None = None,
         disk_cache: bool = True,
         timeout: float | None = None,
         options: Mapping[str, Any] | None = None,
@@ -61,10 +64,14 @@ class GGUFAdapter(OpenAIAdapter):
         self._given = dict(profile or {})
         window = self._given.pop("context_window", None) or context_window
         _check_counts(threads=(threads, 1), context_window=(window, 1), gpu_layers=(gpu_layers, 0))
-        self._wishes, self._disk_cache = Wishes(threads, window, gpu_layers), disk_cache
+        self._wishes, self._disk_cache = (
+            Wishes(threads, window, gpu_layers, chat_template),
+            disk_cache,
+        )
         self._is_default = not model_name
         self._token = (config or current_settings()).api_keys.hf_token
         self._engine: Engine | None = None
+        self._call_opening: tuple[str, str] | None = None
         super().__init__(
             model_name=model_name or DEFAULTS[0].name,
             timeout=timeout,
@@ -77,10 +84,21 @@ class GGUFAdapter(OpenAIAdapter):
     def describe_config(self) -> ModelDescription:
         description = super().describe_config()
         del description.adapter_kwargs["base_url"]
-        given = {"threads": self._wishes.threads, "gpu_layers": self._wishes.gpu_layers}
-        given["disk_cache"] = None if self._disk_cache else False
+        given = {
+            "threads": self._wishes.threads,
+            "gpu_layers": self._wishes.gpu_layers,
+            "chat_template": self._wishes.template,
+            "disk_cache": None if self._disk_cache else False,
+        }
         description.adapter_kwargs.update({k: v for k, v in given.items() if v is not None})
         return description
+
+    def file_here(self) -> Path | None:
+        """The model's file, or None if it has yet to be fetched or converted."""
+        from fairlib.models.local.catalog import sources_of
+        from fairlib.models.local.sources import file_here
+
+        return next(filter(None, map(file_here, sources_of(self.model_name))), None)
 
     async def _prepare(self) -> None:
         if self._engine and self._engine.is_running:
@@ -92,15 +110,15 @@ class GGUFAdapter(OpenAIAdapter):
             self._aim_at(httpx2.URL(engine.url))
         self.model_name = name
         row = profile_for("gguf", name, _NO_ADDRESS, self._given)
-        native = self._given.get("native_tools")
-        if native is None:
-            native = row.native_tools and not await dropped_by_server("llamacpp", self.fetch, name)
+        probe = await rendered_probe(self._fetch_from_root, name)
+        native = self._given.get("native_tools", row.native_tools and not dropped_from(probe))
+        self._call_opening = call_opening(probe)
         window = min(engine.window, self._wishes.window or engine.window)
         self.profile = replace(row, native_tools=native, context_window=window)
         self._engine = engine
 
     def _start(self) -> tuple[str, Any]:
-        from fairlib.models.local.catalog import first_to_be_had
+        from fairlib.models.local.catalog import first_to_be_had, from_best_source
         from fairlib.models.local.engine import engine_for
         from fairlib.models.local.sources import model_file
 
@@ -109,9 +127,9 @@ class GGUFAdapter(OpenAIAdapter):
 
         if self._engine:  # it has crashed
             return self.model_name, engine_for(self._engine.path, self._wishes, self)
-        return (
-            first_to_be_had(load) if self._is_default else (self.model_name, load(self.model_name))
-        )
+        if self._is_default:
+            return first_to_be_had(load)
+        return self.model_name, from_best_source(self.model_name, load)
 
     async def aclose(self) -> None:
         await super().aclose()
@@ -124,24 +142,39 @@ class GGUFAdapter(OpenAIAdapter):
     ) -> AsyncIterator[Message]:
         """Always streamed: llama.cpp notices a cancel when it next writes."""
         if tools and not self.profile.native_tools:
-            raise self._failure(
-                Kind.UNSUPPORTED,
-                f"The chat template of {self.model_name} leaves out tools, calls or results: give "
-                "the tools to an Agent, which describes them in the prompt.",
-            )
-        if named := [tool for tool in tools if tool.name == options.get("tool_choice")]:
-            tools, options["tool_choice"] = named, "required"  # llama.cpp takes no name
+            raise self._template_failure(["tools, calls or results"])
+        if options.get("tool_choice", "auto") not in ("auto", "none"):
+            messages, tools = self._forcing_call(messages, tools, options)
         if self._disk_cache:
             await self._load_opening(messages, tools, options)
         async with contextlib.aclosing(self._by_chat(messages, tools, options, True)) as deltas:
             async for delta in deltas:
                 yield delta
 
+    def _forcing_call(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec], options: Options
+    ) -> tuple[Sequence[Message], Sequence[ToolSpec]]:
+        """llama.cpp takes no tool's name, and lets text of any length precede a required call.
+
+        So the reply is begun for the model, which also keeps the cached prompt of all the tools.
+        """
+        named = [tool for tool in tools if tool.name == options["tool_choice"]]
+        if named:
+            options |= {"tool_choice": "required", "parallel_tool_calls": False}
+        thinks = options.get("reasoning_effort", "none") != "none"
+        if thinks or not self._call_opening or messages[-1].role == "assistant":
+            return messages, named or tools
+        tag, naming = self._call_opening
+        begun = tag + (naming % wire.wire_name(named[0].name) if named else "")
+        # Without `echo`, the stream leaves out what the beginning implies, such as the first brace.
+        options |= {"continue_final_message": True, "add_generation_prompt": False, "echo": True}
+        return [*messages, Message("assistant", begun)], tools
+
     def _fields(self, options: Options, stream: bool) -> dict[str, Any]:
         fields = super()._fields(options, stream)
         if fields.pop("logprobs", None):  # under that name, it is refused in a stream with tools
             fields["n_probs"] = fields.pop("top_logprobs")
-        return {**fields, "model": self.model_name, "return_progress": True}
+        return {**fields, "return_progress": True}
 
     def _encode(self, message: Message) -> bytes:
         return self._as_text(super()._encode(message))

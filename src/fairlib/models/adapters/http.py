@@ -380,9 +380,15 @@ async def _client_lifetime(
         limits=httpx2.Limits(max_connections=1000, max_keepalive_connections=100),
         verify=_tls(),
         trust_env=not is_loopback(url.host),
-        transport=httpx2.AsyncHTTPTransport(uds=socket, verify=_tls()) if socket else None,
+        transport=_over_socket(socket) if socket else None,
     ) as client:
         yield client
+
+
+def _over_socket(path: str) -> httpx2.AsyncHTTPTransport:
+    # llama.cpp closes a connection after a stream, and a new one costs nothing here.
+    limits = httpx2.Limits(max_connections=1000, max_keepalive_connections=0)
+    return httpx2.AsyncHTTPTransport(uds=path, verify=_tls(), limits=limits)
 
 
 async def payloads(response: httpx2.Response) -> AsyncIterator[dict[str, Any] | None]:

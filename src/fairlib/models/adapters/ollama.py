@@ -19,6 +19,7 @@ from fairlib.models import wire
 from fairlib.models.adapters.credentials import Key
 from fairlib.models.adapters.http import HttpAdapter, Kind
 from fairlib.models.adapters.reply_parts import ReplyParts
+from fairlib.models.adapters.template_probe import ollama_drops_calls
 from fairlib.models.providers import PROVIDERS
 from fairlib.models.requests import Options
 
@@ -108,7 +109,8 @@ class OllamaAdapter(HttpAdapter):
     def _read_card(self, card: dict[str, Any]) -> dict[str, Any]:
         learned: dict[str, Any] = {}
         if abilities := card.get("capabilities"):
-            learned["native_tools"] = self.profile.native_tools and "tools" in abilities
+            has_calls = "tools" in abilities and not ollama_drops_calls(card)
+            learned["native_tools"] = self.profile.native_tools and has_calls
             learned["vision"] = "vision" in abilities
         for key, value in (card.get("model_info") or {}).items():
             if key.endswith(".context_length"):

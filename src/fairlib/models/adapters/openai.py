@@ -23,6 +23,7 @@ from fairlib.models.adapters.openai_common import answer_format, azure_root
 from fairlib.models.adapters.openai_responses import OpenAIResponsesAdapter
 from fairlib.models.adapters.openai_stream import ReplyReader
 from fairlib.models.adapters.reply_parts import ReplyParts, parts_of
+from fairlib.models.adapters.template_probe import dropped_from, rendered_probe
 from fairlib.models.requests import Deltas, Options
 
 _SMALLEST_OLLAMA_WINDOW = 2048
@@ -41,6 +42,8 @@ class OpenAIAdapter(HttpAdapter):
     default_model = DEFAULT_MODELS["openai"]
     chat_path = "/chat/completions"
     _responses: OpenAIResponsesAdapter | None = None
+    # What the server's chat template leaves out, once that has been looked into.
+    _dropped: list[str] | None = None
 
     def _located(self, url: httpx2.URL) -> httpx2.URL:
         """An Azure resource has a v1 API, and dated ones with the deployment in the path."""
@@ -56,6 +59,8 @@ class OpenAIAdapter(HttpAdapter):
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], options: Options, stream: bool
     ) -> AsyncIterator[Message]:
         """Each way is tried at most once. A wrong one is refused before anything is written."""
+        if tools and self.profile.self_hosted:
+            await self._refuse_if_dropped()
         ways = [self._by_chat]
         if self.profile.responses_provider and "provider_tools" in options:
             ways = [self._by_responses]
@@ -74,6 +79,27 @@ class OpenAIAdapter(HttpAdapter):
                 if way == ways[-1] or not is_wrong_way:
                     raise
                 self.profile = replace(self.profile, tools_need_responses=is_chat)
+
+    async def _refuse_if_dropped(self) -> None:
+        """A server whose template leaves out calls still answers, as if none had been made."""
+        if self._dropped is None:
+            self._dropped = dropped_from(
+                await rendered_probe(self._fetch_from_root, self.model_name)
+            )
+        if self._dropped:
+            self._refused.add("tools")
+            raise self._template_failure(self._dropped)
+
+    async def _fetch_from_root(self, path: str, body: Any = None) -> dict[str, Any]:
+        above = "/.." if self._url.path.rstrip("/").endswith("/v1") else ""
+        return await self.fetch(above + path, body)
+
+    def _template_failure(self, dropped: Sequence[str]) -> DegradedResponse:
+        return self._failure(
+            Kind.UNSUPPORTED,
+            f"The chat template of {self.model_name} leaves out {' and '.join(dropped)}: give the "
+            "tools to an Agent, which then describes them in the prompt.",
+        )
 
     def _by_responses(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], options: Options, stream: bool

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from fairlib.core.errors import DegradedResponse
 
-Fetch = Callable[[str, dict[str, Any]], Awaitable[dict[str, Any]]]
+# Gives the JSON at a path under the server's root, and posts the body if there is one.
+Fetch = Callable[[str, dict[str, Any] | None], Awaitable[dict[str, Any]]]
 
 _MARKS = {"tools": "zqtool", "calls": "zqargument", "results": "zqresult"}
-_ID = "a1b2c3d4e"
-_CALL = {"name": "look_up", "arguments": f'{{"word": "{_MARKS["calls"]}"}}'}
+_ID, _NAME = "a1b2c3d4e", "look_up"
+_CALL = {"name": _NAME, "arguments": f'{{"word": "{_MARKS["calls"]}"}}'}
 _SCHEMA = {"type": "object", "properties": {"word": {"type": "string", "description": "A word."}}}
 PROBE: dict[str, Any] = {
     "messages": [
@@ -26,10 +28,12 @@ PROBE: dict[str, Any] = {
     "tools": [
         {
             "type": "function",
-            "function": {"name": "look_up", "description": _MARKS["tools"], "parameters": _SCHEMA},
+            "function": {"name": _NAME, "description": _MARKS["tools"], "parameters": _SCHEMA},
         }
     ],
 }
+# How a call opens, and how it goes on to the end of the tool's name.
+_CALL_OPENINGS = [("<tool_call>", '\n{"name": "%s",'), ("<tool_call>", "\n<function=%s>")]
 
 
 async def _by_llamacpp(fetch: Fetch, model: str) -> str:
@@ -41,22 +45,36 @@ async def _by_vllm(fetch: Fetch, model: str) -> str:
     return str((await fetch("/detokenize", {"model": model, "tokens": tokens}))["prompt"])
 
 
-RENDERERS = {"llamacpp": _by_llamacpp, "vllm": _by_vllm}
+# By the `owned_by` in a server's list of models.
+_RENDERERS = {"llamacpp": _by_llamacpp, "vllm": _by_vllm}
 
 
-def dropped_from(prompt: str) -> list[str]:
-    """What the rendered probe lacks, of tools, calls and results."""
-    return [part for part, mark in _MARKS.items() if mark not in prompt]
-
-
-async def dropped_by_server(renderer: str, fetch: Fetch, model: str) -> list[str]:
-    """Empty too where the server does not say, as behind a proxy that serves chat alone."""
+async def rendered_probe(fetch: Fetch, model: str) -> str | None:
+    """None where the server cannot be asked, as behind a proxy that serves chat alone."""
     try:
-        return dropped_from(await RENDERERS[renderer](fetch, model))
-    except KeyError:
-        return []
+        owner = (await fetch("/v1/models", None))["data"][0]["owned_by"]
+        return await _RENDERERS[owner](fetch, model)
+    except (KeyError, IndexError, TypeError):
+        return None
     except DegradedResponse as error:
-        if error.kind in (error.Kind.CONNECTION, error.Kind.TIMEOUT):
-            raise
         # Some templates raise an error at a role that they do not know.
-        return list(_MARKS) if "jinja" in str(error).lower() else []
+        return "" if "jinja" in str(error).lower() else None
+
+
+def dropped_from(prompt: str | None) -> list[str]:
+    """What the rendered probe lacks, of tools, calls and results."""
+    return [part for part, mark in _MARKS.items() if prompt is not None and mark not in prompt]
+
+
+def call_opening(prompt: str | None) -> tuple[str, str] | None:
+    """The row of `_CALL_OPENINGS` that the rendered probe follows."""
+    return next((row for row in _CALL_OPENINGS if "".join(row) % _NAME in (prompt or "")), None)
+
+
+def ollama_drops_calls(card: dict[str, Any]) -> bool:
+    """Ollama lists `tools` as an ability of any template that reads them, and has no renderer
+    in its documented API. So the template's text, in Go or Jinja, is searched."""
+    template = str(card.get("template") or "")
+    is_built_in = card.get("renderer") or "\nRENDERER " in str(card.get("modelfile"))
+    reads_tools, reads_calls = (re.search(w, template, re.I) for w in (r"\btools\b", "tool_?calls"))
+    return bool(reads_tools and not reads_calls and not is_built_in)

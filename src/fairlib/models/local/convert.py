@@ -40,7 +40,7 @@ FAMILIES = [
     Family(
         "SmolLM3",
         "smollm3",
-        "smaug-bpe",
+        "llama-bpe",
         {"model_type": "smollm3", "vocab_size": 128256, "no_rope_layer_interval": 4, **_PLAIN},
     ),
 ]

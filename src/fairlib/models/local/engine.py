@@ -44,6 +44,7 @@ class Wishes:
     threads: int | None = None
     window: int | None = None
     gpu_layers: int | None = None
+    template: str | None = None
 
 
 class Engine:
@@ -52,7 +53,7 @@ class Engine:
     def __init__(self, path: Path, wishes: Wishes) -> None:
         self.path, self.header = path, read_header(path)
         self.threads, self.gpu_layers = wishes.threads or usable_cores(), wishes.gpu_layers
-        self.window = _window(self.header, wishes)
+        self.window, self.template = _window(self.header, wishes), wishes.template
         self.key = secrets.token_urlsafe(32)
         self.users: weakref.WeakSet[Any] = weakref.WeakSet()
         # The openings of prompts that have been looked for on disk.
@@ -78,7 +79,8 @@ class Engine:
         }
         assert self.process.stdin and self.process.stdout
         with self.process.stdout as answer, contextlib.suppress(BrokenPipeError):
-            os.write(self.process.stdin.fileno(), json.dumps(settings).encode() + b"\n")
+            self.process.stdin.write(json.dumps(settings).encode() + b"\n")
+            self.process.stdin.flush()
             address = answer.readline().decode().strip()
             self.url = "http://localhost" if self.socket else address
             if address:
@@ -108,7 +110,7 @@ class Engine:
             "n_ctx": self.window,
             "n_parallel": 1,
             "n_gpu_layers": -1 if self.gpu_layers is None else self.gpu_layers,
-            "chat_template": mended_template(self.header),
+            "chat_template": self.template or mended_template(self.header),
             "default_template_kwargs": {"enable_thinking": "false"},
             # Else a last message of the assistant's is continued, not answered.
             "prefill_assistant": False,
@@ -122,6 +124,7 @@ class Engine:
         return (
             wishes.threads in (None, self.threads)
             and wishes.gpu_layers in (None, self.gpu_layers)
+            and wishes.template == self.template
             and _window(self.header, wishes) <= self.window
         )
 
@@ -157,7 +160,8 @@ class Engine:
         self.process.kill()
         self.process.wait()
         assert self.process.stdin
-        self.process.stdin.close()
+        with contextlib.suppress(BrokenPipeError):
+            self.process.stdin.close()
         self._log.close()
         shutil.rmtree(self._folder, ignore_errors=True)
 

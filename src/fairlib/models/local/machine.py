@@ -18,7 +18,8 @@ _OWN_CGROUP = Path("/proc/self/cgroup")
 
 
 def cache_folder(kind: str) -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "fairlib", kind)
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "fairlib")
+    return Path(os.environ.get("FAIR_CACHE_DIR") or usual, kind).expanduser().absolute()
 
 
 def size_text(count: float) -> str:
@@ -69,7 +70,7 @@ def room_for(size: int, folder: Path, what: str) -> Iterator[None]:
         cause = f"Cannot write {what} to {folder}: {error.strerror}"
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             cause = f"The disk is full: {what} needs {size_text(size)} in {folder}"
-        raise exhausted(f"{cause}. Make room, or set XDG_CACHE_HOME to another folder.") from None
+        raise exhausted(f"{cause}. Make room, or set FAIR_CACHE_DIR to another folder.") from None
 
 
 def _groups(controller: str) -> Iterator[Path]:

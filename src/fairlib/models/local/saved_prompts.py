@@ -5,6 +5,7 @@ Nothing of a conversation is kept: the state is saved before the first message i
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import hashlib
 import importlib.metadata
@@ -41,25 +42,33 @@ async def load_opening(ask: Ask, model: Path, folder: Path, request: dict[str, A
         return
     file = model.stat()
     made_by = (importlib.metadata.version("xllamacpp"), model.name, file.st_size, file.st_mtime_ns)
-    saved = folder / hashlib.sha256(repr((made_by, tokens)).encode()).hexdigest()
-    reading = {"n_predict": 0, "stream": True, "return_progress": True}
-    if saved.exists():
-        # A restore replaces the session in the slot. Any request first moves that to the cache.
-        await ask("/completion", {"prompt": tokens[-1:], **reading})
-        with contextlib.suppress(DegradedResponse):
-            await ask("/slots/0?action=restore", {"filename": saved.name})
-            os.utime(saved)
-            return
+    key = hashlib.sha256(repr((made_by, tokens)).encode()).hexdigest()[:32]
+    reading = {"n_predict": 0, "temperature": 0, "stream": True, "return_progress": True}
+    for saved in list(folder.glob(f"{key}.*")):
+        # llama.cpp aborts at a file that is cut short, and trusts any other.
+        if saved.suffix == await asyncio.to_thread(_checksum, saved):
+            # A restore replaces the session in the slot. Any request first moves that to the cache.
+            await ask("/completion", {"prompt": tokens[-1:], **reading})
+            with contextlib.suppress(DegradedResponse):
+                await ask("/slots/0?action=restore", {"filename": saved.name})
+                os.utime(saved)
+                return
+        saved.unlink()
     await ask("/completion", {"prompt": tokens, **reading})
     partial = folder / f"{secrets.token_hex(8)}.part"
     try:
         written = await ask("/slots/0?action=save", {"filename": partial.name})
         # Another request may have come between the two.
         if written["n_saved"] == len(tokens) and written["n_written"] == partial.stat().st_size:
-            partial.replace(saved)
+            partial.replace(folder / f"{key}{await asyncio.to_thread(_checksum, partial)}")
     finally:
         partial.unlink(missing_ok=True)
     _drop_oldest(folder)
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return f".{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
 
 
 async def _opening_tokens(ask: Ask, request: dict[str, Any]) -> list[int]:

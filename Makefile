@@ -43,8 +43,9 @@ lock: $(VENV)/.dev
 	{ echo "# The versions that the tests run on. Written by 'make lock'."; \
 	$(BIN)/pip freeze --exclude-editable --exclude torch; } > constraints.txt
 
+# Python compiles what is really imported, which is far less.
 $(VENV)/.local: pyproject.toml
-	@sh scripts/install.sh "$(PYTHON)" "$(VENV)" local,tui
+	@sh scripts/install.sh "$(PYTHON)" "$(VENV)" local,tui --no-compile
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt

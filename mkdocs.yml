@@ -29,6 +29,7 @@ nav:
       - agents.md
       - runs.md
       - models.md
+      - local.md
       - providers.md
       - files.md
       - documents.md

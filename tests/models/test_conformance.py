@@ -54,7 +54,7 @@ def sent(server, index=-1):
 
 
 def test_every_served_provider_is_covered(name):
-    assert {*STAND_INS, *CLOUD_STAND_INS} >= set(PROVIDERS) - {"hf", "load_balancer"}
+    assert {*STAND_INS, *CLOUD_STAND_INS} >= set(PROVIDERS) - {"gguf", "hf", "load_balancer"}
 
 
 def test_plain(provider, name):

@@ -63,10 +63,11 @@ def hub(monkeypatch, tmp_path):
         OWN_PORTS.add(server.server_port)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.delenv("HF_HUB_OFFLINE")
-        monkeypatch.setenv("HF_TOKEN", "of-the-test")
+        for name in ("HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_CACHE"):
+            monkeypatch.delenv(name, raising=False)
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("FAIR_CACHE_DIR", str(tmp_path / "cache"))
-        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "theirs"))
+        monkeypatch.setenv("HF_HOME", str(tmp_path / "theirs"))
         monkeypatch.setattr(catalog, "_passed_over", {})
         yield state
         server.shutdown()

@@ -46,11 +46,24 @@ def model_folder(
         ) from None
 
 
+def _client_home() -> Path:
+    """That of the hub's own client, which `gguf:` does without: it is a tenth of the install."""
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "huggingface")
+    return Path(os.environ.get("HF_HOME") or usual).expanduser()
+
+
+def saved_token() -> str | None:
+    """What `hf auth login` has left."""
+    try:
+        return Path(os.environ.get("HF_TOKEN_PATH") or _client_home() / "token").read_text().strip()
+    except OSError:
+        return None
+
+
 def cached_folder(name: str) -> Path | None:
     """Where the hub's own client has put files of that repository, if it has."""
-    from huggingface_hub import constants
-
-    root = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
+    cache = Path(os.environ.get("HF_HUB_CACHE") or _client_home() / "hub").expanduser()
+    root = cache / f"models--{name.replace('/', '--')}"
     try:
         return root / "snapshots" / (root / "refs" / "main").read_text().strip()
     except OSError:

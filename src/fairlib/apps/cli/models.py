@@ -7,7 +7,7 @@ from fairlib.core.errors import require_extra
 
 
 def show_models() -> None:
-    require_extra("local", "fair models", "huggingface_hub", "psutil")
+    require_extra("local", "fair models", "psutil")
     from fairlib.models.local.catalog import DEFAULTS, RECOMMENDED, Choice
     from fairlib.models.local.machine import cache_folder, free_memory, size_text, usable_cores
 

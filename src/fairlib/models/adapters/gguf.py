@@ -57,7 +57,7 @@ class GGUFAdapter(OpenAIAdapter):
         profile: Mapping[str, Any] | None = None,
         config: Config | None = None,
     ) -> None:
-        require_extra("local", "A GGUF model", "xllamacpp", "gguf", "huggingface_hub", "psutil")
+        require_extra("local", "A GGUF model", "xllamacpp", "gguf", "psutil")
         from fairlib.models.local.catalog import DEFAULTS
         from fairlib.models.local.engine import Engine, Wishes
 

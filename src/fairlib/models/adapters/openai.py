@@ -83,9 +83,9 @@ class OpenAIAdapter(HttpAdapter):
     async def _refuse_if_dropped(self) -> None:
         """A server whose template leaves out calls still answers, as if none had been made."""
         if self._dropped is None:
-            self._dropped = dropped_from(
-                await rendered_probe(self._fetch_from_root, self.model_name)
-            )
+            with contextlib.suppress(DegradedResponse):  # a server that is down is asked again
+                probe = await rendered_probe(self._fetch_from_root, self.model_name)
+                self._dropped = dropped_from(probe)
         if self._dropped:
             self._refused.add("tools")
             raise self._template_failure(self._dropped)

@@ -57,6 +57,8 @@ async def rendered_probe(fetch: Fetch, model: str) -> str | None:
     except (KeyError, IndexError, TypeError):
         return None
     except DegradedResponse as error:
+        if error.kind is error.Kind.CONNECTION:
+            raise
         # Some templates raise an error at a role that they do not know.
         return "" if "jinja" in str(error).lower() else None
 

@@ -12,6 +12,7 @@ import httpx2
 
 from fairlib.core.errors import ConfigurationError
 from fairlib.models.adapters.http import is_loopback
+from fairlib.models.hub import saved_token
 from fairlib.models.local.machine import room_for
 from fairlib.models.local.progress import Progress
 
@@ -34,13 +35,13 @@ class HubFile:
 
 class Repository:
     def __init__(self, name: str, token: str | None) -> None:
-        import huggingface_hub
-
         self.name = name
         if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on"):
             raise self._failure("HF_HUB_OFFLINE is set", "Unset it, or name a file.")
         self._hub = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
-        token = token or huggingface_hub.get_token()
+        token = (token or saved_token() or "").strip()
+        if not (token.isascii() and token.isprintable()):
+            raise self._failure("HF_TOKEN holds odd characters", "Copy it again.")
         self._client = httpx2.Client(
             headers={"authorization": f"Bearer {token}"} if token else {},
             timeout=httpx2.Timeout(60, connect=10),

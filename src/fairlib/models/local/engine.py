@@ -30,9 +30,9 @@ DEFAULT_WINDOW = 8192
 MENDED_TEMPLATES = [("smollm3", "xml_tools", "smollm3.jinja")]
 _WORKING_BYTES = 250 * 10**6
 # For the state of sessions that are waiting their turn.
-_MOST_CACHE_BYTES = 2**30
-# A cancel is noticed between batches, so a batch is what the cores read in a moment.
-_BATCH_PER_THREAD = 8
+_MOST_CACHE_BYTES = 768 * 2**20
+# A cancel is noticed between batches, so they are small. Below 16 tokens, reading is slower.
+_BATCH_PER_TWO_THREADS = 16
 _LONGEST_SOCKET_FOLDER = 70
 HAS_UNIX_SOCKETS = os.name == "posix"
 
@@ -74,7 +74,7 @@ class Engine:
             "path": str(path),
             "folder": self._folder,
             "threads": self.threads,
-            "cpu_batch": min(512, _BATCH_PER_THREAD * max(2, self.threads)),
+            "cpu_batch": min(512, _BATCH_PER_TWO_THREADS * max(1, self.threads // 2)),
             "params": {**params, "hostnames": [self.socket or "127.0.0.1"]},
         }
         assert self.process.stdin and self.process.stdout

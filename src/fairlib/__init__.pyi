@@ -319,3 +319,7 @@ from .workspace.workspace import Workspace as Workspace
 __version__: str
 from .agents.run import Run as Run
 from .core.errors import RunInterruptedError as RunInterruptedError
+
+from .core.errors import NotPendingError as NotPendingError
+
+from .core.events import ResultRequestedEvent as ResultRequestedEvent

@@ -11,6 +11,7 @@ import warnings
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -355,7 +356,7 @@ class Agent(Runner):
 
         Its hooks, masking, allowlist and persona hold under another executor or agent too.
         """
-        spec = replace(await self._build_spec(), toolbox=None)
+        spec = replace(await self._build_spec(), toolbox=None, tools=None)
         tools = ToolRegistry(t for name, t in self.tools.get_all_tools().items() if name != SEARCH)
         return GatedTools(tools, spec, lambda: self._session()._log)
 
@@ -405,6 +406,8 @@ class Agent(Runner):
             modules=self.modules,
             role=self.persona.prompt if self.persona else None,
             toolbox=self._toolbox,
+            tools=self.tools,
+            planner_for=partial(rules.planner_from, self._planner_factory, self._wrapped_model),
             hooks=[*self._hooks, *filter(None, (module.hooks() for module in self.modules))],
             policies=self._policies(),
             audit_log=self._audit_log or self._services.get(AuditLog),

@@ -9,15 +9,22 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from fairlib.core.errors import InputError, RunCancelledError, RunInterruptedError, rebuild_error
+from fairlib.core.errors import (
+    InputError,
+    NotPendingError,
+    RunCancelledError,
+    RunInterruptedError,
+    rebuild_error,
+)
 from fairlib.core.event_feed import EventFeed
 from fairlib.core.events import AgentEvent, RunFailedEvent, RunFinishedEvent
 from fairlib.core.interfaces.callbacks import Approver
 from fairlib.core.interfaces.runs import RunInfo, Signal
 from fairlib.core.output import type_of_schema
 from fairlib.core.sync import iter_sync, run_sync
-from fairlib.core.types import ApprovalRequest, Result
+from fairlib.core.types import ApprovalRequest, Result, ToolSpec
 from fairlib.runtime.attempt import Attempt, cancelled, interrupted
+from fairlib.runtime.client_tools import provided_from
 from fairlib.runtime.execute import result_of
 from fairlib.runtime.inbox import check_room
 from fairlib.storage.session_state import RunState
@@ -33,7 +40,7 @@ _TAKEOVER_SECONDS = 5
 
 @dataclass(frozen=True)
 class RunArguments:
-    """What a run is given that its log cannot hold."""
+    """What a run is given beside its question."""
 
     output: Any = None
     deps: Any = None
@@ -42,6 +49,7 @@ class RunArguments:
     stream: bool = False
     on_event: Callable[[AgentEvent], Any] | None = None
     service: str | None = None
+    client_tools: tuple[ToolSpec, ...] = ()
 
 
 class Run:
@@ -328,6 +336,21 @@ class Run:
     def pending(self) -> list[ApprovalRequest]:
         return run_sync(self.apending())
 
+    async def _require_latest(self, call_id: str) -> None:
+        if await self._state() is not self._log.state.latest_run:
+            raise NotPendingError(f"Call {call_id!r} is not pending: the session has gone on.")
+
+    async def aprovide(self, call_id: str, value: Any = None, *, error: str | None = None) -> None:
+        """Record what a client tool gave, or why it failed. `aresume` then goes on."""
+        await self._require_latest(call_id)
+        agent = self.session._agent
+        filters = filter(None, (module.text_filter() for module in agent.modules))
+        longest = agent.config.limits.max_input_chars
+        await self._log.provide(provided_from(call_id, value, error, filters, longest))
+
+    def provide(self, call_id: str, value: Any = None, *, error: str | None = None) -> None:
+        run_sync(self.aprovide(call_id, value, error=error))
+
     async def adecide(
         self,
         call_id: str,
@@ -338,8 +361,7 @@ class Run:
         remember: bool = False,
     ) -> None:
         """Record the answer to one pending request. `aresume` then goes on."""
-        if await self._state() is not self._log.state.latest_run:
-            raise InputError(f"Call {call_id!r} is not pending: the session has gone on.")
+        await self._require_latest(call_id)
         await self.session.adecide(
             call_id, approve=approve, reason=reason, by=by, remember=remember
         )

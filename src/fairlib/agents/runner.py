@@ -15,6 +15,7 @@ from fairlib.core.message import Message
 from fairlib.core.sync import iter_sync, run_sync
 from fairlib.core.types import Result
 from fairlib.memory.questions import Files
+from fairlib.runtime.client_tools import ClientTools, client_tool_specs
 
 if TYPE_CHECKING:
     from fairlib.agents.session import Session
@@ -42,14 +43,17 @@ class Runner(ABC):
         stream: bool = True,
         on_event: Callable[[AgentEvent], Any] | None = None,
         service: str | None = None,
+        client_tools: ClientTools = (),
     ) -> Run:
         """Returns once the input is recorded. The run goes on whether or not anyone reads it.
 
         `options` go over the agent's, and `approver` takes the place of its own. The same `run_id`
         gives the same run, and resumes it if it was interrupted. `on_event` is called in step with
         the run. If this process dies, `agent.aorphans(service)` finds the run in another.
+        A call to one of the `client_tools` pauses the run, until `run.aprovide` gives its result.
         """
-        arguments = RunArguments(output, deps, options, approver, stream, on_event, service)
+        tools = client_tool_specs(client_tools)
+        arguments = RunArguments(output, deps, options, approver, stream, on_event, service, tools)
         return await self._session()._start(prompt, files, arguments, run_id)
 
     def start(self, prompt: Prompt, /, **arguments: Any) -> Run:

@@ -11,16 +11,17 @@ from typing import TYPE_CHECKING, Any
 from fairlib.agents.rules import check_functions
 from fairlib.agents.run import Run, RunArguments
 from fairlib.agents.runner import Prompt, Runner
-from fairlib.core.errors import ApprovalRequired, InputError
+from fairlib.core.errors import ApprovalRequired, ConfigurationError, InputError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import AgentEvent
 from fairlib.core.ids import new_run_id
 from fairlib.core.message import Message, Usage
 from fairlib.core.records import Decision
 from fairlib.core.sync import run_sync
-from fairlib.core.types import ApprovalRequest, Result
+from fairlib.core.types import ApprovalRequest, Result, ToolSpec
 from fairlib.memory.questions import Files, question_from
 from fairlib.runtime.attempt import Attempt
+from fairlib.runtime.client_tools import ClientTool
 from fairlib.runtime.copying import copy_messages, import_messages
 from fairlib.runtime.execute import execute
 from fairlib.runtime.inbox import check_room
@@ -113,6 +114,9 @@ class Session(Runner):
             if arguments.options or arguments.approver:
                 approver = arguments.approver or spec.approver
                 spec = replace(spec, run_options=dict(arguments.options or {}), approver=approver)
+            if arguments.client_tools and question:
+                _check_client_tools(arguments.client_tools, spec)
+                spec = replace(spec, client_tools=arguments.client_tools)
             listener = None
             if arguments.on_event:
                 (listener := AgentEventBus()).subscribe(AgentEvent, arguments.on_event)
@@ -312,3 +316,14 @@ class Session(Runner):
 
     def usage(self) -> Usage:
         return run_sync(self.ausage())
+
+
+def _check_client_tools(given: Iterable[ToolSpec], spec: RunSpec) -> None:
+    if not (spec.history.is_log and spec.toolbox):
+        raise ConfigurationError("A SimpleAgent takes no client tools: use an Agent.")
+    own = spec.toolbox.registry.get_all_tools()
+    for tool in given:
+        if tool.name in own:
+            raise InputError(f"The agent has a tool named {tool.name!r}: rename the client's.")
+        if not spec.toolbox.permits(ClientTool(tool)):
+            raise InputError(f"The agent's persona or settings rule out the tool {tool.name!r}.")

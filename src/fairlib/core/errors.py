@@ -43,6 +43,10 @@ class SessionNotFoundError(InputError, FileNotFoundError):
     """No session has this id."""
 
 
+class NotPendingError(InputError):
+    """A decision or a result for a call that does not wait for one, or no longer does."""
+
+
 class DuplicateJobError(InputError):
     """A queue has a job with this id already."""
 
@@ -263,7 +267,10 @@ class ApprovalRequired(FairlibError):
     def __init__(self, requests: Sequence[ApprovalRequest], session: Any = None) -> None:
         names = ", ".join(request.tool_name for request in requests)
         super().__init__(
-            f"Waiting for approval of {names}: decide and resume the session, or pass an approver."
+            f"Waiting for the result of {names}: provide it, and resume the run."
+            if requests and all(request.kind == "result" for request in requests)
+            else f"Waiting for approval of {names}: decide and resume the session, or pass an "
+            "approver."
         )
         self.requests = list(requests)
         self.session = session

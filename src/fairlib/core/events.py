@@ -197,6 +197,13 @@ class ApprovalRequestedEvent(AgentEvent):
     request: ApprovalRequest
 
 
+@dataclass(frozen=True, kw_only=True)
+class ResultRequestedEvent(AgentEvent):
+    """A call is the client's to make. The run pauses until `provide` gives its result."""
+
+    request: ApprovalRequest
+
+
 class GuardType(StrEnum):
     REPEAT_SIGNATURE = auto()
     CONSECUTIVE_ERROR = auto()

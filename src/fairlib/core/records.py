@@ -26,13 +26,14 @@ EndStatus = Literal["answered", "failed", "cancelled"]
 class Input:
     """A run begins. Without a message, it goes on from the history as it is.
 
-    Its own `options` and its output's schema are here, so that any process can resume it.
+    Its own options, output schema and client tools are here, so that any process can resume it.
     """
 
     run_id: str
     message: Message | None
     options: dict[str, Any] = field(default_factory=dict)
     output_schema: dict[str, Any] | None = None
+    client_tools: tuple[dict[str, Any], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Feedback:
 
 @dataclass(frozen=True)
 class Suspended:
-    """A call waits for these approvals: its own, or those of its nested runs."""
+    """A call waits for these requests: its own, or those of its nested runs."""
 
     call_id: str
     requests: tuple[ApprovalRequest, ...]
@@ -67,6 +68,16 @@ class Decision:
     approved: bool
     reason: str | None = None
     by: str | None = None
+
+
+@dataclass(frozen=True)
+class Provided:
+    """What a call got from outside. It becomes the call's result by way of the hooks."""
+
+    call_id: str
+    text: str
+    failed: bool = False
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -124,6 +135,7 @@ class Progress:
     last_feedback: FeedbackCause | None = None
     options: dict[str, Any] = field(default_factory=dict)
     output_schema: dict[str, Any] | None = None
+    client_tools: tuple[dict[str, Any], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -159,6 +171,7 @@ Record = (
     | Feedback
     | Suspended
     | Decision
+    | Provided
     | Granted
     | Started
     | CallResult

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, PlainSerializer
 
@@ -66,7 +66,8 @@ class ApprovalRequest:
     """A call that waits for a person. `session_id` differs from yours if a nested run made it.
 
     `preview` is the diff, the command line or the plan. `scopes` are what a remembered answer
-    holds for. With `for_task`, any yes allows them until the run ends.
+    holds for. With `for_task`, any yes allows them until the run ends. One of the `kind` "result"
+    runs in the client, and waits for `provide` in place of `decide`.
     """
 
     call_id: str
@@ -81,6 +82,7 @@ class ApprovalRequest:
     touches: tuple[str, ...] = ()
     # The worker, child or step that asks, if it is not the agent itself.
     agent_name: str | None = None
+    kind: Literal["approval", "result"] = "approval"
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,11 @@ from fairlib.tools.hooking import through_hooks
 if TYPE_CHECKING:
     from fairlib.runtime.execution import Execution
 
+_FATES = {
+    "approval": "was denied, and did not run",
+    "result": "may have run in the client, but its result is not known",
+}
+
 
 class _Unseen(AbstractTool):
     """Stands, in a request for approval, for a tool that only its executor knows."""
@@ -134,7 +139,8 @@ class RunCalls(CallScope):
         doubtful = bool(run.state.unknown_calls) and (not tool.idempotent or tool._starts_over)
         if doubtful and signature(tool.name, arguments) in run.state.unknown_calls:
             touches.append(Touch("repeat", tool.name))
-        if touches or (self.in_run and call_id in run.run_state.suspended):
+        asked = run.run_state.suspended.get(call_id, ()) if self.in_run else ()
+        if touches or any(request.kind == "approval" for request in asked):
             authorization = Authorization(run, call_id, tool, touches, self.in_run)
             await authorization.require(arguments, tool_input)
 
@@ -194,6 +200,7 @@ class RunCalls(CallScope):
     def owns(self, error: Exception) -> bool:
         return isinstance(error, ApprovalRequired) and all(
             (request.session_id or "").startswith(f"{self.run.session_id}/")
+            or (request.kind == "result" and request.call_id in self.callers)
             for request in error.requests
         )
 
@@ -228,9 +235,6 @@ async def close_open_calls(
             text = str(unknown_outcome(name, "was interrupted")) + report_of(writes)
             await writer.append(CallResult(call_id, "unknown", f"Error: {text}"))
         else:
-            fate = (
-                "was denied, and did not run"
-                if call_id in run_state.suspended
-                else "was interrupted"
-            )
+            asked = run_state.suspended.get(call_id)
+            fate = _FATES[asked[0].kind] if asked else "was interrupted"
             await writer.append(CallResult(call_id, "failed", f"Error: {name} {fate}: {why}."))

@@ -52,7 +52,7 @@ async def _room(run: Execution) -> int | None:
     spec, history = run.spec, run.state.messages
     if not (window := await run.window()):
         return None
-    tools = spec.toolbox.registry.get_all_tools() if spec.toolbox else {}
+    tools = spec.tools.get_all_tools() if spec.tools else {}
     specs = [tools[name].tool_spec for name in run.tool_names()]
     system = Message("system", await run.instructions())
     room = room_in(window, spec.options.get("max_tokens"), [system], specs)

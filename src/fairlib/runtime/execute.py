@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from fairlib.core.errors import ApprovalRequired, InputError, ToolError
@@ -144,6 +144,7 @@ async def checked_question(run: Execution, question: Message) -> Message:
 
 
 async def _record_input(run: Execution, question: Message | None) -> None:
+    await run.update_spec()
     question = question and await checked_question(run, question)
     if earlier := run.state.latest_run:
         if approved := earlier.approved_calls:  # a yes is not taken back by a new message
@@ -152,14 +153,17 @@ async def _record_input(run: Execution, question: Message | None) -> None:
     question = await run.spec.history.before_input(run.writer, question)
     # Headers often hold a key.
     options = {k: v for k, v in run.spec.run_options.items() if k != "extra_headers"}
-    await run.record(Input(run.run_id, question, options, output_schema(run.spec.output)))
+    schema = output_schema(run.spec.output)
+    client_tools = tuple(map(asdict, run.spec.client_tools))
+    await run.record(Input(run.run_id, question, options, schema, client_tools))
 
 
 async def _close_calls(run: Execution, why: str) -> None:
     """What waits for a person is denied, and reported as any denial is."""
     for call_id in (str(call.call_id) for call in run.run_state.open_calls):
         for request in run.run_state.suspended.get(call_id, ()):
-            if request.call_id == call_id and call_id in run.run_state.started:
+            has_started = request.call_id == call_id and call_id in run.run_state.started
+            if has_started or request.kind == "result":
                 continue
             decision = run.run_state.decisions.get(request.call_id)
             if decision is None or not decision.approved:

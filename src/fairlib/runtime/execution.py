@@ -28,6 +28,7 @@ from fairlib.core.run_scope import RunScope
 from fairlib.core.sync import maybe_await, run_sync
 from fairlib.runtime.callers import Caller, current_parent
 from fairlib.runtime.calls import RunCalls
+from fairlib.runtime.current_spec import current_spec
 from fairlib.runtime.spec import RunSpec
 from fairlib.storage.session_log import SessionLog, Writer
 from fairlib.storage.session_state import RunState
@@ -67,7 +68,8 @@ class Execution:
         listener: AgentEventBus | None = None,
         feed: EventFeed | None = None,
     ) -> None:
-        self.spec = spec
+        self.spec = self.first_spec = spec
+        self._spec_is_for: object = ()
         self.writer = writer
         self.state = writer.log.state
         self.run_id = run_id
@@ -144,6 +146,12 @@ class Execution:
         run_state = self.state.latest_run
         return (run_state.rejected_answers if run_state else 0) < self.spec.max_answer_retries
 
+    async def update_spec(self) -> None:
+        """Take up the client tools that the log has now."""
+        wanted = self.state.latest_run.client_tools if self.state.latest_run else ()
+        if wanted != self._spec_is_for:
+            self.spec, self._spec_is_for = current_spec(self.first_spec, wanted), wanted
+
     async def window(self) -> int | None:
         given = self.spec.context_window
         return given or (await self.model.aget_model_capabilities()).max_context_window
@@ -173,7 +181,7 @@ class Execution:
         return hidden.union(self.spec.toolbox.registry.get_all_tools().keys() - allowed)
 
     def tool_names(self) -> list[str]:
-        tools = self.spec.toolbox.registry.get_all_tools() if self.spec.toolbox else {}
+        tools = self.spec.tools.get_all_tools() if self.spec.tools else {}
         hidden = self.hidden_tools()
         return [name for name in tools if name not in hidden]
 

@@ -32,6 +32,7 @@ async def run_loop(run: Execution) -> None:
     """Go on until the run has its answer, or waits for a person."""
     run_state = run.run_state
     while run_state.answer is None:
+        await run.update_spec()
         if run_state.open_calls:
             await run.spec.executor.asettle(run_state.open_calls, run.calls)
             if run_state.open_calls:

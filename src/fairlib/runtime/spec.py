@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,9 @@ from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.module import Module
 from fairlib.core.interfaces.planner import AbstractPlanner
 from fairlib.core.interfaces.security import AbstractSecurityManager
+from fairlib.core.interfaces.tools import AbstractToolRegistry
 from fairlib.core.meter import Account, SpendingLimit
+from fairlib.core.types import ToolSpec
 from fairlib.runtime.history_source import HistorySource
 from fairlib.runtime.inbox import Inbox
 from fairlib.security.audit import AuditLog
@@ -39,6 +41,9 @@ class RunSpec:
     history: HistorySource = field(default_factory=HistorySource)
     role: str | None = None
     toolbox: Toolbox | None = None
+    # The toolbox's, and the client's. `planner_for` makes a planner that shows such a registry.
+    tools: AbstractToolRegistry | None = None
+    planner_for: Callable[[AbstractToolRegistry], AbstractPlanner] | None = None
     # If set, no other tool of the toolbox can be called.
     allowed_tools: frozenset[str] | None = None
     # Messages for the model, from outside the run.
@@ -55,8 +60,9 @@ class RunSpec:
     # Whose session ceiling the run counts against, if not its own session's.
     account: Account | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
-    # This run's own, which go over `options` and are recorded with its input.
+    # This run's own, which are recorded with its input. The options go over `options`.
     run_options: Mapping[str, Any] = field(default_factory=dict)
+    client_tools: tuple[ToolSpec, ...] = ()
     context_window: int | None = None
     stream: bool = False
     output: Any = None

@@ -93,7 +93,7 @@ class Toolbox:
         tools, packs = self._owned[owner] = [], []
         for item in items:
             given = item.tools if isinstance(item, ToolPack) else [item]
-            made = [tool for tool in map(as_tool, given) if self._permits(tool)]
+            made = [tool for tool in map(as_tool, given) if self.permits(tool)]
             for tool in made:
                 self.registry.register_tool(tool)
                 tools.append(tool.name)
@@ -124,7 +124,7 @@ class Toolbox:
     def _searchable(self) -> dict[str, _Pack]:
         return {name: pack for name, pack in self._packs.items() if pack.given.searchable}
 
-    def _permits(self, tool: AbstractTool) -> bool:
+    def permits(self, tool: AbstractTool) -> bool:
         def among(patterns: Sequence[str]) -> bool:
             return any(fnmatch.fnmatchcase(getattr(tool, "name", ""), p) for p in patterns)
 

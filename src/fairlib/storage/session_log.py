@@ -8,10 +8,11 @@ import contextvars
 import threading
 from collections.abc import AsyncIterator
 
-from fairlib.core.errors import InputError, SessionConflictError, StoreError
+from fairlib.core.errors import InputError, NotPendingError, SessionConflictError, StoreError
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.message import Message
-from fairlib.core.records import Decision, Input, Record, Snapshot
+from fairlib.core.records import Decision, Input, Provided, Record, Snapshot
+from fairlib.core.types import ApprovalRequest
 from fairlib.storage.memory import InMemoryStore
 from fairlib.storage.session_state import RunState, SessionState, grant_for
 
@@ -74,18 +75,36 @@ class SessionLog:
     async def decide(self, decision: Decision, remember: bool = False) -> None:
         if not isinstance(decision.approved, bool):
             raise InputError("approve must be True or False.")
+        await self._refuse_a_repeat(decision.call_id, "approval")
         async with self.writing() as writer:
-            waiting = (
-                {r.call_id: r for r in self.state.latest_run.pending}
-                if self.state.latest_run
-                else {}
-            )
-            if decision.call_id not in waiting:
-                names = ", ".join(waiting) or "none"
-                raise InputError(f"Call {decision.call_id!r} is not pending. Pending: {names}.")
+            request = self.waiting(decision.call_id, "approval")
             await writer.append(decision)
-            if granted := grant_for(waiting[decision.call_id], decision.approved, remember):
+            if granted := grant_for(request, decision.approved, remember):
                 await writer.append(granted)
+
+    async def provide(self, provided: Provided) -> None:
+        await self._refuse_a_repeat(provided.call_id, "result")
+        async with self.writing() as writer:
+            self.waiting(provided.call_id, "result")
+            await writer.append(provided)
+
+    async def _refuse_a_repeat(self, call_id: str, kind: str) -> None:
+        """At once, since the run that the first answer let go on may hold the session for long."""
+        run = (await self.refresh()).latest_run
+        if run and call_id in (*run.provided, *run.decisions):
+            self.waiting(call_id, kind)
+
+    def waiting(self, call_id: str, kind: str) -> ApprovalRequest:
+        """The call's request of this kind, as of the last refresh."""
+        pending = self.state.latest_run.pending if self.state.latest_run else []
+        request = next((r for r in pending if r.call_id == call_id), None)
+        if request is None:
+            names = ", ".join(r.call_id for r in pending) or "none"
+            raise NotPendingError(f"Call {call_id!r} is not pending. Pending: {names}.")
+        if request.kind != kind:
+            wanted = "its result: use provide" if kind == "approval" else "approval: use decide"
+            raise NotPendingError(f"Call {call_id!r} waits for {wanted}.")
+        return request
 
     async def create(self) -> bool:
         """Make it exist before its first run. False if it does already."""

@@ -41,6 +41,7 @@ class RunState:
     messages: list[Message] = field(default_factory=list)
     options: dict[str, Any] = field(default_factory=dict)
     output_schema: dict[str, Any] | None = None
+    client_tools: tuple[dict[str, Any], ...] = ()
     answer: Message | None = None
     # Its last record, unless it has gone on since.
     end: records.End | None = None
@@ -53,6 +54,7 @@ class RunState:
     started: dict[str, str] = field(default_factory=dict)
     suspended: dict[str, tuple[ApprovalRequest, ...]] = field(default_factory=dict)
     decisions: dict[str, records.Decision] = field(default_factory=dict)
+    provided: dict[str, records.Provided] = field(default_factory=dict)
     # What the guards go by.
     parse_failures: int = 0
     rejected_answers: int = 0
@@ -68,10 +70,11 @@ class RunState:
 
     @property
     def approved_calls(self) -> list[Action]:
-        """Those that waited, have had a yes to all that they asked, and have not gone on yet."""
+        """Those that waited, have had a yes or a result for all they asked, and are still open."""
 
         def is_approved(request: ApprovalRequest) -> bool:
-            return request.call_id in self.decisions and self.decisions[request.call_id].approved
+            decision = self.decisions.get(request.call_id)
+            return decision.approved if decision else request.call_id in self.provided
 
         asked = ((call, self.suspended.get(str(call.call_id))) for call in self.open_calls)
         return [call for call, requests in asked if requests and all(map(is_approved, requests))]
@@ -83,7 +86,8 @@ class RunState:
             for call_id in self.calls
             if call_id not in self.results
             for request in self.suspended.get(call_id, ())
-            if request.call_id not in self.decisions
+            if request.call_id
+            not in (self.provided if request.kind == "result" else self.decisions)
         ]
 
 
@@ -119,7 +123,12 @@ class SessionState:
             case records.Input():
                 self._end_task()
                 self.latest_run = RunState(
-                    record.run_id, record.message, [], record.options, record.output_schema
+                    record.run_id,
+                    record.message,
+                    [],
+                    record.options,
+                    record.output_schema,
+                    record.client_tools,
                 )
                 self._add(record.message)
             case records.ModuleState():
@@ -164,7 +173,7 @@ class SessionState:
 
     def _apply_to_run(self, record: records.Record, run_state: RunState) -> None:
         run_state.end = record if isinstance(record, records.End) else None
-        run_state.was_just_decided = isinstance(record, records.Decision)
+        run_state.was_just_decided = isinstance(record, records.Decision | records.Provided)
         match record:
             case records.Step(message=message):
                 self._add(message)
@@ -185,6 +194,8 @@ class SessionState:
                 run_state.suspended[record.call_id] = record.requests
             case records.Decision():
                 run_state.decisions[record.call_id] = record
+            case records.Provided():
+                run_state.provided[record.call_id] = record
             case records.Started():
                 run_state.started[record.call_id] = record.signature
                 self.unknown_calls.discard(record.signature)

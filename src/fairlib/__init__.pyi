@@ -323,3 +323,12 @@ from .core.errors import RunInterruptedError as RunInterruptedError
 from .core.errors import NotPendingError as NotPendingError
 
 from .core.events import ResultRequestedEvent as ResultRequestedEvent
+
+from .core.errors import ApprovalExpiredError as ApprovalExpiredError
+from .core.errors import ApproverNotAllowedError as ApproverNotAllowedError
+
+from .core.approval import ApprovalRule as ApprovalRule
+
+from .core.pages import Page as Page
+
+from .agents.approvals import WaitingApproval as WaitingApproval

@@ -207,7 +207,7 @@ def test_a_kill_after_any_statement_of_the_migration_loses_nothing(place):
     finally:
         sqlalchemy.event.remove(sqlalchemy.Engine, "after_cursor_execute", die)
     assert changes >= 8
-    assert store.database.rows(sqlalchemy.text("SELECT version FROM fair_format")) == [(2,)]
+    assert store.database.rows(sqlalchemy.text("SELECT version FROM fair_format")) == [(3,)]
     with shop([], store, []) as agent:
         for (user, name), status in STATUSES.items():
             assert [i.status for i in agent.sessions(user) if i.id == name] == [status]
@@ -219,8 +219,8 @@ def test_a_newer_store_is_refused_untouched(place):
     url = place if "://" in place else f"sqlite:///{place}/store.db"
     engine = sqlalchemy.create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
     with engine.begin() as db:
-        db.exec_driver_sql("UPDATE fair_format SET version = 3")
-    with pytest.raises(StoreError, match="format 3: upgrade"):
+        db.exec_driver_sql("UPDATE fair_format SET version = 4")
+    with pytest.raises(StoreError, match="format 4: upgrade"):
         SqlStore(place)
     assert "fair_run" not in sqlalchemy.inspect(engine).get_table_names()
     engine.dispose()

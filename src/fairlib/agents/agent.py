@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from fairlib.agents import rules
+from fairlib.agents.approvals import WaitingApproval, waiting_approvals
 from fairlib.agents.batches.batch import Key, Prompts, results_of
 from fairlib.agents.model_choice import trusted_model
 from fairlib.agents.persona import Persona, persona_from
@@ -34,6 +35,7 @@ from fairlib.core.interfaces.security import AbstractSecurityManager
 from fairlib.core.interfaces.store import AbstractStore, SessionInfo, SessionKey
 from fairlib.core.interfaces.tools import AbstractToolRegistry
 from fairlib.core.packs import ToolPack
+from fairlib.core.pages import Page
 from fairlib.core.sync import iter_sync, maybe_await, run_sync
 from fairlib.core.types import Result
 from fairlib.models.budget import CostBudget, checked_budget
@@ -281,6 +283,20 @@ class Agent(Runner):
 
     def orphans(self, service: str) -> list[Run]:
         return run_sync(self.aorphans(service))
+
+    async def aapprovals(
+        self,
+        roles: Iterable[str] | None = None,
+        *,
+        expired: bool = False,
+        limit: int = 50,
+        after: str | None = None,
+    ) -> Page[WaitingApproval]:
+        """What waits in every user's sessions, oldest first, or that which names one of `roles`."""
+        return await waiting_approvals(self, roles, expired, limit, after)
+
+    def approvals(self, roles: Iterable[str] | None = None, **more: Any) -> Page[WaitingApproval]:
+        return run_sync(self.aapprovals(roles, **more))
 
     async def asessions(self, user: str | None = None) -> list[SessionInfo]:
         """That user's conversations in the store, oldest first."""

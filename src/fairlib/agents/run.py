@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -359,11 +359,19 @@ class Run:
         reason: str | None = None,
         by: str | None = None,
         remember: bool = False,
+        roles: Iterable[str] = (),
+        arguments: Mapping[str, Any] | None = None,
     ) -> None:
         """Record the answer to one pending request. `aresume` then goes on."""
         await self._require_latest(call_id)
         await self.session.adecide(
-            call_id, approve=approve, reason=reason, by=by, remember=remember
+            call_id,
+            approve=approve,
+            reason=reason,
+            by=by,
+            remember=remember,
+            roles=roles,
+            arguments=arguments,
         )
 
     def decide(
@@ -374,8 +382,20 @@ class Run:
         reason: str | None = None,
         by: str | None = None,
         remember: bool = False,
+        roles: Iterable[str] = (),
+        arguments: Mapping[str, Any] | None = None,
     ) -> None:
-        run_sync(self.adecide(call_id, approve=approve, reason=reason, by=by, remember=remember))
+        run_sync(
+            self.adecide(
+                call_id,
+                approve=approve,
+                reason=reason,
+                by=by,
+                remember=remember,
+                roles=roles,
+                arguments=arguments,
+            )
+        )
 
     async def aresume(self, output: Any = None, deps: Any = None, **more: Any) -> Run:
         """Go on with it in this process, unless it is going or has its answer.

@@ -8,13 +8,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from fairlib.agents.approvals import checked_correction
 from fairlib.agents.rules import check_functions
 from fairlib.agents.run import Run, RunArguments
 from fairlib.agents.runner import Prompt, Runner
+from fairlib.core.approval import role_names
 from fairlib.core.errors import ApprovalRequired, ConfigurationError, InputError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import AgentEvent
 from fairlib.core.ids import new_run_id
+from fairlib.core.interfaces.tools import AbstractTool
 from fairlib.core.message import Message, Usage
 from fairlib.core.records import Decision
 from fairlib.core.sync import run_sync
@@ -281,9 +284,27 @@ class Session(Runner):
         reason: str | None = None,
         by: str | None = None,
         remember: bool = False,
+        roles: Iterable[str] = (),
+        arguments: Mapping[str, Any] | None = None,
     ) -> None:
-        """Answer one pending request. With `remember`, the answer holds for its `scopes`."""
-        await self._log.decide(Decision(call_id, approve, reason, by), remember)
+        """Answer one pending request. With `remember`, the answer holds for its `scopes`.
+
+        `by` and `roles` are the person's, as your sign-in knows them. `arguments` correct the call.
+        """
+        if not (isinstance(by, str | None) and isinstance(reason, str | None)):
+            raise InputError("by and reason must be text.")
+        if arguments is not None:
+            if approve is not True or remember:
+                raise InputError("Corrected arguments go with approve=True, and without remember.")
+            arguments = checked_correction(arguments, await self._tool_of(call_id))
+        decision = Decision(call_id, approve, reason, by, role_names(roles), arguments)
+        await self._log.decide(decision, remember)
+
+    async def _tool_of(self, call_id: str) -> AbstractTool | None:
+        """None for a nested run's call, or a module's tool that is not known before it starts."""
+        latest = (await self._log.refresh()).latest_run
+        call = latest.calls.get(call_id) if latest else None
+        return self._agent.tools.get_all_tools().get(call.tool_name) if call else None
 
     def decide(
         self,
@@ -293,8 +314,20 @@ class Session(Runner):
         reason: str | None = None,
         by: str | None = None,
         remember: bool = False,
+        roles: Iterable[str] = (),
+        arguments: Mapping[str, Any] | None = None,
     ) -> None:
-        run_sync(self.adecide(call_id, approve=approve, reason=reason, by=by, remember=remember))
+        run_sync(
+            self.adecide(
+                call_id,
+                approve=approve,
+                reason=reason,
+                by=by,
+                remember=remember,
+                roles=roles,
+                arguments=arguments,
+            )
+        )
 
     async def ahistory(self) -> list[Message]:
         """Every message of the conversation, calls and results included."""

@@ -47,6 +47,14 @@ class NotPendingError(InputError):
     """A decision or a result for a call that does not wait for one, or no longer does."""
 
 
+class ApprovalExpiredError(NotPendingError):
+    """The time in which a request could be approved is over."""
+
+
+class ApproverNotAllowedError(InputError):
+    """A tool says who may approve its calls, and this person may not."""
+
+
 class DuplicateJobError(InputError):
     """A queue has a job with this id already."""
 

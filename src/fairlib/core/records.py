@@ -6,12 +6,13 @@ import contextlib
 import functools
 import json
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import TypeAdapter
+from pydantic import PlainSerializer, TypeAdapter
 
 from fairlib.core.access import Scope
 from fairlib.core.errors import StoreError
+from fairlib.core.jsontext import with_all_digits
 from fairlib.core.message import Image, Message, Usage
 from fairlib.core.types import ApprovalRequest
 
@@ -64,10 +65,14 @@ class Suspended:
 
 @dataclass(frozen=True)
 class Decision:
+    """`roles` are those of the one who decided. `arguments` take the place of the model's."""
+
     call_id: str
     approved: bool
     reason: str | None = None
     by: str | None = None
+    roles: tuple[str, ...] = ()
+    arguments: Annotated[dict[str, Any] | None, PlainSerializer(with_all_digits)] = None
 
 
 @dataclass(frozen=True)

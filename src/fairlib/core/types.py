@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from enum import StrEnum, auto
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
@@ -67,7 +68,8 @@ class ApprovalRequest:
 
     `preview` is the diff, the command line or the plan. `scopes` are what a remembered answer
     holds for. With `for_task`, any yes allows them until the run ends. One of the `kind` "result"
-    runs in the client, and waits for `provide` in place of `decide`.
+    runs in the client, and waits for `provide` in place of `decide`. `roles` and
+    `expires_at` are from the tool's `ApprovalRule`.
     """
 
     call_id: str
@@ -83,6 +85,12 @@ class ApprovalRequest:
     # The worker, child or step that asks, if it is not the agent itself.
     agent_name: str | None = None
     kind: Literal["approval", "result"] = "approval"
+    roles: tuple[str, ...] = ()
+    expires_at: datetime | None = None
+
+    @property
+    def is_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= datetime.now(UTC)
 
 
 @dataclass(frozen=True)

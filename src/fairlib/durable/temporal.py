@@ -8,13 +8,14 @@ import json
 import math
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from fairlib.agents.agent import Agent
 from fairlib.agents.session import Session
+from fairlib.core.approval import role_names
 from fairlib.core.config import current_settings
 from fairlib.core.errors import (
     ConfigurationError,
@@ -175,13 +176,14 @@ class TemporalRuns:
         reason: str | None = None,
         by: str | None = None,
         remember: bool = False,
+        roles: Iterable[str] = (),
         user: str | None = None,
     ) -> None:
         """Answer a pending request, and let the run go on."""
         handle = await self._handle(session_id, user)
         log = SessionLog(self.store, SessionKey(user, session_id))
         try:
-            await log.decide(Decision(call_id, approve, reason, by), remember)
+            await log.decide(Decision(call_id, approve, reason, by, role_names(roles)), remember)
         finally:  # it may have been decided by one who did not wake the run
             with _explained(session_id):
                 await handle.signal("wake")
@@ -195,6 +197,7 @@ class TemporalRuns:
         reason: str | None = None,
         by: str | None = None,
         remember: bool = False,
+        roles: Iterable[str] = (),
         user: str | None = None,
     ) -> None:
         run_sync(
@@ -205,6 +208,7 @@ class TemporalRuns:
                 reason=reason,
                 by=by,
                 remember=remember,
+                roles=roles,
                 user=user,
             )
         )

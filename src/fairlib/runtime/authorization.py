@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from fairlib.core.access import Touch
+from fairlib.core.approval import ApprovalRule, why_not_allowed
 from fairlib.core.errors import ApprovalRequired, ToolError, describe
 from fairlib.core.events import ApprovalRequestedEvent, AuthorizationEvent
 from fairlib.core.interfaces.callbacks import Approver
@@ -45,6 +47,8 @@ class Authorization:
         self._tool = tool
         self._touches = touches
         self._in_run = in_run
+        rule = tool.approval if Touch("call", tool.name) in touches else None
+        self._rule = rule if isinstance(rule, ApprovalRule) else ApprovalRule()
 
     async def require(self, arguments: dict[str, Any], tool_input: Any) -> None:
         """Return if the call may run. Raises `ToolError`, or `ApprovalRequired` to wait."""
@@ -59,27 +63,44 @@ class Authorization:
         needed = list(
             dict.fromkeys(t for p, granted in policies for t in p.uncovered(self._touches, granted))
         )
+        if self._rule.roles and ruling == "allow":  # no scope and no earlier yes stands in for them
+            never_asks = self._lineage[-1].spec.policies[0].mode == "continuous"
+            ruling, needed = "deny" if never_asks else "ask", [Touch("call", self._tool.name)]
         if ruling == "deny":
             self._conclude(False, "policy", f"it may not {_listed(needed)}")
         elif any(scope.covers(touch) for scope in refused for touch in needed):
             self._conclude(False, "policy", "the user has ruled out such calls")
         elif decision := self._earlier_decision(arguments):
-            self._conclude(decision.approved, decision.by or "user", decision.reason)
+            reason = decision.reason
+            if decision.arguments is not None:
+                reason = "; ".join(filter(None, ["with corrected arguments", reason]))
+                if refusal := await self._refusal(
+                    await self._request(needed, arguments, tool_input)
+                ):
+                    self._conclude(False, "approver", refusal)
+            self._conclude(decision.approved, decision.by or "user", reason)
+        elif self._asked and self._asked.is_expired:
+            self._conclude(False, "expiry", "nobody approved it in time")
         elif ruling == "ask":
             await self._ask(await self._request(needed, arguments, tool_input))
         else:
             self._conclude(True, "policy", None)
 
+    @property
+    def _asked(self) -> ApprovalRequest | None:
+        """This call's own request, if it has paused before."""
+        run_state = self._run.state.latest_run
+        asked = run_state.suspended.get(self._call_id, ()) if run_state else ()
+        own = (r for r in asked if r.call_id == self._call_id and r.kind == "approval")
+        return next(own, None)
+
     def _earlier_decision(self, arguments: dict[str, Any]) -> Decision | None:
-        """A person answers in the session they hold, which may be an ancestor's."""
-        states = [run.state.latest_run for run in self._lineage if run.state.latest_run]
-        decision = next(
-            (t.decisions[self._call_id] for t in states if self._call_id in t.decisions), None
-        )
-        asked = states[0].suspended.get(self._call_id, ()) if states else ()
-        if decision and any(
-            r.call_id == self._call_id and self._differs(r, arguments) for r in asked
-        ):
+        if (decision := decision_on(self._run, self._call_id)) is None:
+            return None
+        # Checked again here, since a correction or a new release can bring the rule into force.
+        if problem := why_not_allowed(decision, self._rule.roles, self._run.user):
+            return Decision(self._call_id, False, problem, "policy")
+        if decision.arguments is None and self._asked and self._differs(self._asked, arguments):
             return Decision(self._call_id, False, "it is no longer the call that was asked about")
         return decision
 
@@ -98,7 +119,10 @@ class Authorization:
         first_of_task = first_of_task and not any(grant.for_task for grant in top.state.grants)
         plan = any(touch.planned for touch in needed)
         for_task = scopes_for_task(needed) if plan or (first_of_task and not policy.scopes) else ()
-        reason = _REASONS.get(needed[-1].action) or f"It would {_listed(needed)}."
+        reason = (needed and _REASONS.get(needed[-1].action)) or f"It would {_listed(needed)}."
+        roles, wait = self._rule.roles, self._rule.expires_in
+        expires_at = self._asked.expires_at if self._asked else wait and datetime.now(UTC) + wait
+        for_task = () if roles else for_task
         if for_task:
             allows = "; ".join(map(str, for_task))
             reason = f"{'' if plan else reason} Until this task ends, a yes allows it to {allows}."
@@ -113,22 +137,30 @@ class Authorization:
             self._run.session_id,
             self._run.user,
             preview,
-            for_task or scopes_to_remember(needed),
+            () if roles else for_task or scopes_to_remember(needed),
             bool(for_task),
             tuple(map(str, self._touches)),
             self._run.parent.name if self._run.parent else None,
+            roles=roles,
+            expires_at=expires_at or None,
         )
 
-    async def _ask(self, request: ApprovalRequest) -> None:
-        # A nested agent's approver can refuse. Only the outermost one can grant.
-        run, top = self._run, self._lineage[-1]
-        refusal, remember = None, False
+    async def _refusal(self, request: ApprovalRequest) -> str | None:
+        """A nested agent's approver can refuse. Only the outermost one can grant."""
+        refusal = None
         for approver in filter(None, (inner.spec.approver for inner in self._lineage[:-1])):
             refusal = refusal or (await _answer_of(approver, request))[0]
-        if refusal is None and top.spec.approver:
+        return refusal
+
+    async def _ask(self, request: ApprovalRequest) -> None:
+        run, top = self._run, self._lineage[-1]
+        refusal, remember = await self._refusal(request), False
+        if refusal is None and top.spec.approver and not request.roles:  # it speaks for the asker
             run.emit(ApprovalRequestedEvent, request=request)
             asking = functools.partial(_answer_of, top.spec.approver, request)
             refusal, remember = await top.on_own_loop(asking)
+            if refusal is None and request.is_expired:
+                refusal, remember = "nobody approved it in time", False
         elif refusal is None and (run.parent is None or run.parent.can_pause):
             self._pause(request)
         elif refusal is None:
@@ -147,9 +179,9 @@ class Authorization:
     def _pause(self, request: ApprovalRequest) -> None:
         if not self._in_run:
             self._report("denied", "policy", "there is nobody to ask")
+            cure = "call it in a run" if request.roles else "give the agent an approver"
             raise ToolError(
-                f"{request.tool_name} needs approval: give the agent an approver.",
-                code="approval_required",
+                f"{request.tool_name} needs approval: {cure}.", code="approval_required"
             )
         if request.call_id not in self._run.run_state.suspended:
             self._report("asked", "policy", None)
@@ -164,6 +196,12 @@ class Authorization:
 
     def _report(self, decision: str, by: str, reason: str | None) -> None:
         report(self._run, self._call_id, self._tool.name, decision, by, reason, self._touches)
+
+
+def decision_on(run: Execution, call_id: str) -> Decision | None:
+    """A person answers in the session they hold, which may be an ancestor's."""
+    states = filter(None, (each.state.latest_run for each in run.lineage()))
+    return next((state.decisions[call_id] for state in states if call_id in state.decisions), None)
 
 
 def report(

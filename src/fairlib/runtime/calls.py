@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -15,10 +16,11 @@ from fairlib.core.events import AgentEvent
 from fairlib.core.hooks import PostToolHookContext, PreToolHookContext
 from fairlib.core.interfaces.executor import CallScope, unknown_outcome
 from fairlib.core.interfaces.tools import AbstractTool, TextResult
+from fairlib.core.jsontext import dumps
 from fairlib.core.message import Action, with_fields
 from fairlib.core.records import CallResult, CallStatus, Started, Suspended
 from fairlib.core.types import ApprovalRequest, ToolCallResult
-from fairlib.runtime.authorization import Authorization, report
+from fairlib.runtime.authorization import Authorization, decision_on, report
 from fairlib.runtime.callers import Caller, set_caller
 from fairlib.runtime.writes import report_of, writes_of_call
 from fairlib.storage.session_log import Writer
@@ -60,6 +62,22 @@ class RunCalls(CallScope):
     @property
     def step(self) -> int | None:  # type: ignore[override]
         return self.run.run_state.steps - 1
+
+    async def settle(self, calls: Sequence[Action]) -> None:
+        """Each passes the whole gate, with the arguments that a person gave it, if any."""
+        corrected = [
+            call
+            if (arguments := self._correction(call.call_id)) is None
+            else with_fields(call, tool_input=copy.deepcopy(arguments))
+            for call in calls
+        ]
+        await self.run.spec.executor.asettle(corrected, self)
+
+    def _correction(self, call_id: str | None) -> dict[str, Any] | None:
+        if not (self.in_run and call_id in self.run.run_state.suspended):
+            return None
+        decision = decision_on(self.run, str(call_id))
+        return decision.arguments if decision else None
 
     def context(self, call: Action, tool: AbstractTool) -> Context[Any]:
         run, is_read = self.run, tool.side_effect.is_read
@@ -175,7 +193,10 @@ class RunCalls(CallScope):
 
     def filtered(self, result: ToolCallResult) -> ToolCallResult:
         self._leave(result.call_id)
-        text = result.observation
+        text, spec = result.observation, self.run.spec
+        if (arguments := self._correction(result.call_id)) is not None:
+            said = {"arguments": dumps(arguments), "result": text}
+            text = spec.config.prompt("corrected_call", spec.model_name, **said)
         for each in self.run.text_filters():
             text = each.feed(text) + each.finish()
         return _saying(result, text)

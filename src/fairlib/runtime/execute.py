@@ -148,7 +148,7 @@ async def _record_input(run: Execution, question: Message | None) -> None:
     question = question and await checked_question(run, question)
     if earlier := run.state.latest_run:
         if approved := earlier.approved_calls:  # a yes is not taken back by a new message
-            await run.spec.executor.asettle(approved, run.calls)
+            await run.calls.settle(approved)
         await _close_calls(run, "the user sent a new message instead")
     question = await run.spec.history.before_input(run.writer, question)
     # Headers often hold a key.

@@ -34,7 +34,7 @@ async def run_loop(run: Execution) -> None:
     while run_state.answer is None:
         await run.update_spec()
         if run_state.open_calls:
-            await run.spec.executor.asettle(run_state.open_calls, run.calls)
+            await run.calls.settle(run_state.open_calls)
             if run_state.open_calls:
                 return
             continue

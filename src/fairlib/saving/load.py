@@ -16,6 +16,7 @@ from fairlib.agents.agent import Agent
 from fairlib.agents.persona import Persona
 from fairlib.agents.simple_agent import SimpleAgent
 from fairlib.core import prompts
+from fairlib.core.approval import ApprovalRule
 from fairlib.core.errors import ConfigurationError, FairlibError, describe
 from fairlib.core.files import read_text
 from fairlib.core.interfaces.llm import AbstractChatModel
@@ -181,7 +182,8 @@ class _Loader:
             if tool.name == entry.name or (
                 entry.name is None and saved.label_of(tool) == entry.label
             ):
-                if entry.limits.get("approval") and not tool.approval:
+                lacks_rule = entry.limits.get("approval") and not tool.approval
+                if lacks_rule or _has_more_approvers(tool, entry.limits):
                     self.missing.append(f"the tool {tool.name} with its approval rule")
                 return tool
         module, _, name = (entry.source or "").partition(":")
@@ -226,8 +228,15 @@ def _tool_entries(parts: saved.SavedParts) -> list[saved.SavedTool]:
     return entries
 
 
+def _has_more_approvers(tool: AbstractTool, limits: Mapping[str, Any]) -> bool:
+    roles, saved_roles = getattr(tool.approval, "roles", ()), limits.get("approver_roles")
+    return bool(saved_roles and not (roles and set(roles) <= set(saved_roles)))
+
+
 def _limited(tool: AbstractTool, limits: Mapping[str, Any]) -> AbstractTool:
-    _only(limits, saved.TOOL_LIMITS)
+    _only(limits, [*saved.TOOL_LIMITS, "approver_roles"])
+    if _has_more_approvers(tool, limits):
+        tool.approval = ApprovalRule(limits["approver_roles"])
     if (
         isinstance(tool, WorkerAgentTool)
         or not SideEffect(limits.get("side_effect", "read_only")).is_read

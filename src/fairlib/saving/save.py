@@ -32,7 +32,9 @@ def _values(source: object, names: Iterable[str]) -> dict[str, Any]:
 
 
 def _limits(tool: AbstractTool) -> dict[str, Any]:
-    return {**_values(tool, saved.TOOL_LIMITS), "approval": bool(tool.approval)}
+    limits = {**_values(tool, saved.TOOL_LIMITS), "approval": bool(tool.approval)}
+    roles = list(getattr(tool.approval, "roles", ()))
+    return {**limits, "approver_roles": roles} if roles else limits
 
 
 def _plain(value: Any) -> Any:

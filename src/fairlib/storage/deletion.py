@@ -30,6 +30,7 @@ async def delete_session(log: SessionLog, child_folders: Iterable[Path] = ()) ->
             await _append(store, each, Snapshot(()))
         await writer.append(Snapshot(()))
         await store.runs.erase(key)
+        await store.waiting.keep_only(key, ())
         await store.erase_traces(key)
         for each in nested:
             await _append(store, each, Snapshot((), deletes=True))

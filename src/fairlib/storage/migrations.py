@@ -6,6 +6,7 @@ migration was killed is still whole in its old format.
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 from collections.abc import Callable
@@ -13,8 +14,20 @@ from typing import Any
 
 import sqlalchemy as sql
 
+from fairlib.core.errors import StoreError
 from fairlib.core.ids import is_nested
-from fairlib.storage.tables import as_column, metadata, records, runs, sessions, versions
+from fairlib.core.records import decode_record
+from fairlib.storage.session_state import SessionState
+from fairlib.storage.tables import (
+    as_column,
+    metadata,
+    records,
+    runs,
+    sessions,
+    versions,
+    waiting,
+    waiting_row,
+)
 
 InsertNew = Callable[[sql.Table], Any]
 _ROWS_AT_ONCE = 500
@@ -51,8 +64,29 @@ def _list_the_runs(db: sql.Connection, insert_new: InsertNew) -> None:
         db.execute(insert_new(runs).values(rows[first : first + _ROWS_AT_ONCE]))
 
 
+def _list_what_waits(db: sql.Connection, insert_new: InsertNew) -> None:
+    """Format 3 lists requests for approval without reading every session."""
+    paused = sql.select(records.c.session).where(records.c.status == "paused")
+    status = sql.select(records.c.status).where(
+        records.c.session == sessions.c.id, records.c.status.is_not(None)
+    )
+    is_open = status.order_by(records.c.position.desc()).limit(1).scalar_subquery()
+    found = sql.select(sessions.c.id, sessions.c.name).order_by(sessions.c.id)
+    found = found.where(sessions.c.id.in_(paused), is_open.in_(("paused", "running")))
+    for id, name in db.execute(found).all():
+        state, log = SessionState(), sql.select(records.c.body).where(records.c.session == id)
+        with contextlib.suppress(StoreError):  # one damaged session must not shut the store
+            for body in db.scalars(log.order_by(records.c.position)).all():
+                state.apply(decode_record(body))
+        for request in () if is_nested(json.loads(name)) else state.approvals:
+            db.execute(insert_new(waiting).values(session=id, **waiting_row(request)))
+
+
 # What fills the new tables of each format after the first.
-_STEPS: dict[int, Callable[[sql.Connection, InsertNew], None]] = {2: _list_the_runs}
+_STEPS: dict[int, Callable[[sql.Connection, InsertNew], None]] = {
+    2: _list_the_runs,
+    3: _list_what_waits,
+}
 FORMAT_VERSION = max(_STEPS)
 
 

@@ -8,10 +8,12 @@ import contextvars
 import threading
 from collections.abc import AsyncIterator
 
+from fairlib.core.approval import check_decision
 from fairlib.core.errors import InputError, NotPendingError, SessionConflictError, StoreError
+from fairlib.core.ids import is_nested
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.message import Message
-from fairlib.core.records import Decision, Input, Provided, Record, Snapshot
+from fairlib.core.records import Decision, Input, Provided, Record, Snapshot, Suspended
 from fairlib.core.types import ApprovalRequest
 from fairlib.storage.memory import InMemoryStore
 from fairlib.storage.session_state import RunState, SessionState, grant_for
@@ -78,8 +80,11 @@ class SessionLog:
         await self._refuse_a_repeat(decision.call_id, "approval")
         async with self.writing() as writer:
             request = self.waiting(decision.call_id, "approval")
+            check_decision(decision, request)
             await writer.append(decision)
-            if granted := grant_for(request, decision.approved, remember):
+            # A grant is for what the model asked, which is not what a correction allows.
+            granted = grant_for(request, decision.approved, remember)
+            if granted and decision.arguments is None:
                 await writer.append(granted)
 
     async def provide(self, provided: Provided) -> None:
@@ -169,12 +174,21 @@ class Writer:
                 self.log.appending = False
 
     async def _commit(self, record: Record) -> None:
+        store, key, run = self.log.store, self.log.key, self.log.state.latest_run
+        # A nested run's requests are in the log of the outermost one too.
+        is_listed = bool(run and run.suspended) or isinstance(record, Suspended)
+        is_listed = is_listed and not is_nested(key.id)
         try:
-            position = await self.log.store.append(self.log.key, self.epoch, record)
+            if is_listed and isinstance(record, Suspended):
+                await store.waiting.add(key, [r for r in record.requests if r.kind == "approval"])
+            position = await store.append(key, self.epoch, record)
         except BaseException:
             self.is_open = False
             raise
         self.log.apply(position, record)
+        if is_listed:
+            with contextlib.suppress(StoreError):  # an entry too many does no harm
+                await store.waiting.keep_only(key, [r.call_id for r in self.log.state.approvals])
 
     async def _commit_despite_cancel(self, record: Record) -> None:
         """Broken off, its fate would be unknown, and the run could not record its own end."""

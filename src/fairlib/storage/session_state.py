@@ -113,6 +113,12 @@ class SessionState:
     def refused_scopes(self) -> list[Scope]:
         return [scope for grant in self.grants if not grant.approved for scope in grant.scopes]
 
+    @property
+    def approvals(self) -> list[ApprovalRequest]:
+        """The requests that wait for a decision."""
+        pending = self.latest_run.pending if self.latest_run else []
+        return [request for request in pending if request.kind == "approval"]
+
     def _end_task(self) -> None:
         self.grants = [grant for grant in self.grants if not grant.for_task]
 

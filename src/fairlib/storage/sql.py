@@ -36,6 +36,7 @@ class SqlStore(AbstractStore):
         from fairlib.storage.database import SqlDatabase
         from fairlib.storage.logs import SqlLogs
         from fairlib.storage.runs import SqlRunStore
+        from fairlib.storage.waiting import SqlWaitingIndex
 
         if not lease_seconds > 0:
             raise ConfigurationError("lease_seconds must be above 0.")
@@ -43,6 +44,7 @@ class SqlStore(AbstractStore):
         self._logs = SqlLogs(self.database, lease_seconds)
         self._lease_seconds = lease_seconds
         self.runs = SqlRunStore(self.database)
+        self.waiting = SqlWaitingIndex(self.database)
         self._locks = FairLocks()
         self._leases: dict[SessionKey, Lease] = {}
         self._lock = threading.Lock()

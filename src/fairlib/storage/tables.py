@@ -10,6 +10,7 @@ from sqlalchemy import BigInteger, Column, Double, Integer, Text
 
 from fairlib.core.errors import ConfigurationError
 from fairlib.core.interfaces.store import SessionKey
+from fairlib.core.types import ApprovalRequest
 
 _LONGEST_NAME = 2_000
 _Id = BigInteger().with_variant(Integer(), "sqlite")
@@ -27,6 +28,7 @@ sessions = sql.Table(
     Column("expires", Double, nullable=False),
     Column("created", Double, nullable=False),
     sql.UniqueConstraint("owner", "name"),
+    sql.Index("fair_sessions_by_age", "owner", "id"),
 )
 records = sql.Table(
     "fair_record",
@@ -94,6 +96,25 @@ commands = sql.Table(
     Column("kind", Text, nullable=False),
     Column("body", Text),
 )
+# A row lasts as long as its request waits. No id is used twice, since ids are cursors.
+waiting = sql.Table(
+    "fair_waiting",
+    metadata,
+    Column("id", _Id, primary_key=True),
+    Column("session", BigInteger, nullable=False),
+    Column("call", Text, nullable=False),
+    Column("roles", Text, nullable=False),
+    Column("expires", Double),
+    sql.UniqueConstraint("session", "call"),
+    sqlite_autoincrement=True,
+)
+counters = sql.Table(
+    "fair_counter",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("amount", Double, nullable=False),
+    Column("expires", Double, nullable=False, index=True),
+)
 
 is_owner = sessions.c.owner == sql.bindparam("owner_")
 is_session = is_owner & (sessions.c.name == sql.bindparam("name_"))
@@ -110,3 +131,14 @@ def as_column(name: str | None) -> str:
 def key_values(key: SessionKey) -> dict[str, Any]:
     """For a statement that holds `is_session` or `session_id`."""
     return {"owner_": as_column(key.user), "name_": as_column(key.id)}
+
+
+def role_mark(role: str) -> str:
+    """In hex, so that LIKE matches the whole name and its case."""
+    return f"[{json.dumps(role).encode().hex()}]"
+
+
+def waiting_row(request: ApprovalRequest) -> dict[str, Any]:
+    expires = request.expires_at and request.expires_at.timestamp()
+    roles = "".join(map(role_mark, request.roles))
+    return {"call": request.call_id, "roles": roles, "expires": expires}

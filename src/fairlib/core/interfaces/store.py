@@ -12,6 +12,7 @@ from fairlib.core.errors import StoreError
 from fairlib.core.ids import is_nested
 from fairlib.core.interfaces.runs import RunStore
 from fairlib.core.interfaces.runs import SessionKey as SessionKey
+from fairlib.core.interfaces.waiting import WaitingIndex
 from fairlib.core.records import Record
 
 
@@ -75,6 +76,11 @@ class AbstractStore(ABC):
     def runs(self) -> RunStore:
         """By default, only this process can find a run by its id, read it or steer it."""
         return RunStore()
+
+    @functools.cached_property
+    def waiting(self) -> WaitingIndex:
+        """By default, only this process can list the requests that it has made."""
+        return WaitingIndex()
 
     @property
     def files(self) -> list[Path]:

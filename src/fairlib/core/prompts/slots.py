@@ -149,6 +149,7 @@ AGENT_PROMPTS = {
     "parse_retry": "Your reply could not be used: $problem. Reply again, in the required format.",
     "answer_retry": "That answer was rejected: $problem\nGive a corrected answer.",
     "interrupted": "(That reply was stopped there, before its end.)",
+    "corrected_call": "(A person changed this call's arguments to $arguments.)\n$result",
     "repeat_warning": (
         "You have made the same calls $count times and got the same results. "
         "Try something else, or answer with what you have."

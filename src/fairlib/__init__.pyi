@@ -332,3 +332,5 @@ from .core.approval import ApprovalRule as ApprovalRule
 from .core.pages import Page as Page
 
 from .agents.approvals import WaitingApproval as WaitingApproval
+
+from .core.events import HandoffEvent as HandoffEvent

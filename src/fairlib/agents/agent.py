@@ -18,6 +18,7 @@ from typing import Any, Self
 from fairlib.agents import rules
 from fairlib.agents.approvals import WaitingApproval, waiting_approvals
 from fairlib.agents.batches.batch import Key, Prompts, results_of
+from fairlib.agents.handoffs import check_handoff, check_name, reachable
 from fairlib.agents.model_choice import trusted_model
 from fairlib.agents.persona import Persona, persona_from
 from fairlib.agents.run import Run, RunArguments
@@ -71,6 +72,7 @@ class Agent(Runner):
     `options` are generation options. `validator` judges each answer, and `max_retries` is how often
     a rejected one is asked for again. `max_tool_retries` applies to reads alone.
     `mode` and `seed_scopes` say what needs the `approver`, and `asker` answers `ask_user`.
+    `handoffs` are agents that can take a conversation over, known by `name` and `description`.
     """
 
     def __init__(
@@ -98,6 +100,9 @@ class Agent(Runner):
         max_tool_retries: int = 0,
         events: AgentEventBus | None = None,
         config: Config | None = None,
+        name: str | None = None,
+        description: str = "",
+        handoffs: Iterable[Agent] = (),
     ) -> None:
         if isinstance(model, Config):
             if config not in (None, model):
@@ -114,6 +119,11 @@ class Agent(Runner):
         if context_window is not None and (type(context_window) is not int or context_window < 1):
             raise ConfigurationError("context_window must be a number of tokens above 0.")
         rules.check_functions(approver=approver, asker=asker, validator=validator)
+        if not isinstance(handoffs, Iterable):
+            raise ConfigurationError("handoffs must be a list, even of one agent.")
+        check_name(name, description)
+        self.name, self.description = name, description
+        self._handoffs: dict[str, Agent] = {}
         self.config = config or current_settings()
         self.instructions = instructions
         self.options = dict(options or {})
@@ -162,6 +172,19 @@ class Agent(Runner):
         self._plan_with(self.model)
         for module in modules:
             self.register_module(module)
+        for target in handoffs:
+            self.add_handoff(target)
+
+    @property
+    def handoffs(self) -> Mapping[str, Agent]:
+        return dict(self._handoffs)
+
+    def add_handoff(self, target: Agent) -> None:
+        """For an agent that is made later, such as one that this hands back to."""
+        if not isinstance(target, Agent):
+            raise ConfigurationError(f"{target!r} is not an Agent, so nothing can be handed to it.")
+        check_handoff(self, target)
+        self._handoffs[str(target.name)] = target
 
     def _plan_with(self, model: AbstractChatModel) -> None:
         """`model` is the agent's, as its modules have wrapped it."""
@@ -401,6 +424,8 @@ class Agent(Runner):
             self.model, self._wrapped_model, self._planner, self.store, self._default = before
 
     async def _build_spec(self, output: Any = None, *, stream: bool = False) -> RunSpec:
+        if self._handoffs:
+            reachable(self)
         for module in self.modules:
             await self._start_module(module)
         if self.budget and not (
@@ -421,6 +446,8 @@ class Agent(Runner):
             instructions=self.instructions,
             modules=self.modules,
             role=self.persona.prompt if self.persona else None,
+            name=self.name,
+            handoffs=self.handoffs,
             toolbox=self._toolbox,
             tools=self.tools,
             planner_for=partial(rules.planner_from, self._planner_factory, self._wrapped_model),

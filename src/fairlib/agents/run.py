@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
+from fairlib.agents.handoffs import along
 from fairlib.core.errors import (
     InputError,
     NotPendingError,
@@ -344,7 +345,8 @@ class Run:
         """Record what a client tool gave, or why it failed. `aresume` then goes on."""
         await self._require_latest(call_id)
         agent = self.session._agent
-        filters = filter(None, (module.text_filter() for module in agent.modules))
+        modules = (m for each in along(agent, self._log.state.agents) for m in each.modules)
+        filters = filter(None, (module.text_filter() for module in modules))
         longest = agent.config.limits.max_input_chars
         await self._log.provide(provided_from(call_id, value, error, filters, longest))
 

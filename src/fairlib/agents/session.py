@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from fairlib.agents.approvals import checked_correction
+from fairlib.agents.handoffs import along, check_client_tools
 from fairlib.agents.rules import check_functions
 from fairlib.agents.run import Run, RunArguments
 from fairlib.agents.runner import Prompt, Runner
@@ -21,10 +22,9 @@ from fairlib.core.interfaces.tools import AbstractTool
 from fairlib.core.message import Message, Usage
 from fairlib.core.records import Decision
 from fairlib.core.sync import run_sync
-from fairlib.core.types import ApprovalRequest, Result, ToolSpec
+from fairlib.core.types import ApprovalRequest, Result
 from fairlib.memory.questions import Files, question_from
 from fairlib.runtime.attempt import Attempt
-from fairlib.runtime.client_tools import ClientTool
 from fairlib.runtime.copying import copy_messages, import_messages
 from fairlib.runtime.execute import execute
 from fairlib.runtime.inbox import check_room
@@ -118,7 +118,9 @@ class Session(Runner):
                 approver = arguments.approver or spec.approver
                 spec = replace(spec, run_options=dict(arguments.options or {}), approver=approver)
             if arguments.client_tools and question:
-                _check_client_tools(arguments.client_tools, spec)
+                if not spec.history.is_log:
+                    raise ConfigurationError("A SimpleAgent takes no client tools: use an Agent.")
+                check_client_tools(arguments.client_tools, self._agent)
                 spec = replace(spec, client_tools=arguments.client_tools)
             listener = None
             if arguments.on_event:
@@ -302,9 +304,18 @@ class Session(Runner):
 
     async def _tool_of(self, call_id: str) -> AbstractTool | None:
         """None for a nested run's call, or a module's tool that is not known before it starts."""
-        latest = (await self._log.refresh()).latest_run
-        call = latest.calls.get(call_id) if latest else None
-        return self._agent.tools.get_all_tools().get(call.tool_name) if call else None
+        state = await self._log.refresh()
+        agents = along(self._agent, state.agents)
+        call = state.latest_run.calls.get(call_id) if state.latest_run else None
+        is_known = len(agents) > len(state.agents)
+        return agents[-1].tools.get_all_tools().get(call.tool_name) if call and is_known else None
+
+    async def acurrent_agent(self) -> str | None:
+        """The name of the agent that has the conversation, after any hand-offs."""
+        return (self._agent.name, *(await self._log.refresh()).agents)[-1]
+
+    def current_agent(self) -> str | None:
+        return run_sync(self.acurrent_agent())
 
     def decide(
         self,
@@ -349,14 +360,3 @@ class Session(Runner):
 
     def usage(self) -> Usage:
         return run_sync(self.ausage())
-
-
-def _check_client_tools(given: Iterable[ToolSpec], spec: RunSpec) -> None:
-    if not (spec.history.is_log and spec.toolbox):
-        raise ConfigurationError("A SimpleAgent takes no client tools: use an Agent.")
-    own = spec.toolbox.registry.get_all_tools()
-    for tool in given:
-        if tool.name in own:
-            raise InputError(f"The agent has a tool named {tool.name!r}: rename the client's.")
-        if not spec.toolbox.permits(ClientTool(tool)):
-            raise InputError(f"The agent's persona or settings rule out the tool {tool.name!r}.")

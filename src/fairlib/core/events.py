@@ -204,6 +204,14 @@ class ResultRequestedEvent(AgentEvent):
     request: ApprovalRequest
 
 
+@dataclass(frozen=True, kw_only=True)
+class HandoffEvent(AgentEvent):
+    """The agent named `target` has the conversation from the next step on."""
+
+    source: str | None
+    target: str | None
+
+
 class GuardType(StrEnum):
     REPEAT_SIGNATURE = auto()
     CONSECUTIVE_ERROR = auto()

@@ -111,6 +111,17 @@ class CallResult:
 
 
 @dataclass(frozen=True)
+class Handoff:
+    """If this call succeeds, the last of `agents` takes over once the step's calls are settled.
+
+    They are the way to it from the session's own agent, so none is a hand-off back to that.
+    """
+
+    call_id: str
+    agents: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Spent:
     """What models used since the last such record. `known_cost` leaves out unknown prices."""
 
@@ -158,6 +169,7 @@ class Snapshot:
     progress: Progress | None = None
     # A deleted session keeps this one record, so that its readers see that it is empty.
     deletes: bool = False
+    agents: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -180,6 +192,7 @@ Record = (
     | Granted
     | Started
     | CallResult
+    | Handoff
     | Spent
     | ModuleState
     | Snapshot

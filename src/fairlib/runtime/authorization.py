@@ -147,8 +147,9 @@ class Authorization:
 
     async def _refusal(self, request: ApprovalRequest) -> str | None:
         """A nested agent's approver can refuse. Only the outermost one can grant."""
-        refusal = None
-        for approver in filter(None, (inner.spec.approver for inner in self._lineage[:-1])):
+        refusal, approvers = None, [inner.spec.approver for inner in self._lineage[:-1]]
+        later = {id(each): each for run in self._lineage for each in run.spec.later_approvers}
+        for approver in filter(None, [*approvers, *later.values()]):
             refusal = refusal or (await _answer_of(approver, request))[0]
         return refusal
 
@@ -222,7 +223,8 @@ def report(
         "reason": reason,
         "touches": list(map(str, touches)),
     }
-    logs = {log.path: log for above in run.lineage() if (log := above.spec.audit_log)}
+    specs = (spec for above in run.lineage() for spec in above.spec.chain)
+    logs = {log.path: log for spec in specs if (log := spec.audit_log)}
     for log in logs.values():
         log.add(session_id=run.session_id, user=run.user, **fields)
     run.emit(AuthorizationEvent, **fields)

@@ -15,6 +15,7 @@ from fairlib.core.errors import ApprovalRequired, HookVetoError, ToolError
 from fairlib.core.events import AgentEvent
 from fairlib.core.hooks import PostToolHookContext, PreToolHookContext
 from fairlib.core.interfaces.executor import CallScope, unknown_outcome
+from fairlib.core.interfaces.security import enforcing
 from fairlib.core.interfaces.tools import AbstractTool, TextResult
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import Action, with_fields
@@ -71,7 +72,10 @@ class RunCalls(CallScope):
             else with_fields(call, tool_input=copy.deepcopy(arguments))
             for call in calls
         ]
-        await self.run.spec.executor.asettle(corrected, self)
+        spec = self.run.spec
+        self.max_tool_retries, self.security_manager = spec.max_tool_retries, spec.security_manager
+        with enforcing(earlier.security_manager for earlier in spec.handed_by):
+            await spec.executor.asettle(corrected, self)
 
     def _correction(self, call_id: str | None) -> dict[str, Any] | None:
         if not (self.in_run and call_id in self.run.run_state.suspended):

@@ -44,7 +44,7 @@ async def copy_messages(source: SessionLog, target: SessionLog, before: str | No
     state, _ = await source.replay(before)
     async with target.writing() as writer:
         _require_empty(target)
-        await writer.append(Snapshot(without_open_calls(state.messages)))
+        await writer.append(Snapshot(without_open_calls(state.messages), agents=state.agents))
 
 
 def _require_empty(log: SessionLog) -> None:

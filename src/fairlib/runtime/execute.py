@@ -100,15 +100,10 @@ async def _run_inside_modules(
     parent = None if run.is_direct else run.parent
     above = {"parent_run_id": parent.run.run_id, "parent_call_id": parent.call_id} if parent else {}
     run.emit(RunStartedEvent, resumed=not is_new, **above)
-    async with contextlib.AsyncExitStack() as modules:
-        modules.enter_context(inside(run))
-        modules.enter_context(run.scope.entered())
-        for module in run.spec.modules:
-            around = module.around_run(run.context)
-            if isinstance(around, contextlib.AbstractAsyncContextManager):
-                await modules.enter_async_context(around)
-            else:
-                modules.enter_context(around)
+    async with run.exits:
+        run.exits.enter_context(inside(run))
+        run.exits.enter_context(run.scope.entered())
+        await run.enter_modules(run.spec.modules)
         if is_new:
             await _record_input(run, question)
         if attempt:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import copy
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -14,10 +14,15 @@ from fairlib.core.context import Context
 from fairlib.core.errors import ConfigurationError, ToolError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.event_feed import EventFeed
-from fairlib.core.events import AgentEvent, ModelStreamChunkEvent, ModelStreamResetEvent
+from fairlib.core.events import (
+    AgentEvent,
+    HandoffEvent,
+    ModelStreamChunkEvent,
+    ModelStreamResetEvent,
+)
 from fairlib.core.hooks import LifecycleHooks
 from fairlib.core.interfaces.llm import AbstractChatModel
-from fairlib.core.interfaces.module import TextFilter
+from fairlib.core.interfaces.module import Module, TextFilter
 from fairlib.core.interfaces.planner import StepRequest
 from fairlib.core.interfaces.store import SessionKey
 from fairlib.core.message import Message
@@ -28,7 +33,8 @@ from fairlib.core.run_scope import RunScope
 from fairlib.core.sync import maybe_await, run_sync
 from fairlib.runtime.callers import Caller, current_parent
 from fairlib.runtime.calls import RunCalls
-from fairlib.runtime.current_spec import current_spec
+from fairlib.runtime.handoffs import handed_along
+from fairlib.runtime.run_tools import with_run_tools
 from fairlib.runtime.spec import RunSpec
 from fairlib.storage.session_log import SessionLog, Writer
 from fairlib.storage.session_state import RunState
@@ -68,8 +74,11 @@ class Execution:
         listener: AgentEventBus | None = None,
         feed: EventFeed | None = None,
     ) -> None:
-        self.spec = self.first_spec = spec
-        self._spec_is_for: object = ()
+        # As it was given; that of the agent in charge; and that with this run's own tools.
+        self._first_spec = self.agent_spec = self.spec = spec
+        self._spec_is_for: object = None
+        self.exits = contextlib.AsyncExitStack()
+        self._entered: set[int] = set()
         self.writer = writer
         self.state = writer.log.state
         self.run_id = run_id
@@ -85,10 +94,7 @@ class Execution:
         nesting = None if self.is_direct else parent
         self.depth: int = nesting.run.depth + 1 if nesting else 0
         self.agent_name = nesting.name if nesting else None
-        above = nesting.run._buses if nesting else ()
-        self._buses: tuple[AgentEventBus, ...] = tuple(
-            dict.fromkeys([spec.bus, *([listener] if listener else []), *above])
-        )
+        self._listeners = [*filter(None, [listener]), *(nesting.run._buses if nesting else ())]
         self.feed: EventFeed = nesting.run.feed if nesting else feed or EventFeed()
         self._loop = asyncio.get_running_loop()
         self._from_threads: set[Future[Any]] = set()
@@ -97,23 +103,29 @@ class Execution:
         self.notes: dict[object, Any] = {}
         self._copies: dict[int, Message] = {}
         self.context: Context[Any] = Context(deps, self.user, run=self)
-        self.hooks: tuple[LifecycleHooks, ...] = tuple(
-            dict.fromkeys([*spec.hooks, *(parent.run.hooks if parent else ())])
-        )
-        self.calls = RunCalls(self)
-        account = spec.account or Account(self.state.spent.known_cost)
-        limits = {spec.budget: account} if spec.budget else {}
         outer = RunScope.current()
+        self._outer_limits = dict(outer.limits) if outer else {}
         self.meter = UsageMeter(outer.meter if outer else None)
         self.scope = RunScope(
-            emit=self.emit,
-            bus=spec.bus,
-            config=spec.config,
-            model=spec.model,
-            context_window=spec.context_window,
-            meter=self.meter,
-            limits=limits | outer.limits if outer else limits,
+            emit=self.emit, bus=spec.bus, meter=self.meter, limits=dict(self._outer_limits)
         )
+        self._use(spec)
+        self.calls = RunCalls(self)
+
+    def _use(self, spec: RunSpec) -> None:
+        scope, above = self.scope, self.parent.run.hooks if self.parent else ()
+        own = {
+            each.budget: each.account or Account(self.state.spent.known_cost)
+            for each in reversed(spec.chain)
+            if each.budget
+        }
+        left = {each.budget for each in self.spec.chain} - own.keys() - self._outer_limits.keys()
+        scope.limits = own | {key: held for key, held in scope.limits.items() if key not in left}
+        scope.config, scope.model = spec.config, spec.model
+        self.spec, scope.context_window = spec, spec.context_window
+        self.hooks: tuple[LifecycleHooks, ...] = tuple(dict.fromkeys([*spec.hooks, *above]))
+        buses = [*(each.bus for each in spec.chain), *self._listeners]
+        self._buses: tuple[AgentEventBus, ...] = tuple(dict.fromkeys(buses))
 
     @property
     def run_state(self) -> RunState:
@@ -147,10 +159,29 @@ class Execution:
         return (run_state.rejected_answers if run_state else 0) < self.spec.max_answer_retries
 
     async def update_spec(self) -> None:
-        """Take up the client tools that the log has now."""
-        wanted = self.state.latest_run.client_tools if self.state.latest_run else ()
-        if wanted != self._spec_is_for:
-            self.spec, self._spec_is_for = current_spec(self.first_spec, wanted), wanted
+        """Go on with the agent and the client tools that the log names now."""
+        latest, before = self.state.latest_run, self.spec
+        wanted = (self.state.agents, latest.client_tools if latest else ())
+        if wanted == self._spec_is_for:
+            return
+        self.agent_spec = await handed_along(self._first_spec, wanted[0])
+        if (spec := with_run_tools(self.agent_spec, wanted[1])) is not before:
+            self._use(spec)
+        if self._spec_is_for and spec.name != before.name:
+            self.emit(HandoffEvent, source=before.name, target=spec.name)
+        self._spec_is_for = wanted
+        await self.enter_modules(spec.chain_modules[len(self._first_spec.chain_modules) :])
+
+    async def enter_modules(self, modules: Sequence[Module]) -> None:
+        """Each stays in its `around_run` until the run stops."""
+        for module in modules:
+            if id(module) not in self._entered:
+                self._entered.add(id(module))
+                around = module.around_run(self.context)
+                if isinstance(around, contextlib.AbstractAsyncContextManager):
+                    await self.exits.enter_async_context(around)
+                else:
+                    self.exits.enter_context(around)
 
     async def window(self) -> int | None:
         given = self.spec.context_window
@@ -190,7 +221,7 @@ class Execution:
         return bool(self.state.latest_run and self.state.latest_run.open_calls)
 
     def text_filters(self) -> list[TextFilter]:
-        modules = (module for run in self.lineage() for module in run.spec.modules)
+        modules = (module for run in self.lineage() for module in run.spec.chain_modules)
         return list(filter(None, (module.text_filter() for module in modules)))
 
     def editable(self, messages: list[Message]) -> list[Message]:
@@ -259,7 +290,7 @@ class Execution:
         return self.state.module_state.get(module)
 
     def module_prompt(self, module: str, slot: str) -> str:
-        found = next((m for m in self.spec.modules if m.name == module), None)
+        found = next((m for m in reversed(self.spec.chain_modules) if m.name == module), None)
         if found is None or slot not in found.prompts:
             raise ConfigurationError(f"No module named {module!r} has a prompt {slot!r}.")
         return self.spec.config.module_prompt(found, slot, self.spec.model_name)

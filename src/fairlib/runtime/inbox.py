@@ -94,7 +94,7 @@ async def take_messages(run: Execution, reply: Message | None = None) -> None:
 
 async def checked_input(run: Execution, text: str) -> str:
     """What the modules make of a user's words. Any of them may refuse with `InputError`."""
-    for module in run.spec.modules:
+    for module in run.spec.chain_modules:
         changed = await maybe_await(module.on_input(text, run.context))
         text = text if changed is None else changed
     return text

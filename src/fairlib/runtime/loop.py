@@ -100,7 +100,7 @@ async def _record_calls(run: Execution, step: ToolCallBatch) -> None:
 
 async def _record_answer(run: Execution, step: FinalAnswer) -> None:
     text = step.text
-    for module in reversed(run.spec.modules):
+    for module in reversed(run.spec.chain_modules):
         changed = await maybe_await(module.on_output(text, run.context))
         text = text if changed is None else changed
     reply = _assistant_message(step, text)

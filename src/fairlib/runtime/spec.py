@@ -24,6 +24,7 @@ from fairlib.security.audit import AuditLog
 from fairlib.security.policy import Policy
 
 if TYPE_CHECKING:
+    from fairlib.runtime.handoffs import HandoffTarget
     from fairlib.runtime.toolbox import Toolbox
 
 
@@ -40,6 +41,12 @@ class RunSpec:
     modules: Sequence[Module] = ()
     history: HistorySource = field(default_factory=HistorySource)
     role: str | None = None
+    name: str | None = None
+    handoffs: Mapping[str, HandoffTarget] = field(default_factory=dict)
+    # The agents that the conversation came by, the session's own first. Their guards still hold.
+    handed_by: tuple[RunSpec, ...] = ()
+    # The approvers of those that it was handed to, which can only refuse.
+    later_approvers: tuple[Approver, ...] = ()
     toolbox: Toolbox | None = None
     # The toolbox's, and the client's. `planner_for` makes a planner that shows such a registry.
     tools: AbstractToolRegistry | None = None
@@ -73,3 +80,14 @@ class RunSpec:
     max_actions: int | None = None
     repeat_threshold: int = 3
     error_threshold: int = 3
+
+    @property
+    def chain(self) -> tuple[RunSpec, ...]:
+        return (*self.handed_by, self)
+
+    @property
+    def chain_modules(self) -> Sequence[Module]:
+        """Its own, after those of the agents that it came by."""
+        if not self.handed_by:
+            return self.modules
+        return list({id(m): m for spec in self.chain for m in spec.modules}.values())

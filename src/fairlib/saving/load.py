@@ -128,6 +128,7 @@ class _Loader:
         given = {name: part for name, part in given.items() if part is not None}
         if parts.kind == "Agent":
             known = [*saved.AGENT_VALUES, "mode", "seed_scopes", "persona", "planner"]
+            known += ["name", "description"]
             values = dict(_only(parts.values, known))
             if (planner := values.get("planner", "AutoPlanner")) not in saved.PLANNERS:
                 raise ValueError(f"unknown planner {planner!r}")

@@ -123,10 +123,12 @@ def _agent_parts(agent: Agent) -> saved.SavedParts:
     code = {
         "approver": agent.approver,
         "validator": agent.validator,
+        "handoffs": agent.handoffs,
         "instructions": callable(agent.instructions),
         **agent._given,
     }
     values = {**_values(agent, saved.AGENT_VALUES), **agent._rules, "persona": agent.persona}
+    values |= {name: text for name, text in _values(agent, ("name", "description")).items() if text}
     if "extra_headers" in agent.options:  # they often hold a key
         values["options"] = {k: v for k, v in agent.options.items() if k != "extra_headers"}
         code["options"] = True

@@ -55,6 +55,7 @@ class RunState:
     suspended: dict[str, tuple[ApprovalRequest, ...]] = field(default_factory=dict)
     decisions: dict[str, records.Decision] = field(default_factory=dict)
     provided: dict[str, records.Provided] = field(default_factory=dict)
+    handoff: records.Handoff | None = None
     # What the guards go by.
     parse_failures: int = 0
     rejected_answers: int = 0
@@ -102,6 +103,8 @@ class SessionState:
     spent: records.Spent = field(default_factory=records.Spent)
     grants: list[records.Granted] = field(default_factory=list)
     latest_run: RunState | None = None
+    # The names of those that the conversation was handed to. The last has it.
+    agents: tuple[str, ...] = ()
     compacted: bool = False
     last_message_id: str | None = None
 
@@ -156,7 +159,7 @@ class SessionState:
             kept = (field.name for field in fields(records.Progress))
             progress = records.Progress(**{name: getattr(self.latest_run, name) for name in kept})
         held = (dict(self.module_state), tuple(self.unknown_calls), self.spent, tuple(self.grants))
-        return records.Snapshot(tuple(messages), *held, progress)
+        return records.Snapshot(tuple(messages), *held, progress, agents=self.agents)
 
     def _restore(self, snapshot: records.Snapshot) -> None:
         run_state, progress = self.latest_run, snapshot.progress
@@ -166,7 +169,7 @@ class SessionState:
         self.module_state = dict(snapshot.module_state)
         self.unknown_calls = set(snapshot.unknown_calls)
         self.spent, self.grants = snapshot.spent, list(snapshot.grants)
-        self.compacted = progress is not None
+        self.compacted, self.agents = progress is not None, snapshot.agents
         if (
             progress
             and run_state
@@ -202,6 +205,8 @@ class SessionState:
                 run_state.decisions[record.call_id] = record
             case records.Provided():
                 run_state.provided[record.call_id] = record
+            case records.Handoff():
+                run_state.handoff = record
             case records.Started():
                 run_state.started[record.call_id] = record.signature
                 self.unknown_calls.discard(record.signature)
@@ -236,6 +241,9 @@ class SessionState:
             self.unknown_calls.add(run_state.started[result.call_id])
         if len(run_state.results) == len(run_state.calls):
             _count_progress(run_state)
+            handoff, run_state.handoff = run_state.handoff, None
+            if handoff and run_state.results[handoff.call_id].status == "done":
+                self.agents = handoff.agents
 
 
 def _count_progress(run_state: RunState) -> None:

@@ -64,7 +64,7 @@ class Delegate:
     listener: AgentEventBus | None = None
 
     async def _run_nested(self, parent: Parent, session_id: str, prompt: str, output: Any) -> Any:
-        above, log = parent.run.spec, parent.log_for(session_id)
+        above, log = parent.run.agent_spec, parent.log_for(session_id)
         allowed = above.allowed_tools
         if self.tools is not None:
             allowed = frozenset(self.tools) if allowed is None else allowed.intersection(self.tools)
@@ -78,6 +78,8 @@ class Delegate:
             account=None,
             approver=None,
             validator=None,
+            handoffs={},
+            client_tools=(),
             output=output,
             inbox=self.inbox,
         )

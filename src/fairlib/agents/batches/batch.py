@@ -78,6 +78,8 @@ class Batch:
         if by_provider:
             from fairlib.provider_batches.apis import batch_api_of
 
+            if agent.handoffs:
+                raise ConfigurationError("A provider's batch has one model: leave out handoffs.")
             batch_api_of(agent.model)  # refuses one that has none
         self._answered: list[tuple[Any, str]] = []
         self._moved: dict[Any, SessionKey] = {}

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from fairlib.agents.batches.code_digest import CodeDigest, digest
+from fairlib.agents.handoffs import reachable
 from fairlib.agents.runner import Runner
 from fairlib.agents.session import Session
 from fairlib.core.config import Config
@@ -89,7 +90,8 @@ async def fingerprint_of(
 
     `scratch` is a project that is made anew for each run, so its place says nothing.
     """
-    await agent._build_spec()  # modules read their documents and list their tools when they start
+    for each in reachable(agent):
+        await each._build_spec()  # modules read their documents and list their tools at the start
 
     def take() -> Fingerprint:
         walk = _AgentDigest(scratch)
@@ -117,7 +119,10 @@ class _AgentDigest(CodeDigest):
                 code = (value.model, value.instructions, value.validator, *value._hooks)
                 rules = (value.options, value.context_window, value.persona, value.mode)
                 parts = (value.tools, value.modules, value.config, value._planner_factory)
-                return self.of(code), self.of(rules, data=True), self.of(parts)
+                others = [
+                    (name, to.description, self.of(to)) for name, to in value.handoffs.items()
+                ]
+                return self.of(code), self.of(rules, data=True), self.of(parts), *others
             case Config():
                 return self.of(value.model_dump(exclude=_INCIDENTAL_SETTINGS), data=True)
             case AbstractChatModel():
@@ -165,7 +170,8 @@ _READ_BY_MODULES = (Workspace, SkillLibrary, FolderRetriever)
 
 def _covered_tools(agent: Agent) -> frozenset[str] | None:
     has_our_planner = type(agent._planner).__module__.startswith("fairlib.")
-    if callable(agent.instructions) or agent.validator or agent._hooks or not has_our_planner:
+    has_code = callable(agent.instructions) or agent.validator or agent._hooks
+    if has_code or agent.handoffs or not has_our_planner:
         return None
     tools = agent.tools.get_all_tools()
     names = {name for name, tool in tools.items() if type(tool) is SafeCalculatorTool}

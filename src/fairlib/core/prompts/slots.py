@@ -150,6 +150,8 @@ AGENT_PROMPTS = {
     "answer_retry": "That answer was rejected: $problem\nGive a corrected answer.",
     "interrupted": "(That reply was stopped there, before its end.)",
     "corrected_call": "(A person changed this call's arguments to $arguments.)\n$result",
+    "handoff_tool": "Hand the conversation over to the $name agent. $description",
+    "handoff_done": "You are now the $name agent. Go on with the user's request.",
     "repeat_warning": (
         "You have made the same calls $count times and got the same results. "
         "Try something else, or answer with what you have."

@@ -334,3 +334,5 @@ from .core.pages import Page as Page
 from .agents.approvals import WaitingApproval as WaitingApproval
 
 from .core.events import HandoffEvent as HandoffEvent
+
+from .core.events import PartialOutputEvent as PartialOutputEvent

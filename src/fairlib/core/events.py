@@ -153,6 +153,14 @@ class ModelStreamEndEvent(ModelStreamEvent):
 
 
 @dataclass(frozen=True, kw_only=True)
+class PartialOutputEvent(AgentEvent):
+    """A typed answer so far, as JSON data that is not validated. Each replaces the one before."""
+
+    step: int
+    output: Any
+
+
+@dataclass(frozen=True, kw_only=True)
 class ModelReasoningEvent(AgentEvent):
     """A piece of a streamed model's reasoning."""
 

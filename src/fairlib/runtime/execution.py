@@ -18,7 +18,10 @@ from fairlib.core.events import (
     AgentEvent,
     HandoffEvent,
     ModelStreamChunkEvent,
+    ModelStreamEvent,
     ModelStreamResetEvent,
+    ModelStreamStartEvent,
+    PartialOutputEvent,
 )
 from fairlib.core.hooks import LifecycleHooks
 from fairlib.core.interfaces.llm import AbstractChatModel
@@ -31,11 +34,14 @@ from fairlib.core.output import output_schema
 from fairlib.core.records import End, Feedback, FeedbackCause, Input, Record, Snapshot, Step
 from fairlib.core.run_scope import RunScope
 from fairlib.core.sync import maybe_await, run_sync
+from fairlib.planners.react import ReActPlanner
 from fairlib.runtime.callers import Caller, current_parent
 from fairlib.runtime.calls import RunCalls
 from fairlib.runtime.handoffs import handed_along
+from fairlib.runtime.partial_output import PartialOutput
 from fairlib.runtime.run_tools import with_run_tools
 from fairlib.runtime.spec import RunSpec
+from fairlib.security.masking import Masker
 from fairlib.storage.session_log import SessionLog, Writer
 from fairlib.storage.session_state import RunState
 
@@ -100,6 +106,7 @@ class Execution:
         self._from_threads: set[Future[Any]] = set()
         # What readers have seen of a reply that is not recorded yet.
         self.unrecorded_text: list[str] = []
+        self._partial: PartialOutput | None = None
         self.notes: dict[object, Any] = {}
         self._copies: dict[int, Message] = {}
         self.context: Context[Any] = Context(deps, self.user, run=self)
@@ -255,6 +262,21 @@ class Execution:
             self.unrecorded_text.clear()
         if self.feed.keeps or any(bus.wants(event_type) for bus in self._buses):
             self.publish(self.numbered(event_type, **fields))
+        if self.spec.output is not None and issubclass(event_type, ModelStreamEvent):
+            self._follow_output(event_type, fields)
+
+    def _follow_output(self, event_type: type[AgentEvent], fields: dict[str, Any]) -> None:
+        if event_type is ModelStreamStartEvent:
+            # ReAct streams its whole format, which is not the answer.
+            schema = not isinstance(self.spec.planner, ReActPlanner) and output_schema(self.output)
+            masker = Masker(config=self.spec.config)
+            self._partial = PartialOutput(schema, masker) if isinstance(schema, dict) else None
+        elif event_type is ModelStreamResetEvent:
+            self._partial = None
+        elif self._partial:
+            value = self._partial.feed(fields.get("text", ""), last="text" not in fields)
+            if value is not None:
+                self.emit(PartialOutputEvent, step=fields["step"], output=value)
 
     def numbered(self, event_type: type[AgentEvent], /, **fields: Any) -> AgentEvent:
         fields.update(run_id=self.run_id, session_id=self.session_id, agent_name=self.agent_name)

@@ -9,5 +9,6 @@ from fairlib.core.types import ApprovalRequest, Verdict
 Answer = bool | Literal["always", "never"]
 Approver = Callable[[ApprovalRequest], Answer | Awaitable[Answer]]
 Asker = Callable[[str], str | Awaitable[str]]
-Validator = Callable[[Any], Verdict | Awaitable[Verdict]]
+_Judged = Verdict | Awaitable[Verdict]
+Validator = Callable[[Any], _Judged] | Callable[[Any, Context[Any]], _Judged]
 Instructions = str | Callable[[Context[Any]], str | Awaitable[str]]

@@ -11,11 +11,12 @@ import warnings
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from fairlib.agents import rules
+from fairlib.agents import rules, user_data
 from fairlib.agents.approvals import WaitingApproval, waiting_approvals
 from fairlib.agents.batches.batch import Key, Prompts, results_of
 from fairlib.agents.handoffs import check_handoff, check_name, reachable
@@ -327,6 +328,36 @@ class Agent(Runner):
 
     def sessions(self, user: str | None = None) -> list[SessionInfo]:
         return run_sync(self.asessions(user))
+
+    async def asession_page(
+        self, user: str | None = None, *, limit: int = 50, after: str | None = None
+    ) -> Page[SessionInfo]:
+        """Some of that user's conversations, newest first."""
+        return await user_data.session_page(self, user, limit, after)
+
+    def session_page(self, user: str | None = None, **more: Any) -> Page[SessionInfo]:
+        return run_sync(self.asession_page(user, **more))
+
+    async def aexpire_sessions(self, idle_for: timedelta) -> int:
+        """Delete every user's conversations that have been idle for so long. Gives their number."""
+        return await user_data.expire_sessions(self, idle_for)
+
+    def expire_sessions(self, idle_for: timedelta) -> int:
+        return run_sync(self.aexpire_sessions(idle_for))
+
+    async def aexport_user(self, user: str) -> dict[str, Any]:
+        """What the store and the modules keep for this user, as JSON data."""
+        return await user_data.export_user(self, user)
+
+    def export_user(self, user: str) -> dict[str, Any]:
+        return run_sync(self.aexport_user(user))
+
+    async def aerase_user(self, user: str) -> int:
+        """Cancel their runs and erase all of that. Gives the number of conversations."""
+        return await user_data.erase_user(self, user)
+
+    def erase_user(self, user: str) -> int:
+        return run_sync(self.aerase_user(user))
 
     def amap(
         self,

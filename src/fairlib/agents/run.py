@@ -21,6 +21,7 @@ from fairlib.core.event_feed import EventFeed
 from fairlib.core.events import AgentEvent, RunFailedEvent, RunFinishedEvent
 from fairlib.core.interfaces.callbacks import Approver
 from fairlib.core.interfaces.runs import RunInfo, Signal
+from fairlib.core.message import Message
 from fairlib.core.output import type_of_schema
 from fairlib.core.sync import iter_sync, run_sync
 from fairlib.core.types import ApprovalRequest, Result, ToolSpec
@@ -421,3 +422,26 @@ class Run:
 
     def resume(self, output: Any = None, deps: Any = None, **more: Any) -> Run:
         return run_sync(self.aresume(output, deps, **more))
+
+    async def aregenerate(
+        self, prompt: str | Message | None = None, *, session_id: str | None = None, **more: Any
+    ) -> Run:
+        """Ask again, or ask an edited `prompt`, in a fork of the session from before this run.
+
+        It has this run's options, output and client tools. `more` are keywords of `astart`.
+        """
+        state, before = await self._state(), self._arguments
+        question = self.session._question(state.question or "" if prompt is None else prompt)
+        output = before.output or (state.output_schema and type_of_schema(state.output_schema))
+        options = before.options or state.options
+        kept = {"output": output, "deps": before.deps, "approver": before.approver}
+        kept |= {"options": options, "client_tools": state.client_tools}
+        fork = await self.session.afork(self.id, session_id)
+        try:
+            return await fork.astart(question, **kept | more)
+        except Exception:
+            await fork.adelete()
+            raise
+
+    def regenerate(self, prompt: str | Message | None = None, **more: Any) -> Run:
+        return run_sync(self.aregenerate(prompt, **more))

@@ -6,13 +6,14 @@ import asyncio
 import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from fairlib.agents.approvals import checked_correction
 from fairlib.agents.handoffs import along, check_client_tools
 from fairlib.agents.rules import check_functions
 from fairlib.agents.run import Run, RunArguments
 from fairlib.agents.runner import Prompt, Runner
+from fairlib.agents.user_data import child_folders
 from fairlib.core.approval import role_names
 from fairlib.core.errors import ApprovalRequired, ConfigurationError, InputError
 from fairlib.core.event_bus import AgentEventBus
@@ -25,11 +26,10 @@ from fairlib.core.sync import run_sync
 from fairlib.core.types import ApprovalRequest, Result
 from fairlib.memory.questions import Files, question_from
 from fairlib.runtime.attempt import Attempt
-from fairlib.runtime.copying import copy_messages, import_messages
+from fairlib.runtime.copying import copy_messages, import_messages, read_messages
 from fairlib.runtime.execute import execute
 from fairlib.runtime.inbox import check_room
 from fairlib.runtime.spec import RunSpec
-from fairlib.storage import child_files
 from fairlib.storage.deletion import delete_session
 from fairlib.storage.session_log import SessionLog
 
@@ -202,12 +202,23 @@ class Session(Runner):
     def create(self) -> bool:
         return run_sync(self.acreate())
 
-    async def aimport(self, messages: Iterable[Message | Mapping[str, Any]]) -> None:
-        """Give an empty session a history. It passes the input checks, and no call in it runs."""
-        await import_messages(await self._agent._build_spec(), self._log, messages, self.deps)
+    async def aimport(
+        self,
+        messages: Iterable[Message | Mapping[str, Any]],
+        *,
+        format: Literal["openai", "anthropic"] | None = None,
+        trusted: bool = True,
+    ) -> None:
+        """Give an empty session a history. It passes the input checks, and no call in it runs.
 
-    def import_(self, messages: Iterable[Message | Mapping[str, Any]]) -> None:
-        run_sync(self.aimport(messages))
+        One that is not `trusted`, such as a client's, may hold no system message, call or result.
+        """
+        spec = await self._agent._build_spec()
+        read = read_messages(messages, format, trusted, spec.config.limits)
+        await import_messages(spec, self._log, read, self.deps)
+
+    def import_(self, messages: Iterable[Message | Mapping[str, Any]], **more: Any) -> None:
+        run_sync(self.aimport(messages, **more))
 
     async def afork(self, before: str | None = None, id: str | None = None) -> Session:
         """A new session with these messages, or those `before` a run. No approval carries over."""
@@ -265,8 +276,7 @@ class Session(Runner):
 
         False if there was none.
         """
-        folders = self._agent._services.get(child_files.ChildFolders, ())
-        return await delete_session(self._log, folders)
+        return await delete_session(self._log, child_folders(self._agent))
 
     def delete(self) -> bool:
         return run_sync(self.adelete())

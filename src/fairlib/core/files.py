@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import codecs
 import contextlib
 import hashlib
@@ -10,6 +11,7 @@ import re
 import secrets
 import shutil
 import stat
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -128,3 +130,7 @@ def folder_name(user: str | None) -> str:
         return f"user-{user}"
     digest = hashlib.sha256(user.encode(errors="surrogatepass")).hexdigest()[:20]
     return f"user-{re.sub(r'[^A-Za-z0-9]', '_', user)[:40]}+{digest}"
+
+
+def as_base64(files: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: base64.b64encode(data).decode() for name, data in files.items()}

@@ -119,6 +119,16 @@ class MemoryModule(Module):
         notes = [note for note in waiting if note.id in matching or note in newest]
         return [_line(fact) for fact in sorted([*facts, *notes], key=lambda fact: fact.last_said)]
 
+    async def export_user(self, user: str) -> Any:
+        facts, notes = [
+            await call_off_loop(read, user) for read in (self.store.facts, self.store.notes)
+        ]
+        return {"facts": facts, "notes": notes}
+
+    async def erase_user(self, user: str) -> None:
+        await self.aflush()  # or what is being learnt now would be written afterwards
+        await call_off_loop(self.store.forget_all, user)
+
     async def aflush(self) -> None:
         await asyncio.gather(*(asyncio.shield(asyncio.wrap_future(w)) for w in list(self._working)))
 

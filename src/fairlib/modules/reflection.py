@@ -83,6 +83,13 @@ class ReflectionModule(Module):
         self.store = LessonStore(place)
         self.proposals = SkillProposals(self.store)
 
+    async def export_user(self, user: str) -> Any:
+        return {"lessons": await call_off_loop(self.store.lessons, user)}
+
+    async def erase_user(self, user: str) -> None:
+        for lesson in await call_off_loop(self.store.lessons, user):
+            await call_off_loop(self.store.forget, lesson.id, user)
+
     def configure(self, config: Config, services: Services) -> None:
         if self._place is None:
             self._keep_in(config.rag_system.paths.memory_dir)

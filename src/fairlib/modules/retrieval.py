@@ -12,11 +12,13 @@ from typing import Any
 from fairlib.core.config import Config
 from fairlib.core.context import Context
 from fairlib.core.events import CitationVerificationEvent
+from fairlib.core.files import as_base64
 from fairlib.core.grounding import GroundedContext, GroundedSource
 from fairlib.core.interfaces.memory import AbstractRetriever
 from fairlib.core.interfaces.module import Module, Services
 from fairlib.core.message import Message
 from fairlib.core.packs import ToolPack
+from fairlib.core.sync import call_off_loop
 from fairlib.core.tokens import estimate_tokens
 from fairlib.memory.recall import with_note
 from fairlib.retrieval.citations import AbstractSourceLookup, CitationVerifier, attributed
@@ -75,6 +77,18 @@ class RetrievalModule(Module):
     async def start(self) -> None:
         if isinstance(self.retriever, FolderRetriever) and self.retriever is not self._documents:
             await self.retriever.aupdate()
+
+    async def export_user(self, user: str) -> Any:
+        if isinstance(self.retriever, FolderRetriever):
+            return {
+                "uploads": as_base64(await call_off_loop(self.retriever.uploads.read_all, user))
+            }
+        return None
+
+    async def erase_user(self, user: str) -> None:
+        if isinstance(self.retriever, FolderRetriever):
+            for name in self.retriever.uploads.names(user):
+                await call_off_loop(self.retriever.uploads.delete, user, name)
 
     def tools(self) -> Sequence[ToolPack]:
         def wanted(ctx: Context[Any]) -> bool:

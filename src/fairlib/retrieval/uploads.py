@@ -60,6 +60,9 @@ class Uploads:
     def names(self, user: str | None) -> list[str]:
         return sorted(path.name for path in self._folder(user).glob("[!.]*"))
 
+    def read_all(self, user: str | None) -> dict[str, bytes]:
+        return {name: (self._folder(user) / name).read_bytes() for name in self.names(user)}
+
     def delete(self, user: str | None, name: str) -> bool:
         """False if the user has none of that name."""
         if name not in self.names(user):

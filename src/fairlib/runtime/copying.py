@@ -6,6 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from pydantic import BaseModel
+
+from fairlib.core.config import LimitSettings
 from fairlib.core.errors import InputError
 from fairlib.core.ids import new_run_id
 from fairlib.core.message import Message
@@ -18,11 +21,30 @@ from fairlib.runtime.spec import RunSpec
 from fairlib.storage.session_log import SessionLog
 
 
+def read_messages(
+    given: Iterable[Any], format: str | None, trusted: bool, limits: LimitSettings
+) -> list[Message]:
+    if format not in (None, "openai", "anthropic"):
+        raise InputError("format must be 'openai', 'anthropic', or None for fairlib's own.")
+    if format is None or isinstance(given, str | Mapping):  # which it refuses
+        messages = as_messages(given)
+    else:
+        from fairlib.memory import message_lists  # its models are slow to build
+
+        read = message_lists.from_openai if format == "openai" else message_lists.from_anthropic
+        listed = [m.model_dump(exclude_none=True) if isinstance(m, BaseModel) else m for m in given]
+        messages = list(filter(message_lists.holds_something, read(listed, limits)))
+    if trusted:
+        return messages
+    if any(m.role not in ("user", "assistant") or m.tool_calls for m in messages):
+        raise InputError("This history may hold only what the user and the assistant said.")
+    return [Message(m.role, m.content, images=m.images, pdfs=m.pdfs) for m in messages]
+
+
 async def import_messages(
-    spec: RunSpec, log: SessionLog, given: Iterable[Message | Mapping[str, Any]], deps: Any
+    spec: RunSpec, log: SessionLog, messages: list[Message], deps: Any
 ) -> None:
     """All but the model's own words come from outside, and are checked as a question is."""
-    messages = as_messages(given)
     async with log.writing() as writer:
         _require_empty(log)
         run = Execution(spec, writer, new_run_id(), deps=deps)

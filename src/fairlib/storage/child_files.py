@@ -57,3 +57,13 @@ def erase(roots: Iterable[Path], task_ids: Iterable[str]) -> None:
             continue
         except OSError as error:
             raise StoreError(f"Cannot erase {path}: {error.strerror}.") from None
+
+
+def read_all(roots: Iterable[Path], task_ids: Iterable[str]) -> dict[str, bytes]:
+    """By their paths from the root. A link that a child has left is not followed."""
+    ids, found = list(filter(_TASK_ID.fullmatch, task_ids)), {}
+    for root, id in ((root.resolve(), id) for root in roots for id in ids):
+        for path in (log_of(root, id), *folder_of(root, id).rglob("*")):
+            if path.is_file() and path.resolve() == path:
+                found[path.relative_to(root).as_posix()] = path.read_bytes()
+    return found

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable
+from datetime import datetime
 from pathlib import Path
 
 from fairlib.core.errors import StoreError
@@ -15,8 +16,14 @@ from fairlib.storage import child_files
 from fairlib.storage.session_log import SessionLog
 
 
-async def delete_session(log: SessionLog, child_folders: Iterable[Path] = ()) -> bool:
-    """It waits for a run that is going. False if there is no such session.
+async def delete_session(
+    log: SessionLog,
+    child_folders: Iterable[Path] = (),
+    *,
+    idle_since: datetime | None = None,
+    erases_traces: bool = True,
+) -> bool:
+    """It waits for a run that is going. False if it does not exist, or was used since `idle_since`.
 
     The session stays listed until all is gone, so a deletion that breaks off can be repeated.
     """
@@ -24,14 +31,18 @@ async def delete_session(log: SessionLog, child_folders: Iterable[Path] = ()) ->
     if not (await store.sessions(*key) or await _nested(store, key)):
         return False
     async with log.writing(load=False) as writer:
+        if idle_since and any(info.updated >= idle_since for info in await store.sessions(*key)):
+            return False
         nested = await _nested(store, key)  # only now can its run start no more of them
-        await _erase_files(store, [key, *nested], child_folders)
+        places = await child_places(store, [key, *nested], child_folders)
+        await call_off_loop(child_files.erase, *places)
         for each in nested:
             await _append(store, each, Snapshot(()))
         await writer.append(Snapshot(()))
         await store.runs.erase(key)
         await store.waiting.keep_only(key, ())
-        await store.erase_traces(key)
+        if erases_traces:
+            await store.erase_traces(key)
         for each in nested:
             await _append(store, each, Snapshot((), deletes=True))
         await writer.append(Snapshot((), deletes=True))
@@ -48,7 +59,10 @@ async def _append(store: AbstractStore, key: SessionKey, record: Snapshot) -> No
         await writer.append(record)
 
 
-async def _erase_files(store: AbstractStore, keys: list[SessionKey], known: Iterable[Path]) -> None:
+async def child_places(
+    store: AbstractStore, keys: list[SessionKey], known: Iterable[Path]
+) -> tuple[set[Path], set[str]]:
+    """The folders that may hold the files of these sessions' children, and the children's ids."""
     # A child's record may name no folder, or the project may have moved since.
     roots = {*known, Path(child_files.DEFAULT_FOLDER)}
     roots |= {file.parent.parent / "children" for file in store.files}
@@ -57,7 +71,7 @@ async def _erase_files(store: AbstractStore, keys: list[SessionKey], known: Iter
         for child in await _children_of(store, key):
             task_ids.add(str(child.get("task_id")))
             roots |= {Path(str(child["folder"]))} if child.get("folder") else set()
-    await call_off_loop(child_files.erase, roots, task_ids)
+    return roots, task_ids
 
 
 async def _children_of(store: AbstractStore, key: SessionKey) -> list[dict[str, object]]:

@@ -140,8 +140,9 @@ class SqlLogs:
             self._db.rows(sql.delete(records).where(earlier))
         return position
 
-    def erase_traces(self, key: SessionKey) -> None:
-        if key.user is None:  # a job runs in the session of its name, and holds its question
+    def erase_traces(self, keys: Sequence[SessionKey]) -> None:
+        # A job runs in the session of its name, and holds its question.
+        for key in (key for key in keys if key.user is None):
             ended = (jobs.c.name == as_column(key.id)) & jobs.c.due.is_(None)
             self._db.rows(sql.update(jobs).where(ended).values(payload="{}", error=None))
         self._db.scrub()
@@ -156,14 +157,33 @@ class SqlLogs:
             found = found.where(
                 sessions.c.name.startswith(json.dumps(prefix)[:-1], autoescape=True)
             )
-        return [
-            SessionInfo.of(
-                SessionKey(user, json.loads(row.name)),
-                row.status or "idle",
-                holders.is_held(row),
-                row.created,
-                row.time,
-            )
-            for row in self._db.rows(found, key_values(SessionKey(user, id or "")))
-            if row.time and row.status != "deleted"
-        ]
+        rows = self._db.rows(found, key_values(SessionKey(user, id or "")))
+        return list(filter(None, map(_info, rows)))
+
+    def conversations(
+        self, user: str | None, before: int | None, limit: int
+    ) -> list[tuple[int, SessionInfo]]:
+        older = sessions.c.id < sql.bindparam("before", type_=sql.BigInteger)
+        page = self._listing.where(is_owner, older).order_by(sessions.c.id.desc()).limit(limit)
+        values = {"owner_": as_column(user), "before": 2**62 if before is None else before}
+        found: list[tuple[int, SessionInfo]] = []
+        while len(found) < limit and (rows := self._db.rows(page, values)):
+            found += [(row.id, info) for row in rows if (info := _info(row)) and not info.is_nested]
+            values["before"] = rows[-1].id
+        return found[:limit]
+
+    def idle_sessions(self, since: float) -> list[SessionKey]:
+        is_idle = (_latest(records.c.time) < since) & (_latest(records.c.status) != "deleted")
+        rows = self._db.rows(self._listing.where(sessions.c.created < since, is_idle))
+        return [_key(row) for row in rows if not holders.is_held(row)]
+
+
+def _key(row: Any) -> SessionKey:
+    return SessionKey(json.loads(row.owner), json.loads(row.name))
+
+
+def _info(row: Any) -> SessionInfo | None:
+    if not row.time or row.status == "deleted":
+        return None
+    status, is_held = row.status or "idle", holders.is_held(row)
+    return SessionInfo.of(_key(row), status, is_held, row.created, row.time)

@@ -6,6 +6,7 @@ import itertools
 import threading
 import time
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from fairlib.core.errors import SessionConflictError
 from fairlib.core.interfaces.store import AbstractStore, SessionInfo, SessionKey
@@ -77,3 +78,8 @@ class InMemoryStore(AbstractStore):
                 for key, log in self._logs.items()
                 if key.user == user and id in (None, key.id) and log.status != "deleted"
             ]
+
+    async def idle_sessions(self, since: datetime) -> list[SessionKey]:
+        with self._lock:
+            idle = (key for key, log in self._logs.items() if log.updated < since.timestamp())
+            return [k for k in idle if k not in self._held and self._logs[k].status != "deleted"]

@@ -6,7 +6,9 @@ import asyncio
 import contextlib
 import threading
 import time
+from collections.abc import Sequence
 from concurrent.futures import Future
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -123,7 +125,18 @@ class SqlStore(AbstractStore):
         return [info.id for info in found if info.id.startswith(prefix)]  # LIKE may ignore case
 
     async def erase_traces(self, key: SessionKey) -> None:
-        await self.database.do(self._logs.erase_traces, key)
+        await self.erase_all_traces([key])
+
+    async def erase_all_traces(self, keys: Sequence[SessionKey]) -> None:
+        await self.database.do(self._logs.erase_traces, keys)
+
+    async def conversations(
+        self, user: str | None, before: int | None, limit: int
+    ) -> list[tuple[int, SessionInfo]]:
+        return await self.database.do(self._logs.conversations, user, before, limit)
+
+    async def idle_sessions(self, since: datetime) -> list[SessionKey]:
+        return await self.database.do(self._logs.idle_sessions, since.timestamp())
 
     async def aclose(self) -> None:
         await self.database.do(self.database.close)

@@ -79,6 +79,14 @@ class Module:
         """When the agent is closed."""
         return None
 
+    def export_user(self, user: str) -> Any:
+        """What it keeps for this user outside their sessions, as data. It may be async."""
+        return None
+
+    def erase_user(self, user: str) -> Awaitable[None] | None:
+        """Erase that. Their sessions are gone by now. Neither hook waits for `start`."""
+        return None
+
     def around_run(
         self, ctx: Context[Any]
     ) -> contextlib.AbstractAsyncContextManager[Any] | contextlib.AbstractContextManager[Any]:

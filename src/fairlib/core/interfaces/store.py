@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -69,8 +70,28 @@ class AbstractStore(ABC):
         """Those of this user's sessions, oldest first."""
         return [info.id for info in await self.sessions(user) if info.id.startswith(prefix)]
 
+    async def conversations(
+        self, user: str | None, before: int | None, limit: int
+    ) -> list[tuple[int, SessionInfo]]:
+        """This user's sessions that are not nested, newest first, each with a number that falls."""
+        number, found = 0, []
+        for info in await self.sessions(user):
+            number = max(number + 1, round(info.created.timestamp() * 1e6))
+            if not info.is_nested and (before is None or number < before):
+                found.append((number, info))
+        return found[: -limit - 1 : -1]
+
+    async def idle_sessions(self, since: datetime) -> list[SessionKey]:
+        """Those of all users that have had no record since then, and that nobody holds."""
+        raise StoreError(f"{type(self).__name__} cannot list the sessions of all users.")
+
     async def erase_traces(self, key: SessionKey) -> None:  # noqa: B027
         """A session is being deleted, and its records are replaced: leave no copy of them."""
+
+    async def erase_all_traces(self, keys: Sequence[SessionKey]) -> None:
+        """The same for many, where that is quicker."""
+        for key in keys:
+            await self.erase_traces(key)
 
     @functools.cached_property
     def runs(self) -> RunStore:

@@ -84,7 +84,7 @@ def peer(framework, cases, model_name, url):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", help="holds simple_python.jsonl and the other categories")
-    parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM2-1.7B-Instruct")
+    parser.add_argument("--model", default="gguf:HuggingFaceTB/SmolLM3-3B")
     parser.add_argument("--base-url", help="an Ollama's /v1; without it, peers share our engine")
     parser.add_argument("--cases", type=int, default=50, help="for each category")
     parser.add_argument("--offset", type=int, default=0, help="1 gives the cases not tuned on")

@@ -97,7 +97,7 @@ def write_files(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="hf:HuggingFaceTB/SmolLM2-1.7B-Instruct")
+    parser.add_argument("--model", default="gguf:HuggingFaceTB/SmolLM3-3B")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         write_files(Path(folder))

@@ -187,6 +187,17 @@ def test_a_crash_is_survived_and_the_opening_comes_from_disk(model, tiny_gguf, m
     assert list(folder.iterdir()) == [saved]
 
 
+async def test_an_engine_outlives_its_adapters_until_another_needs_the_memory(tiny_gguf):
+    first, second = (GGUFAdapter(str(tiny_gguf), threads=1, chat_template=t) for t in "ab")
+    await first.aget_model_capabilities()
+    await first.aclose()
+    idle = first._engine
+    assert idle.is_running
+    await second.aget_model_capabilities()
+    assert not idle.is_running and not Path(idle.socket).exists()
+    assert (await first.ainvoke(HELLO, max_tokens=1)).usage and second._engine.is_running
+
+
 def test_a_template_that_drops_tools_means_the_tagged_planner(tiny_gguf):
     unknown = Path("unknown.gguf")
     unknown.symlink_to(tiny_gguf)

@@ -57,6 +57,14 @@ def test_unknown_names(name, message):
         Agent(name)
 
 
+def test_the_detected_model_is_named_once(capsys):
+    from fairlib.models import resolve
+
+    resolve._say_once.cache_clear()
+    assert Agent().model is not Agent().model
+    assert capsys.readouterr().err.count("Using gguf:HuggingFaceTB/SmolLM3-3B") == 1
+
+
 def test_a_missing_extra(monkeypatch):
     monkeypatch.setattr("fairlib.core.errors.find_spec", lambda name: None)
     with pytest.raises(MissingExtraError, match=r"pip install '\.\[local\]'"):

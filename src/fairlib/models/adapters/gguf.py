@@ -102,6 +102,7 @@ class GGUFAdapter(OpenAIAdapter):
 
     async def _prepare(self) -> None:
         if self._engine and self._engine.is_running:
+            self._engine.users.add(self)
             return
         name, engine = await _in_background(self._start)
         if engine.key != self._api_key:
@@ -125,7 +126,7 @@ class GGUFAdapter(OpenAIAdapter):
         def load(name: str) -> Any:
             return engine_for(model_file(name, self._token), self._wishes, self)
 
-        if self._engine:  # it has crashed
+        if self._engine:  # it has crashed, or made way for another model
             return self.model_name, engine_for(self._engine.path, self._wishes, self)
         if self._is_default:
             return first_to_be_had(load)
@@ -135,7 +136,6 @@ class GGUFAdapter(OpenAIAdapter):
         await super().aclose()
         if self._engine:
             self._engine.users.discard(self)
-        self._engine = None
 
     async def _generate(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], options: Options, stream: bool

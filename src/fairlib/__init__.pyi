@@ -336,3 +336,8 @@ from .agents.approvals import WaitingApproval as WaitingApproval
 from .core.events import HandoffEvent as HandoffEvent
 
 from .core.events import PartialOutputEvent as PartialOutputEvent
+
+from .modules.user_limits import UserLimits as UserLimits
+from .modules.user_limits import UserLimitsModule as UserLimitsModule
+
+from .core.errors import UserLimitError as UserLimitError

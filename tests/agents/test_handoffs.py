@@ -1,10 +1,12 @@
 import contextlib
+import itertools
 import json
 
 import pytest
 
 from fairlib import (
     Agent,
+    ApprovalRule,
     BudgetExceededError,
     CallableLifecycleHooks,
     Config,
@@ -13,9 +15,11 @@ from fairlib import (
     CostRates,
     HandoffEvent,
     HookResult,
+    InMemoryStore,
     InputError,
     Module,
     PlanningModule,
+    RunInterruptedError,
     SafetyModule,
     load_agent,
     save_agent_config,
@@ -209,3 +213,58 @@ def test_a_saved_agent_asks_for_its_hand_offs():
 def test_what_cannot_work_is_refused(make):
     with pytest.raises(ConfigurationError):
         make()
+
+
+class Crash(BaseException):
+    pass
+
+
+class Crashing(InMemoryStore):
+    """Dies at one append, before or after it is committed."""
+
+    def __init__(self, at, is_committed):
+        super().__init__()
+        self.left, self.is_committed = at, is_committed
+
+    async def append(self, key, epoch, record):
+        self.left -= 1
+        if self.left == 0 and not self.is_committed:
+            raise Crash
+        position = await super().append(key, epoch, record)
+        if self.left == 0:
+            raise Crash
+        return position
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+async def test_a_crash_at_any_append_of_a_hand_off_a_client_call_and_a_correction(is_committed):
+    @tool(approval=ApprovalRule(["boss"]), idempotent=True)
+    def refund(euros: int) -> str:
+        return f"paid {euros}"
+
+    def next_step(request):
+        done = sum(message.role == "tool" for message in request.messages)
+        return [None, call("pick"), call("refund", euros=90), "Done."][done]
+
+    async def drive(store):
+        refunds = agent("refunds", *[next_step] * 9, tools=[refund])
+        triage = agent("triage", TO_REFUNDS, handoffs=[refunds], store=store)
+        run = await triage.session("s").astart("Go.", run_id="r", client_tools=[{"name": "pick"}])
+        while (result := await (await run.aresume()).aresult()).pending:
+            if result.pending[0].kind == "result":
+                await run.aprovide(result.pending[0].call_id, "picked")
+            else:
+                (item,) = (await triage.aapprovals()).items
+                how = {"approve": True, "by": "sam", "roles": "boss", "arguments": {"euros": 4}}
+                await item.run.adecide(item.request.call_id, **how)
+        assert (await triage.aapprovals()).items == []
+        return [m.content[-6:] for m in result.messages if m.content][2:]
+
+    for at in itertools.count(1):
+        store, answer = Crashing(at, is_committed), None
+        with contextlib.suppress(Crash, RunInterruptedError):
+            answer = await drive(store)
+        assert (answer or await drive(store)) == ["picked", "paid 4", "Done."]
+        if store.left > 0:
+            break
+    assert at > 15

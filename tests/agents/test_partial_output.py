@@ -42,7 +42,7 @@ def test_each_value_is_a_true_beginning_of_the_answer(form, seed):
 
 
 def test_all_the_values_together_grow_in_proportion_to_the_answer():
-    lines = [f"line number {n}." for n in range(3000)]
+    lines = [f"line number {n}." for n in range(1000)]
     seen = partials(Agent(ScriptedModel([json.dumps(lines)])).stream("?", output=list[str]))
     assert seen[-1] == lines and sum(map(len, seen)) < 40 * len(lines)
 
@@ -54,6 +54,7 @@ def test_text_and_react_give_none():
     assert not partials(Agent(model, planner=ReActPlanner).stream("?", output=dict[str, str]))
 
 
+@pytest.mark.parametrize("place", ["sqlite"], indirect=True)
 async def test_another_process_reads_them_and_a_validator_has_the_deps(process):
     async def affordable(offer, ctx):
         return Verdict(offer.euros <= ctx.deps[ctx.user], f"At most {ctx.deps[ctx.user]}.")

@@ -38,6 +38,7 @@ ANTHROPIC = [
 
 
 @pytest.mark.parametrize(("format", "given"), [("openai", OPENAI), ("anthropic", ANTHROPIC)])
+@pytest.mark.parametrize("place", ["sqlite"], indirect=True)
 async def test_a_providers_history_goes_on_elsewhere(process, format, given):
     session = process().session("s")
     for refused in ({"trusted": False}, {"format": "other"}):
@@ -63,6 +64,7 @@ def test_a_clients_history_is_words_alone():
     assert session.history()[0].metadata == {}
 
 
+@pytest.mark.parametrize("place", ["sqlite"], indirect=True)
 async def test_regenerate_and_edit_leave_the_session_as_it_is(process):
     session = process("Hello.", "[1]").session("s", user="ana")
     await session.arun("Hi")

@@ -99,6 +99,14 @@ class BudgetExceededError(FairlibError):
         self.estimate = estimate
 
 
+class UserLimitError(BudgetExceededError):
+    """A user has reached one of their `UserLimits`, until `retry_after` seconds from now."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
 class DegradedResponse(FairlibError):
     """A model or its provider failed. `kind` says how."""
 
@@ -350,6 +358,7 @@ def rebuild_error(type_name: str | None, description: str) -> Exception:
         MaxStepsExceeded,
         LoopGuardError,
         PlannerParseError,
+        UserLimitError,
     )
     return (kind if is_plain else FairlibError)(description)
 

@@ -35,6 +35,7 @@ class SqlStore(AbstractStore):
         self, place: str | Path = DEFAULT_FOLDER, *, lease_seconds: float = 6, create: bool = True
     ) -> None:
         require_extra("durable", "A store on disk", "sqlalchemy", "psutil")
+        from fairlib.storage.counters import SqlCounters
         from fairlib.storage.database import SqlDatabase
         from fairlib.storage.logs import SqlLogs
         from fairlib.storage.runs import SqlRunStore
@@ -47,6 +48,7 @@ class SqlStore(AbstractStore):
         self._lease_seconds = lease_seconds
         self.runs = SqlRunStore(self.database)
         self.waiting = SqlWaitingIndex(self.database)
+        self.counters = SqlCounters(self.database)
         self._locks = FairLocks()
         self._leases: dict[SessionKey, Lease] = {}
         self._lock = threading.Lock()

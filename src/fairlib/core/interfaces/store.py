@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from fairlib.core.errors import StoreError
 from fairlib.core.ids import is_nested
+from fairlib.core.interfaces.counters import Counters
 from fairlib.core.interfaces.runs import RunStore
 from fairlib.core.interfaces.runs import SessionKey as SessionKey
 from fairlib.core.interfaces.waiting import WaitingIndex
@@ -102,6 +103,11 @@ class AbstractStore(ABC):
     def waiting(self) -> WaitingIndex:
         """By default, only this process can list the requests that it has made."""
         return WaitingIndex()
+
+    @functools.cached_property
+    def counters(self) -> Counters:
+        """By default, each process counts for itself."""
+        return Counters()
 
     @property
     def files(self) -> list[Path]:

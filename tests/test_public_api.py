@@ -68,9 +68,9 @@ def lines():
     for context in commands():
         flags = sorted(flag for p in context.command.params for flag in p.opts)
         yield f"command {context.command_path}: {' '.join(flags)}".strip()
-    from fairlib.apps.api import chat_completions, routes, socket
+    from fairlib.apps.api.app import ROUTERS
 
-    for route in (*routes.router.routes, *socket.router.routes, *chat_completions.router.routes):
+    for route in (route for router in ROUTERS for route in router.routes):
         yield f"route {' '.join(getattr(route, 'methods', ['WEBSOCKET']))} {route.path}"
     yield from (f"setting {key}" for key, _ in settings())
 

@@ -17,7 +17,9 @@ from .teams.workers import (
     WorkerAgentTool as WorkerAgentTool,
     build_worker_manager as build_worker_manager,
 )
+from .apps.api.app import Server as Server
 from .apps.api.app import create_app as create_app
+from .apps.identity import Identity as Identity
 from .core.access import Scope as Scope, Touch as Touch
 from .core.base_agent import BaseAgent as BaseAgent
 from .core.config import (

@@ -321,6 +321,15 @@ class Run:
         if not self._signalled_from_inside("suspend now" if now else "suspend"):
             run_sync(self.asuspend(now=now))
 
+    async def ahand_over(self) -> None:
+        """Suspend it here once no write is in progress, for its service to take over at once."""
+        if attempt := self._going_here():
+            attempt.hand_over(now=False)
+            await asyncio.wrap_future(attempt.ended)
+
+    def hand_over(self) -> None:
+        run_sync(self.ahand_over())
+
     def _signalled_from_inside(self, signal: Signal) -> bool:
         """A subscriber or a tool of this run cannot wait for it to stop."""
         attempt = self._going_here()

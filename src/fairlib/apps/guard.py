@@ -6,19 +6,22 @@ import base64
 import contextlib
 import hashlib
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
 from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection, Request
 from starlette.responses import JSONResponse
 
+from fairlib.apps.identity import Identity, SignIn, identity_from
 from fairlib.core.config_sources import variables
 from fairlib.core.errors import ConfigurationError
 from fairlib.core.listening import LOOPBACK, checked_token
 from fairlib.core.server_settings import ServerSettings
 
-USER = "fairlib.user"
+USER, IDENTITY = "fairlib.user", "fairlib.identity"
+_PROBES = ("/health", "/ready")
 # Nothing is loaded from another site, whatever a model writes.
 _POLICY = (
     b"default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; frame-ancestors 'none'; "
@@ -75,11 +78,21 @@ def _digest(token: bytes) -> bytes:
 class Guard:
     """A browser sends its token as the password of the sign-in that it is asked for."""
 
-    def __init__(self, app: Any, tokens: Mapping[str, str], limits: ServerSettings) -> None:
+    def __init__(
+        self,
+        app: Any,
+        tokens: Mapping[str, str],
+        limits: ServerSettings,
+        sign_in: SignIn | None = None,
+        origins: Collection[str] = (),
+    ) -> None:
+        self._sign_in = sign_in
+        self._origins = origins
         self._app = app
         self._users = _users_of(tokens)
         self._limits = limits
         self._allowances: dict[str | None, tuple[float, float]] = {}
+        self._next_pruning = 0.0
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] == "lifespan":
@@ -90,7 +103,7 @@ class Guard:
         room = limits.max_upload_bytes if is_upload else limits.max_body_bytes
         too_large = f"The body is larger than {room:,} bytes."
         length = headers.get(b"content-length", b"0")
-        refused = self._check(scope, headers)
+        refused = await self._check(scope, headers)
         if refused is None and length.isdigit() and int(length[:20]) > room:
             refused = refusal(413, too_large)
 
@@ -111,29 +124,46 @@ class Guard:
         else:
             await (refused or self._app)(scope, counted, with_headers)
 
-    def _check(self, scope: Any, headers: dict[bytes, bytes]) -> JSONResponse | None:
+    async def _check(self, scope: Any, headers: dict[bytes, bytes]) -> JSONResponse | None:
         host, origin = (
             headers.get(name, b"").decode("latin-1").lower() for name in (b"host", b"origin")
         )
         try:
             local = urlsplit(f"//{host}").hostname in LOOPBACK
-            foreign = bool(origin) and urlsplit(origin).netloc != host
+            foreign = origin not in ("", *self._origins) and urlsplit(origin).netloc != host
         except ValueError:
             local, foreign = False, True
-        if foreign or not (local or self._users):
+        if foreign or not (local or self._users or self._sign_in or IDENTITY in scope):
             return refusal(403, "This Host or Origin is not served.")
-        as_anthropic_sends_it = self._user(b"bearer " + headers.get(b"x-api-key", b""))
-        user = scope[USER] = self._user(headers.get(b"authorization", b"")) or as_anthropic_sends_it
-        if self._users and user is None and scope["path"] != "/health":
+        if scope["path"].removeprefix(scope.get("root_path", "")) in _PROBES:
+            return None
+        try:
+            identity = scope.get(IDENTITY) or await self._identify(scope, headers)
+        except HTTPException as error:
+            return refusal(error.status_code, str(error.detail), error.headers)
+        if identity is None and self._sign_in:
+            return refusal(401, "Sign in.")
+        if identity is None:
             return refusal(
                 401, "Send your token.", {"www-authenticate": 'Basic realm="fair", Bearer'}
             )
-        if wait := self._wait(user):
-            most = self._limits.requests_per_minute
+        scope[USER], scope[IDENTITY] = identity.user, identity
+        most = identity.requests_per_minute or self._limits.requests_per_minute
+        if wait := self._wait(identity.user, most):
             return refusal(
                 429, f"The limit is {most:,} requests a minute.", {"retry-after": str(wait)}
             )
         return None
+
+    async def _identify(self, scope: Any, headers: dict[bytes, bytes]) -> Identity | None:
+        if self._sign_in:
+            connection = Request(scope) if scope["type"] == "http" else HTTPConnection(scope)
+            return await identity_from(self._sign_in, connection)
+        if not self._users:
+            return Identity(None)
+        as_anthropic_sends_it = self._user(b"bearer " + headers.get(b"x-api-key", b""))
+        user = self._user(headers.get(b"authorization", b"")) or as_anthropic_sends_it
+        return Identity(user, self._limits.roles.get(user, ())) if user else None
 
     def _user(self, authorization: bytes) -> str | None:
         scheme, _, token = authorization.partition(b" ")
@@ -142,9 +172,11 @@ class Guard:
                 token = base64.b64decode(token).partition(b":")[2]
         return self._users.get(_digest(token.strip()))
 
-    def _wait(self, user: str | None) -> int:
+    def _wait(self, user: str | None, most: int) -> int:
         """The seconds until this user may ask again, or 0."""
-        most, now = self._limits.requests_per_minute, time.monotonic()
+        if (now := time.monotonic()) > self._next_pruning:  # in a minute, any is full again
+            recent = {name: kept for name, kept in self._allowances.items() if now - kept[1] < 60}
+            self._allowances, self._next_pruning = recent, now + 60
         left, then = self._allowances.get(user, (most, now))
         left = min(most, left + (now - then) * most / 60)
         self._allowances[user] = (left - 1 if left >= 1 else left, now)

@@ -10,7 +10,8 @@ from fairlib.core.section import Section
 class ServerSettings(Section):
     """`requests_per_minute` is for each user, and `max_runs` for all of them at once.
 
-    With several users, the project is read-only to them unless `writable_project` is set.
+    With several users, the project is read-only to them unless `writable_project` is set. `roles`
+    are those of the users who have a token.
     """
 
     max_body_bytes: int = Field(default=4_000_000, ge=1)
@@ -18,6 +19,7 @@ class ServerSettings(Section):
     requests_per_minute: int = Field(default=12_000, ge=1)
     max_runs: int = Field(default=1_000, ge=1)
     writable_project: bool = False
+    roles: dict[str, list[str]] = Field(default_factory=dict)
 
 
 class TriggerSettings(Section):

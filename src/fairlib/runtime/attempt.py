@@ -114,10 +114,10 @@ class Attempt:
             self.signal("suspend now" if suspends(like) else "cancel")
             await asyncio.wrap_future(self.ended)
 
-    def hand_over(self) -> None:
+    def hand_over(self, *, now: bool = True) -> None:
         """Suspend it for another process of its service to take over."""
         self._hands_over = self._service is not None
-        self.signal("suspend now")
+        self.signal("suspend now" if now else "suspend")
 
     def signal(self, signal: Signal) -> None:
         """From any thread."""

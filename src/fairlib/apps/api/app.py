@@ -2,24 +2,34 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import html
 import json
-from collections.abc import AsyncIterator, Mapping
+import re
+from collections.abc import AsyncIterator, Collection, Mapping
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse
+from starlette.middleware.cors import CORSMiddleware
 
 import fairlib
 from fairlib.agents.agent import Agent
-from fairlib.apps.api import chat_completions, routes, shapes, socket
+from fairlib.agents.rules import check_functions
+from fairlib.apps.api import chat_completions, operations, routes, shapes, socket
 from fairlib.apps.api.errors import answer_errors
+from fairlib.apps.api.forwarding import Forwarded
+from fairlib.apps.api.front_ends import ag_ui, ai_sdk
 from fairlib.apps.api.service import Service
 from fairlib.apps.guard import Guard
+from fairlib.apps.identity import Identity, LoadUser, SignIn
 from fairlib.apps.terminal import note
 from fairlib.apps.triggers import monitoring
+from fairlib.core.errors import ConfigurationError
+from fairlib.core.output import output_schema
 
+_SECONDS_FOR_WRITES = 10
 _STYLE = "body{font:16px system-ui;max-width:52em;margin:2em auto;padding:0 1em}pre{overflow:auto}"
 
 
@@ -46,30 +56,130 @@ def _page(schema: dict[str, Any]) -> str:
     )
 
 
-def create_app(agent: Agent, tokens: Mapping[str, str] | None = None) -> Any:
-    """An ASGI app. `tokens` is `{user: token}`. Without any, it answers only as loopback."""
-    service = Service(agent, tokens or ())
+ROUTERS = [part.router for part in (operations, routes, socket, chat_completions, ag_ui, ai_sdk)]
+
+
+def _checked_origins(origins: Collection[str]) -> list[str]:
+    given = [origins] if isinstance(origins, str) else origins
+    for origin in given:
+        if not re.fullmatch(r"[A-Za-z][\w+.-]*://[^/*?#\s]+/?", origin):
+            raise ConfigurationError(
+                f"An origin reads https://host or https://host:port: {origin!r}."
+            )
+    return [origin.lower().rstrip("/") for origin in given]
+
+
+class Server:
+    """The ASGI app that `create_app` gives. Serve it, or mount it in your own:
+
+    ```python
+    server = create_app(agent, sign_in=who_is)
+    app = FastAPI(lifespan=server.lifespan)
+    app.mount("/agent", server)
+    ```
+    """
+
+    def __init__(
+        self,
+        service: Service,
+        tokens: Mapping[str, str],
+        sign_in: SignIn | None,
+        origins: Collection[str],
+    ) -> None:
+        self._service = service
+        app = FastAPI(
+            title="fair",
+            version=fairlib.__version__,
+            lifespan=self.lifespan,
+            docs_url=None,
+            redoc_url=None,
+            default_response_class=shapes.AsciiJSON,
+        )
+        app.state.service = service
+        for router in ROUTERS:
+            app.include_router(router)
+
+        @app.get("/docs", include_in_schema=False)
+        async def docs() -> HTMLResponse:
+            return HTMLResponse(_page(app.openapi()))
+
+        answer_errors(app, service.masker)
+        self._app: Any = Guard(app, tokens, service.agent.config.server, sign_in, origins)
+        if origins:
+            self._app = CORSMiddleware(
+                self._app,
+                allow_origins=list(origins),
+                allow_methods=["*"],
+                allow_headers=["*"],
+                allow_credentials=True,
+                expose_headers=["x-run-id", "x-session-id", "retry-after", "link"],
+            )
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        if scope["type"] == "http":
+            await self._service.metrics.observe(self._app, scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
 
     @contextlib.asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with agent, monitoring(agent, note), service.runs.taking_over(agent):
-            yield
+    async def lifespan(self, app: object = None) -> AsyncIterator[None]:
+        """Meanwhile it takes over other servers' runs. At the end it hands its own over."""
+        service, agent = self._service, self._service.agent
+        handing: list[asyncio.Task[None]] = []
 
-    app = FastAPI(
-        title="fair",
-        version=fairlib.__version__,
-        lifespan=lifespan,
-        docs_url=None,
-        redoc_url=None,
-        default_response_class=shapes.AsciiJSON,
-    )
-    app.state.service = service
-    for part in (routes, socket, chat_completions):
-        app.include_router(part.router)
+        def hand_over() -> None:
+            if not handing:
+                handing.append(asyncio.create_task(service.hand_over()))
 
-    @app.get("/docs", include_in_schema=False)
-    async def docs() -> HTMLResponse:
-        return HTMLResponse(_page(app.openapi()))
+        async with (
+            agent,
+            monitoring(agent, note),
+            service.runs.taking_over(agent, service.take_over),
+        ):
+            service.has_started, service.runs.is_closing = True, False
+            try:
+                with operations.on_signal_to_stop(hand_over):
+                    yield
+            finally:
+                hand_over()
+                await asyncio.wait(handing, timeout=_SECONDS_FOR_WRITES)
 
-    answer_errors(app, service.masker)
-    return Guard(app, tokens or {}, agent.config.server)
+    def ag_ui(self, request: Request, identity: Identity) -> Response:
+        """The answer to an AG-UI client, for a POST route of your own."""
+        return Forwarded(self, request, identity, "/ag-ui")
+
+    def ai_sdk(self, request: Request, identity: Identity, *, version: int) -> Response:
+        """The answer to the AI SDK of this major version, for a route of your own.
+
+        Route POST to it, and for reconnecting GET `{id}/stream` below the same path.
+        """
+        if version not in (6, 7):
+            raise ConfigurationError("version must be 6 or 7, as that of the package ai.")
+        path, id = f"/ai-sdk/v{version}", request.path_params.get("id", "")
+        if request.method == "GET":
+            path += f"/{id}/stream" if request.url.path.endswith("/stream") else f"/{id}"
+        return Forwarded(self, request, identity, path)
+
+
+def create_app(
+    agent: Agent,
+    tokens: Mapping[str, str] | None = None,
+    *,
+    sign_in: SignIn | None = None,
+    load_user: LoadUser | None = None,
+    origins: Collection[str] = (),
+    output: Any = None,
+    service: str | None = None,
+) -> Server:
+    """An ASGI app. With neither `tokens` (`{user: token}`) nor `sign_in`, it serves only loopback.
+
+    `sign_in` gives the `Identity` of a request, or None. `load_user` gives it for a user's name,
+    when their run goes on without them. Pages of the `origins` may call it. `output` is the type of
+    every answer. Servers with the same `service` take over each other's runs.
+    """
+    if tokens and sign_in:
+        raise ConfigurationError("Give tokens or sign_in, not both.")
+    check_functions(sign_in=sign_in, load_user=load_user)
+    output_schema(output)
+    served = Service(agent, tokens or (), load_user, output, service)
+    return Server(served, tokens or {}, sign_in, _checked_origins(origins))

@@ -11,12 +11,21 @@ from fairlib.agents.run import Run
 from fairlib.apps.api import shapes
 from fairlib.apps.api.chat_request import ChatRequest
 from fairlib.apps.api.response_format import output_type_for
-from fairlib.apps.api.service import KEEP_ALIVE_SECONDS, Served, Service, User, event_stream
+from fairlib.apps.api.service import (
+    KEEP_ALIVE_SECONDS,
+    UNSTORED,
+    Caller,
+    Served,
+    Service,
+    event_stream,
+)
+from fairlib.apps.identity import Identity
 from fairlib.apps.runs import failure_of
 from fairlib.apps.view import error_text
 from fairlib.core import events
 from fairlib.core.config import LimitSettings
 from fairlib.core.errors import ConfigurationError, InputError
+from fairlib.core.ids import new_run_id
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import DoneReason, Message
 from fairlib.core.sync import call_off_loop
@@ -46,7 +55,7 @@ def _read_conversation(
     return history, messages[last]
 
 
-async def _start(service: Service, user: str | None, body: ChatRequest) -> Run:
+async def _start(service: Service, caller: Identity, body: ChatRequest) -> Run:
     agent, options = service.agent, body.options()
     if "reasoning_effort" in options:
         capabilities = await agent.model.aget_model_capabilities()
@@ -59,12 +68,18 @@ async def _start(service: Service, user: str | None, body: ChatRequest) -> Run:
     manager = agent.security_manager
     if schema and manager and not manager.validate_input(dumps(schema)):
         raise InputError("The input was refused: response_format did not pass its checks.")
-    session = agent.session(user=user, store=InMemoryStore())
+    session = agent.session(user=caller.user, store=InMemoryStore())
     if earlier:
         await session.aimport(earlier.values())
     approver = agent.approver or _nobody
-    return await service.runs.start(
-        session, last, output=output, options=options, approver=approver
+    return await service.start(
+        session,
+        caller,
+        last,
+        run_id=UNSTORED + new_run_id(),
+        output=output,
+        options=options,
+        approver=approver,
     )
 
 
@@ -99,10 +114,10 @@ async def model(id: str) -> dict[str, Any]:
 
 
 @router.post("/chat/completions")
-async def complete(service: Served, user: User, body: ChatRequest) -> Response:
+async def complete(service: Served, caller: Caller, body: ChatRequest) -> Response:
     """Nothing is stored, and a call that needs approval is denied."""
-    run = await _start(service, user, body)
-    about = {"id": f"chatcmpl-{run.id}", "created": int(time.time()), "model": MODEL_ID}
+    run = await _start(service, caller, body)
+    about = {"id": run.id, "created": int(time.time()), "model": MODEL_ID}
     if body.stream:
         return event_stream(_chunks(service, run, about, body))
     try:

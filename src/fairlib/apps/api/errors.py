@@ -9,10 +9,16 @@ from starlette.exceptions import HTTPException
 from fairlib.apps.guard import refusal
 from fairlib.apps.runs import TooManyRunsError
 from fairlib.apps.view import error_text
-from fairlib.core.errors import FairlibError, InputError, SessionConflictError
+from fairlib.core.errors import FairlibError, InputError, NotPendingError, SessionConflictError
 from fairlib.security.masking import Masker
 
-_STATUSES = {InputError: 400, SessionConflictError: 409, TooManyRunsError: 429, FairlibError: 503}
+_STATUSES = {
+    NotPendingError: 409,
+    InputError: 400,
+    SessionConflictError: 409,
+    TooManyRunsError: 429,
+    FairlibError: 503,
+}
 
 
 def answer_errors(app: FastAPI, masker: Masker) -> None:

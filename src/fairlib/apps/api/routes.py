@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, HTTPException, Response, UploadFile
 
 from fairlib.apps.api import shapes
-from fairlib.apps.api.service import Served, User
+from fairlib.apps.api.service import Caller, Served, User
 from fairlib.apps.commands import model_name
 from fairlib.apps.runs import going_in
 from fairlib.apps.uploads import uploads_of
@@ -13,12 +13,6 @@ from fairlib.core.sync import call_off_loop
 from fairlib.core.types import ApprovalRequest
 
 router = APIRouter()
-
-
-@router.get("/health")
-async def health() -> dict[str, str]:
-    """It needs no token."""
-    return {"status": "ok"}
 
 
 @router.get("/tools")
@@ -62,25 +56,29 @@ async def show_session(service: Served, user: User, id: shapes.SessionId) -> sha
 @router.delete("/sessions/{id}", status_code=204)
 async def delete_session(service: Served, user: User, id: shapes.SessionId) -> None:
     """Erase it, with its children's sessions and files. Other files that its runs wrote stay."""
-    await service.require_idle(session := await service.session(id, user))
-    await session.adelete()
+    await service.session(id, user)
+    for session in (sessions := await service.with_forks(id, user)):
+        await service.require_idle(session)
+    for session in reversed(sessions):
+        await session.adelete()
 
 
 @router.post("/sessions/{id}/runs", response_model=shapes.RunState)
 async def start_run(
-    service: Served, user: User, id: shapes.SessionId, body: shapes.NewRun
+    service: Served, caller: Caller, id: shapes.SessionId, body: shapes.NewRun
 ) -> Response:
     """Ask. The run goes on if you disconnect."""
-    run = await service.runs.start(await service.session(id, user), body.input)
+    session = await service.session(id, caller.user)
+    run = await service.start(session, caller, body.input, client_tools=body.client_tools)
     return await service.reply(run, body.reply)
 
 
 @router.post("/sessions/{id}/resume", response_model=shapes.RunState)
 async def resume(
-    service: Served, user: User, id: shapes.SessionId, body: shapes.Waiting | None = None
+    service: Served, caller: Caller, id: shapes.SessionId, body: shapes.Waiting | None = None
 ) -> Response:
     """Go on with a run that was interrupted, or that failed."""
-    run, after = await service.runs.resume(await service.session(id, user))
+    run, after = await service.resume(await service.session(id, caller.user), caller)
     return await service.reply(run, body.reply if body else "wait", after)
 
 
@@ -102,15 +100,22 @@ async def list_approvals(
 
 @router.post("/sessions/{id}/approvals/{call_id}", response_model=shapes.RunState)
 async def decide(
-    service: Served, user: User, id: shapes.SessionId, call_id: str, body: shapes.NewDecision
-) -> Any:
-    """Approve or deny a call. The last decision resumes the run."""
-    session = await service.session(id, user)
-    if resumed := await service.decide(session, call_id, body):
-        return await service.reply(resumed[0], body.reply, resumed[1])
-    run = await session.alatest_run()
-    assert run is not None
-    return shapes.AsciiJSON(await service.state(run))
+    service: Served, caller: Caller, id: shapes.SessionId, call_id: str, body: shapes.NewDecision
+) -> Response:
+    """Approve or deny a call. The last answer resumes the run."""
+    session = await service.session(id, caller.user)
+    resumed = await service.answer(session, caller, call_id, body)
+    return await service.reply_to_answer(session, resumed, body.reply)
+
+
+@router.post("/sessions/{id}/results/{call_id}", response_model=shapes.RunState)
+async def provide(
+    service: Served, caller: Caller, id: shapes.SessionId, call_id: str, body: shapes.NewResult
+) -> Response:
+    """Give the result of a client tool. The last answer resumes the run."""
+    session = await service.session(id, caller.user)
+    resumed = await service.answer(session, caller, call_id, body)
+    return await service.reply_to_answer(session, resumed, body.reply)
 
 
 @router.get("/runs/{id}", response_model=shapes.RunState)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import re
 from collections.abc import AsyncIterator, Collection
 from typing import Annotated, Any
 
@@ -15,16 +16,28 @@ from fairlib.agents.agent import Agent
 from fairlib.agents.run import Run
 from fairlib.agents.session import Session
 from fairlib.apps.api import shapes
-from fairlib.apps.guard import USER
+from fairlib.apps.api.metrics import Metrics
+from fairlib.apps.guard import IDENTITY, USER
+from fairlib.apps.identity import Identity, LoadUser, identity_from
 from fairlib.apps.runs import Runs, failure_of, going_in
-from fairlib.core.errors import ConfigurationError, InputError, SessionConflictError
+from fairlib.core.errors import (
+    ConfigurationError,
+    InputError,
+    NotPendingError,
+    SessionConflictError,
+)
+from fairlib.core.message import Message
 from fairlib.core.sharing import sharing_among
+from fairlib.core.types import ApprovalRequest
 from fairlib.security.masking import Masker
 from fairlib.storage.session_state import signature
 from fairlib.tools.results import json_ready
 
 KEEP_ALIVE_SECONDS = 15
+# How the id of a run begins that only this process knows of.
+UNSTORED = "chatcmpl-"
 _RETRY_SECONDS = 0.02
+_NEEDS_DEPS = "needs_deps"
 
 
 def event_stream(lines: AsyncIterator[str], **headers: str) -> StreamingResponse:
@@ -40,12 +53,74 @@ def _service_name(agent: Agent) -> str:
 
 
 class Service:
-    def __init__(self, agent: Agent, users: Collection[str]) -> None:
-        self.agent = agent
+    """`users` are those of the tokens. Without tokens, any number may sign in."""
+
+    def __init__(
+        self,
+        agent: Agent,
+        users: Collection[str],
+        load_user: LoadUser | None = None,
+        output: Any = None,
+        name: str | None = None,
+    ) -> None:
+        self.agent, self.output = agent, output
+        self.has_started = False
         limits = agent.config.server
-        sharing = sharing_among(users, limits.writable_project)
-        self.runs = Runs([agent], limits.max_runs, sharing, _service_name(agent))
+        sharing = sharing_among(users or ("one", "another"), limits.writable_project)
+        self._name = name or _service_name(agent)
+        self._load_user = load_user
+        self.runs = Runs([agent], limits.max_runs, sharing, self._name)
         self.masker = Masker(config=agent.config)
+        self.metrics = Metrics(agent)
+
+    def _arguments(self, identity: Identity) -> dict[str, Any]:
+        """A run that no other server could give its deps is left for its own client to resume."""
+        is_bound = identity.deps is not None and self._load_user is None
+        service = None if is_bound else self._name
+        return {"deps": identity.deps, "output": self.output, "service": service}
+
+    async def start(
+        self, session: Session, caller: Identity, prompt: str | Message, **more: Any
+    ) -> Run:
+        arguments = self._arguments(caller)
+        if arguments["service"] is None:
+            prompt = Message("user", prompt) if isinstance(prompt, str) else prompt
+            prompt.metadata[_NEEDS_DEPS] = True
+        return await self.runs.start(session, prompt, caller.max_runs, **arguments | more)
+
+    async def resume(self, session: Session, caller: Identity) -> tuple[Run, int]:
+        return await self.runs.resume(session, caller.max_runs, **self._arguments(caller))
+
+    async def owner_of(self, session: Session) -> Identity | None:
+        """Its user, who is not here. None if their run cannot go on without them."""
+        if self._load_user and session.user is not None:
+            found = await identity_from(self._load_user, session.user)
+            return found if found and found.user == session.user else None
+        questions = [message for message in await session.ahistory() if message.is_question]
+        is_bound = questions and questions[-1].metadata.get(_NEEDS_DEPS)
+        return None if is_bound else Identity(session.user)
+
+    async def take_over(self, run: Run) -> None:
+        if owner := await self.owner_of(run.session):
+            await run.aresume(**self._arguments(owner))
+            self.metrics.takeovers.inc(run.is_here)
+        else:  # the user has lost their account
+            await run.acancel()
+
+    async def hand_over(self) -> None:
+        """Where no other server is likely, or a run is not stored, it may end here instead."""
+        store = self.agent.store
+        is_shared = store.runs.is_shared and not store.files
+        await self.runs.hand_over(lambda run: is_shared and not run.id.startswith(UNSTORED))
+
+    async def with_forks(self, id: str, user: str | None) -> list[Session]:
+        """The session, and the forks that a front end's edits have made of it since."""
+        base, number = re.fullmatch(r"(.*?)(?:\.fork([0-9]+))?", id).groups()  # type: ignore[union-attr]
+        found: list[Session] = []
+        while await self.agent.store.sessions(user, id):
+            found.append(self.agent.session(id, user=user))
+            id = shapes.fork_id(base, int(number or 0) + len(found))
+        return found
 
     async def session(self, id: str, user: str | None) -> Session:
         if not await self.agent.store.sessions(user, id):
@@ -62,29 +137,63 @@ class Service:
         if await going_in(session):
             raise SessionConflictError("This session has a run: wait for it, or cancel it.")
 
-    async def decide(
-        self, session: Session, call_id: str, answer: shapes.Answer
-    ) -> tuple[Run, int] | None:
-        """The last decision resumes the run. Its new events follow the number."""
-        await self.require_idle(session)
-        if call_id not in [request.call_id for request in await session.apending()]:
-            raise HTTPException(404, "No call with this id waits for approval.")
-        await session.adecide(
+    def may_answer(self, caller: Identity, request: ApprovalRequest) -> bool:
+        return True
+
+    def require_approver(self, caller: Identity, request: ApprovalRequest) -> None:
+        if request.kind != "approval":
+            raise NotPendingError(f"Call {request.call_id!r} waits for its result.")
+        if not self.may_answer(caller, request):
+            raise HTTPException(403, "Someone else must decide this call.")
+
+    async def record(self, run: Run, caller: Identity, call_id: str, answer: shapes.Answer) -> None:
+        await run.adecide(
             call_id,
             approve=answer.approve,
             reason=answer.reason,
-            by=session.user,
+            by=caller.user,
             remember=answer.remember,
         )
+
+    async def answer(
+        self,
+        session: Session,
+        caller: Identity,
+        call_id: str,
+        answer: shapes.Answer | shapes.ToolResult,
+    ) -> tuple[Run, int] | None:
+        """The last decision or result resumes the run. Its new events follow the number."""
+        self.runs.require_open()
+        await self.require_idle(session)
+        run = await session.alatest_run()
+        request = next((r for r in await session.apending() if r.call_id == call_id), None)
+        if run is None or request is None:
+            raise HTTPException(404, "No call with this id waits.")
+        if isinstance(answer, shapes.ToolResult):
+            await run.aprovide(call_id, answer.result, error=answer.error)
+        else:
+            self.require_approver(caller, request)
+            await self.record(run, caller, call_id, answer)
         if await session.apending():
             return None
-        while True:
-            if run := await going_in(session):  # another decision came at the same time
-                return run, await run.alast_sequence()
+        owner = caller if caller.user == session.user else await self.owner_of(session)
+        while owner:
+            if going := await going_in(session):  # another decision came at the same time
+                return going, await going.alast_sequence()
             try:
-                return await self.runs.resume(session)
+                return await self.resume(session, owner)
             except SessionConflictError:
                 await asyncio.sleep(_RETRY_SECONDS)
+        return None
+
+    async def reply_to_answer(
+        self, session: Session, resumed: tuple[Run, int] | None, how: str
+    ) -> Response:
+        if resumed:
+            return await self.reply(resumed[0], how, resumed[1])
+        run = await session.alatest_run()
+        assert run is not None
+        return shapes.AsciiJSON(await self.state(run))
 
     async def send(self, session: Session, text: str) -> None:
         if not await session.asend(text):
@@ -100,6 +209,8 @@ class Service:
             return self.events(run, after)
         if how == "wait":
             await failure_of(run)
+            if self.runs.is_closing:  # it was handed over, and ends on another server
+                await failure_of(await self.run(run.id, run.user))
         return shapes.AsciiJSON(await self.state(run), 202 if how == "background" else 200)
 
     def events(self, run: Run, after: int) -> Response:
@@ -130,5 +241,17 @@ async def _user(connection: HTTPConnection) -> str | None:
     return user
 
 
+async def _caller(connection: HTTPConnection) -> Identity:
+    identity: Identity = connection.scope[IDENTITY]
+    return identity
+
+
+def require_role(caller: Identity, role: str) -> None:
+    """The one user of a server without tokens has every role."""
+    if caller.user is not None and role not in caller.roles:
+        raise HTTPException(403, f"This needs the role {role!r}.")
+
+
+Caller = Annotated[Identity, Depends(_caller)]
 Served = Annotated[Service, Depends(_service)]
 User = Annotated[str | None, Depends(_user)]

@@ -17,7 +17,12 @@ from fairlib.core.message import Usage
 from fairlib.core.types import ApprovalRequest
 from fairlib.security.masking import Masker
 
-SessionId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$")]
+SessionId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}(\.fork[0-9]{1,9})?$")]
+
+
+def fork_id(id: str, number: int) -> str:
+    """Of the session that goes on after a front end's edit or regeneration."""
+    return f"{id}.fork{number}"
 
 
 class AsciiJSON(JSONResponse):
@@ -46,7 +51,9 @@ class NewMessage(Body):
 
 
 class NewRun(NewMessage, Waiting):
-    pass
+    """`client_tools` are `{name, description, parameters}`."""
+
+    client_tools: list[dict[str, Any]] = []
 
 
 class Answer(Body):
@@ -56,6 +63,17 @@ class Answer(Body):
 
 
 class NewDecision(Answer, Waiting):
+    pass
+
+
+class ToolResult(Body):
+    """What a client's tool gave, or the `error` that it met."""
+
+    result: Any = None
+    error: str | None = None
+
+
+class NewResult(ToolResult, Waiting):
     pass
 
 

@@ -11,7 +11,8 @@ from pydantic import Field, TypeAdapter, ValidationError
 from fairlib.agents.run import Run
 from fairlib.agents.session import Session
 from fairlib.apps.api import shapes
-from fairlib.apps.api.service import Served, Service, User
+from fairlib.apps.api.service import Caller, Served, Service
+from fairlib.apps.identity import Identity
 from fairlib.apps.view import error_text
 from fairlib.core.errors import FairlibError
 from fairlib.core.interfaces.tools import explain_invalid
@@ -39,14 +40,16 @@ _COMMAND: TypeAdapter[Any] = TypeAdapter(
 )
 
 
-async def _obey(service: Service, session: Session, command: Any) -> tuple[Run, int] | None:
+async def _obey(
+    service: Service, session: Session, caller: Identity, command: Any
+) -> tuple[Run, int] | None:
     """The run that it starts or resumes, and the number that its new events follow."""
     if isinstance(command, _Decide):
-        return await service.decide(session, command.call_id, command)
+        return await service.answer(session, caller, command.call_id, command)
     if command.type == "run":
-        return await service.runs.start(session, command.input), 0
+        return await service.start(session, caller, command.input), 0
     if command.type == "resume":
-        return await service.runs.resume(session)
+        return await service.resume(session, caller)
     if isinstance(command, _Say):
         await service.send(session, command.input)
     elif run := await session.alatest_run():
@@ -65,10 +68,12 @@ def _why(error: Exception, service: Service) -> str:
 
 
 @router.websocket("/sessions/{id}/socket")
-async def converse(socket: WebSocket, service: Served, user: User, id: shapes.SessionId) -> None:
+async def converse(
+    socket: WebSocket, service: Served, caller: Caller, id: shapes.SessionId
+) -> None:
     await socket.accept()
     try:
-        session = await service.session(id, user)
+        session = await service.session(id, caller.user)
     except HTTPException as error:
         await socket.close(_NOT_FOUND, error.detail)
         return
@@ -92,7 +97,7 @@ async def converse(socket: WebSocket, service: Served, user: User, id: shapes.Se
             while (frame := await socket.receive())["type"] == "websocket.receive":
                 try:
                     command = _COMMAND.validate_json(frame.get("text") or frame.get("bytes") or "")
-                    if started := await _obey(service, session, command):
+                    if started := await _obey(service, session, caller, command):
                         relaying = asyncio.create_task(relay(*started, relaying))
                 except (ValidationError, FairlibError, HTTPException) as error:
                     why = _why(error, service)

@@ -78,11 +78,19 @@ def web(choice: Choice, host: HostOption = "127.0.0.1", port: int = WEB_PORT) ->
 
 @app.command()
 @with_choice
-def serve(choice: Choice, host: HostOption = "127.0.0.1", port: int = API_PORT) -> None:
-    """Serve the agent over HTTP, to OpenAI's clients too."""
+def serve(
+    choice: Choice,
+    host: HostOption = "127.0.0.1",
+    port: int = API_PORT,
+    origin: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="A site whose pages may call it. May be repeated."),
+    ] = None,
+) -> None:
+    """Serve the agent over HTTP, to front ends and OpenAI's clients too."""
     from fairlib.apps.cli import serve as serving
 
-    serving.serve(choice, host, port)
+    serving.serve(choice, host, port, origin or [])
 
 
 @app.command()

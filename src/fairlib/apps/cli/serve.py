@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+from collections.abc import Sequence
 
 from fairlib.agents.model_choice import trusted_model
 from fairlib.apps.choice import Choice
@@ -13,8 +14,9 @@ from fairlib.core.errors import require_extra
 from fairlib.core.listening import listen
 
 
-def serve(choice: Choice, host: str, port: int) -> None:
-    require_extra("api", "fair serve", "fastapi", "uvicorn", "sqlalchemy", "python_multipart")
+def serve(choice: Choice, host: str, port: int, origins: Sequence[str] = ()) -> None:
+    needed = ("fastapi", "uvicorn", "sqlalchemy", "python_multipart", "ag_ui", "prometheus_client")
+    require_extra("api", "fair serve", *needed)
     from fairlib.apps.api.app import create_app
     from fairlib.apps.guard import tokens_for
 
@@ -23,7 +25,7 @@ def serve(choice: Choice, host: str, port: int) -> None:
     limit = agent.config.server.max_body_bytes
     asyncio.run(
         listen(
-            create_app(agent, tokens),
+            create_app(agent, tokens, origins=origins),
             host,
             port,
             "Serving at {0}, with {0}/docs",
@@ -35,7 +37,7 @@ def serve(choice: Choice, host: str, port: int) -> None:
 def proxy(
     name: str | None, base_url: str | None, read_only: list[str], host: str, port: int
 ) -> None:
-    require_extra("api", "fair proxy", "fastapi", "uvicorn", "sqlalchemy")
+    require_extra("api", "fair proxy", "fastapi", "uvicorn", "sqlalchemy", "prometheus_client")
     from fairlib.apps.guard import tokens_for
     from fairlib.apps.proxy.app import create_proxy
 

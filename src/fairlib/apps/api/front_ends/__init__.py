@@ -1,0 +1,1 @@
+"""The protocols that chat components speak: AG-UI, and the AI SDK's UI message stream."""

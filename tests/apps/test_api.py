@@ -197,7 +197,7 @@ def test_limits_and_malformed_requests():
         ask(client, "wait", reply="background")
         client.post("/sessions", json={"id": "t"})
         assert "max_runs" in (refused := ask(client, "hi", "t")).text and refused.status_code == 429
-        assert "retry-after" in [client.get("/health") for _ in range(12)][-1].headers
+        assert "retry-after" in [client.get("/tools") for _ in range(12)][-1].headers
 
 
 def test_half_a_character_is_no_server_error():

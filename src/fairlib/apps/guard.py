@@ -21,7 +21,6 @@ from fairlib.core.listening import LOOPBACK, checked_token
 from fairlib.core.server_settings import ServerSettings
 
 USER, IDENTITY = "fairlib.user", "fairlib.identity"
-_PROBES = ("/health", "/ready")
 # Nothing is loaded from another site, whatever a model writes.
 _POLICY = (
     b"default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; frame-ancestors 'none'; "
@@ -85,9 +84,11 @@ class Guard:
         limits: ServerSettings,
         sign_in: SignIn | None = None,
         origins: Collection[str] = (),
+        probes: Collection[str] = ("/health",),
     ) -> None:
         self._sign_in = sign_in
         self._origins = origins
+        self._probes = probes
         self._app = app
         self._users = _users_of(tokens)
         self._limits = limits
@@ -135,7 +136,8 @@ class Guard:
             local, foreign = False, True
         if foreign or not (local or self._users or self._sign_in or IDENTITY in scope):
             return refusal(403, "This Host or Origin is not served.")
-        if scope["path"].removeprefix(scope.get("root_path", "")) in _PROBES:
+        if scope["path"].removeprefix(scope.get("root_path", "")) in self._probes:
+            scope[USER] = None
             return None
         try:
             identity = scope.get(IDENTITY) or await self._identify(scope, headers)

@@ -104,7 +104,8 @@ class Server:
             return HTMLResponse(_page(app.openapi()))
 
         answer_errors(app, service.masker)
-        self._app: Any = Guard(app, tokens, service.agent.config.server, sign_in, origins)
+        limits = service.agent.config.server
+        self._app: Any = Guard(app, tokens, limits, sign_in, origins, ("/health", "/ready"))
         if origins:
             self._app = CORSMiddleware(
                 self._app,

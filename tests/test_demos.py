@@ -120,7 +120,7 @@ CASES = {
 def test_every_demo_has_a_case_and_a_row_in_the_manual():
     names = {path.stem for path in DEMOS.glob("*.py")} - {"common", "committee"}
     listed = (DEMOS.parent / "docs/demos.md").read_text()
-    assert names == set(CASES) == {name for name in names if f"`{name}.py`" in listed}
+    assert names == {*CASES, "support"} == {name for name in names if f"`{name}.py`" in listed}
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -11,7 +11,8 @@ from fastapi.testclient import TestClient
 from openai.types.chat.completion_create_params import CompletionCreateParamsBase
 from pydantic import BaseModel, Field
 
-from fairlib import Agent, SafetyModule, Verdict, create_app
+from fairlib import Agent, ApprovalRule, Message, SafetyModule, Verdict, create_app, tool
+from fairlib.core.message import Source
 from fairlib.testing import ScriptedModel, call
 from tests.apps.served import serving
 from tests.servers import ChatServer
@@ -75,7 +76,6 @@ HONOURED = {
 # A value that asks for nothing, and one that is refused.
 REFUSED = {
     "n": (1, 2),
-    "tools": ([], [{"type": "function", "function": {"name": "f"}}]),
     "functions": ([], [{"name": "f"}]),
     "tool_choice": ("auto", "required"),
     "function_call": ("none", {"name": "f"}),
@@ -325,3 +325,62 @@ def test_a_format_or_a_result_does_not_get_past_the_agents_checks():
         ask(model, agent=agent, response_format=fitting({}, description="a zebra"))
     with pytest.raises(openai.BadRequestError, match=r"messages\.2: The input was refused"):
         ask(model, [HI, calling(function=LOOK), {**RESULT, "content": "a zebra"}, HI], agent)
+
+
+PICK = [{"type": "function", "function": {"name": "pick", "parameters": {"type": "object"}}}]
+
+
+def turn(agent, messages, stream=False, **fields):
+    """On a server of its own. Gives the assistant's message, and results for its calls."""
+    with client_of(agent) as client:
+        given = {"model": "m", "messages": messages, "tools": PICK, **fields}
+        if stream:
+            with client.chat.completions.stream(**given) as chunks:
+                message = chunks.get_final_completion().choices[0].message
+        else:
+            message = client.chat.completions.create(**given).choices[0].message
+    results = [
+        {"role": "tool", "tool_call_id": made.id, "content": f"got {made.function.arguments}"}
+        for made in message.tool_calls or ()
+    ]
+    return [message.model_dump(exclude_none=True), *results]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("parallel", [True, False])
+def test_the_clients_tools_go_on_after_a_restart_and_nothing_is_done_twice(stream, parallel):
+    booked = []
+    book = tool(lambda: booked.append(1) or "booked", name="book")
+    model = ScriptedModel([call("book"), [call("pick", n=1), call("pick", n=2)], "Both."])
+    messages = [HI]
+    for _ in range(2 if parallel else 3):
+        agent = Agent(model, tools=[book], store="store")
+        messages += turn(agent, messages, stream, parallel_tool_calls=parallel)
+    assert (messages[-1]["content"], booked) == ("Both.", [1])
+    told = [m.content.replace(" ", "") for m in model.requests[-1].messages if m.role == "tool"]
+    assert told == ["booked", 'got{"n":1}', 'got{"n":2}']
+    with Agent(model, store="store") as agent:
+        assert agent.sessions() == []
+
+
+def test_results_of_a_run_that_is_gone_are_history_but_only_for_the_clients_own_tools():
+    def after(name):
+        made = {"id": "x", "type": "function", "function": {"name": name, "arguments": "{}"}}
+        result = {"role": "tool", "tool_call_id": "x", "content": "May 4"}
+        return [HI, {"role": "assistant", "tool_calls": [made]}, result]
+
+    model = ScriptedModel(["Booked."])
+    assert turn(Agent(model), after("pick"))[0]["content"] == "Booked."
+    assert model.requests[0].messages[-2].content == "May 4"
+    with pytest.raises(openai.BadRequestError):
+        turn(Agent(model), after("refund"))
+
+
+def test_a_supervisors_call_is_denied_and_sources_are_returned():
+    refund = tool(lambda: "paid", name="refund", approval=ApprovalRule(["supervisor"]))
+    cited = Message("assistant", "No.", sources=[Source("https://example.invalid", "Terms", "")])
+    model = ScriptedModel([call("refund"), cited])
+    with client_of(Agent(model, tools=[refund])) as client:
+        reply = client.chat.completions.create(model="m", messages=[HI])
+    assert "denied" in model.requests[-1].messages[-1].content
+    assert (reply.choices[0].message.content, reply.sources[0]["title"]) == ("No.", "Terms")

@@ -287,6 +287,25 @@ def test_an_edit_or_a_regeneration_forks_the_session(js, shop):
     assert not [info for info in shop.agent.sessions() if shop.id in info.id]
 
 
+@pytest.mark.parametrize("version", [None, 6, 7])
+def test_a_hand_off_and_partial_output_arrive(js, version):
+    other = Agent(ScriptedModel(['{"city": "New York"}']), name="travel")
+    with site_of(
+        Agent(ScriptedModel([call("transfer_to_travel")]), handoffs=[other]), output=dict[str, str]
+    ) as shop:
+        shop.id = "s"
+        open_ai_sdk(js, shop, version) if version else open_ag_ui(js, shop)
+        page = js("return page.ask('Where?')")
+    if version:
+        notes = [part["data"] for part in page["data"]]
+    else:
+        notes = [e.get("value") or e.get("snapshot", {}).get("output") for e in page["events"]]
+        assert page["state"] == {"output": {"city": "New York"}}
+    notes = [note for note in notes if note]
+    assert notes[0]["target"] == "travel" and {"city": "New"} in notes
+    assert notes[-1] == {"city": "New York"}
+
+
 def ag_ui(shop, *messages, **more):
     numbered = [{"id": str(n), **message} for n, message in enumerate(messages)]
     body = {"threadId": shop.id, "runId": "r", "messages": numbered, **more}

@@ -125,6 +125,12 @@ class Runs:
             after = await run.alast_sequence()
             return self._kept(await run.aresume(**arguments)), after
 
+    async def regenerate(
+        self, run: Run, fork: Session, prompt: str | Message | None, most: int | None, **more: Any
+    ) -> Run:
+        async with self._admitted(fork, most):
+            return self._kept(await run.aregenerate(prompt, session_id=fork.id, **more))
+
     async def hand_over(self, is_wanted: Callable[[Run], bool]) -> None:
         """Begin no more, and leave these runs to other processes, each between its writes."""
         self.is_closing = True

@@ -11,7 +11,7 @@ class ServerSettings(Section):
     """`requests_per_minute` is for each user, and `max_runs` for all of them at once.
 
     With several users, the project is read-only to them unless `writable_project` is set. `roles`
-    are those of the users who have a token.
+    are those of the users who have a token. A session that is idle for `session_days` is erased.
     """
 
     max_body_bytes: int = Field(default=4_000_000, ge=1)
@@ -19,6 +19,7 @@ class ServerSettings(Section):
     requests_per_minute: int = Field(default=12_000, ge=1)
     max_runs: int = Field(default=1_000, ge=1)
     writable_project: bool = False
+    session_days: float | None = Field(default=None, gt=0, le=36_500)
     roles: dict[str, list[str]] = Field(default_factory=dict)
 
 

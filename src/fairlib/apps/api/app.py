@@ -17,7 +17,15 @@ from starlette.middleware.cors import CORSMiddleware
 import fairlib
 from fairlib.agents.agent import Agent
 from fairlib.agents.rules import check_functions
-from fairlib.apps.api import chat_completions, operations, routes, shapes, socket
+from fairlib.apps.api import (
+    chat_completions,
+    operations,
+    routes,
+    shapes,
+    socket,
+    supervision,
+    user_data,
+)
 from fairlib.apps.api.errors import answer_errors
 from fairlib.apps.api.forwarding import Forwarded
 from fairlib.apps.api.front_ends import ag_ui, ai_sdk
@@ -28,6 +36,7 @@ from fairlib.apps.terminal import note
 from fairlib.apps.triggers import monitoring
 from fairlib.core.errors import ConfigurationError
 from fairlib.core.output import output_schema
+from fairlib.core.sync import cancel_and_wait
 
 _SECONDS_FOR_WRITES = 10
 _STYLE = "body{font:16px system-ui;max-width:52em;margin:2em auto;padding:0 1em}pre{overflow:auto}"
@@ -56,7 +65,19 @@ def _page(schema: dict[str, Any]) -> str:
     )
 
 
-ROUTERS = [part.router for part in (operations, routes, socket, chat_completions, ag_ui, ai_sdk)]
+ROUTERS = [
+    part.router
+    for part in (
+        operations,
+        routes,
+        socket,
+        supervision,
+        user_data,
+        chat_completions,
+        ag_ui,
+        ai_sdk,
+    )
+]
 
 
 def _checked_origins(origins: Collection[str]) -> list[str]:
@@ -138,12 +159,14 @@ class Server:
             service.runs.taking_over(agent, service.take_over),
         ):
             service.has_started, service.runs.is_closing = True, False
+            expiring = asyncio.create_task(operations.expire_sessions(agent))
             try:
                 with operations.on_signal_to_stop(hand_over):
                     yield
             finally:
                 hand_over()
-                await asyncio.wait(handing, timeout=_SECONDS_FOR_WRITES)
+                await cancel_and_wait(expiring)
+                await asyncio.wait([*handing, *service.tasks], timeout=_SECONDS_FOR_WRITES)
 
     def ag_ui(self, request: Request, identity: Identity) -> Response:
         """The answer to an AG-UI client, for a POST route of your own."""

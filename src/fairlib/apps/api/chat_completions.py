@@ -3,100 +3,55 @@
 import json
 import time
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastapi import APIRouter, HTTPException, Response
 
-from fairlib.agents.run import Run
 from fairlib.apps.api import shapes
-from fairlib.apps.api.chat_request import ChatRequest
-from fairlib.apps.api.response_format import output_type_for
-from fairlib.apps.api.service import (
-    KEEP_ALIVE_SECONDS,
-    UNSTORED,
-    Caller,
-    Served,
-    Service,
-    event_stream,
-)
-from fairlib.apps.identity import Identity
-from fairlib.apps.runs import failure_of
+from fairlib.apps.api.chat_runs import AgentChatRequest, ChatRun, begin
+from fairlib.apps.api.service import Caller, Served, event_stream
 from fairlib.apps.view import error_text
 from fairlib.core import events
-from fairlib.core.config import LimitSettings
 from fairlib.core.errors import ConfigurationError, InputError
-from fairlib.core.ids import new_run_id
 from fairlib.core.jsontext import dumps
-from fairlib.core.message import DoneReason, Message
-from fairlib.core.sync import call_off_loop
-from fairlib.core.types import Result
-from fairlib.memory.message_lists import ChatMessage, from_openai, holds_something
-from fairlib.storage.memory import InMemoryStore
+from fairlib.core.message import DoneReason
 
 router = APIRouter(prefix="/v1")
 MODEL_ID = "fair"
 _MODEL = {"id": MODEL_ID, "object": "model", "created": 0, "owned_by": "fairlib"}
 
 
-def _read_conversation(
-    given: list[ChatMessage], limits: LimitSettings
-) -> tuple[dict[int, Message], Message]:
-    """The history, by each message's place in the request, and the question.
-
-    Calls in the history are the client's own, and are never run.
-    """
-    messages = dict(enumerate(from_openai(given, limits)))
-    history = {number: m for number, m in messages.items() if holds_something(m)}
-    turns = [n for n, m in messages.items() if m.role == "user" or n in history]
-    last = max((n for n in turns if messages[n].role != "system"), default=None)
-    if last is None or messages[last].role != "user":
-        raise InputError("messages must end with one from the user.")
-    history.pop(last, None)
-    return history, messages[last]
+class _Ending(NamedTuple):
+    text: str
+    calls: list[dict[str, Any]]
+    finish: str
+    usage: dict[str, int]
+    sources: dict[str, Any]
 
 
-async def _start(service: Service, caller: Identity, body: ChatRequest) -> Run:
-    agent, options = service.agent, body.options()
-    if "reasoning_effort" in options:
-        capabilities = await agent.model.aget_model_capabilities()
-        if "reasoning_effort" not in (capabilities.generation_options or ()):
-            raise InputError("reasoning_effort is not supported by the agent's model.")
-    limits = agent.config.limits
-    earlier, last = await call_off_loop(_read_conversation, body.messages, limits)
-    schema = body.response_format.wanted_schema() if body.response_format else None
-    output = None if schema is None else await call_off_loop(output_type_for, schema, limits)
-    manager = agent.security_manager
-    if schema and manager and not manager.validate_input(dumps(schema)):
-        raise InputError("The input was refused: response_format did not pass its checks.")
-    session = agent.session(user=caller.user, store=InMemoryStore())
-    if earlier:
-        await session.aimport(earlier.values())
-    approver = agent.approver or _nobody
-    return await service.start(
-        session,
-        caller,
-        last,
-        run_id=UNSTORED + new_run_id(),
-        output=output,
-        options=options,
-        approver=approver,
-    )
-
-
-async def _nobody(request: object) -> bool:
-    """This API has no way to ask."""
-    return False
-
-
-def _ending(result: Result[Any]) -> tuple[str, str, dict[str, int]]:
-    used = result.usage
-    prompt, completion = used.prompt_tokens or 0, used.completion_tokens or 0
-    counts = {
-        "prompt_tokens": prompt,
-        "completion_tokens": completion,
-        "total_tokens": prompt + completion,
-    }
-    return str(result.output), "length" if used.done_reason is DoneReason.LENGTH else "stop", counts
+async def _ending(chat: ChatRun, body: AgentChatRequest) -> _Ending:
+    """Raises the run's error."""
+    result = await chat.run.aresult()
+    prompt = (result.usage.prompt_tokens or 0) - (chat.reported.prompt_tokens or 0)
+    written = (result.usage.completion_tokens or 0) - (chat.reported.completion_tokens or 0)
+    usage = {"prompt_tokens": prompt, "completion_tokens": written}
+    usage["total_tokens"] = prompt + written
+    if result.pending:
+        calls = [
+            {
+                "id": chat.wire_id(request.call_id),
+                "type": "function",
+                "function": {"name": request.tool_name, "arguments": dumps(request.arguments)},
+            }
+            for request in result.pending[: 1 if body.parallel_tool_calls is False else None]
+        ]
+        return _Ending("", calls, "tool_calls", usage, {})
+    state = await chat.service.state(chat.run)
+    sources = {name: state[name] for name in ("sources", "citations") if state[name]}
+    finish = "length" if result.usage.done_reason is DoneReason.LENGTH else "stop"
+    is_text = chat.service.output is None or "output" in chat.arguments
+    text = str(result.output) if is_text else dumps(state["output"])
+    return _Ending(text, [], finish, usage, sources)
 
 
 @router.get("/models")
@@ -114,14 +69,16 @@ async def model(id: str) -> dict[str, Any]:
 
 
 @router.post("/chat/completions")
-async def complete(service: Served, caller: Caller, body: ChatRequest) -> Response:
-    """Nothing is stored, and a call that needs approval is denied."""
-    run = await _start(service, caller, body)
-    about = {"id": run.id, "created": int(time.time()), "model": MODEL_ID}
+async def complete(service: Served, caller: Caller, body: AgentChatRequest) -> Response:
+    """A call that needs approval is denied. A run is stored only while it has your `tools`."""
+    chat, ending = await begin(service, caller, body), None
+    about = {"id": chat.run.id, "created": int(time.time()), "model": MODEL_ID}
     if body.stream:
-        return event_stream(_chunks(service, run, about, body))
+        return event_stream(_chunks(chat, about, body))
     try:
-        text, finish, counts = _ending(await run.aresult())
+        async for _ in chat.batches():
+            pass
+        ending = await _ending(chat, body)
     except InputError:
         raise
     except Exception as error:
@@ -131,32 +88,34 @@ async def complete(service: Served, caller: Caller, body: ChatRequest) -> Respon
         # A client would otherwise ask again, and the agent repeat what it has done.
         why = error_text(error, service.masker)
         raise HTTPException(502, why, {"x-should-retry": "false"}) from None
-    choice = {
-        "index": 0,
-        "message": {"role": "assistant", "content": text},
-        "finish_reason": finish,
-    }
-    return shapes.AsciiJSON(
-        {**about, "object": "chat.completion", "choices": [choice], "usage": counts}
+    finally:
+        if body.tools and not (ending and ending.calls):
+            await chat.discard()
+    said = (
+        {"content": None, "tool_calls": ending.calls} if ending.calls else {"content": ending.text}
     )
+    choice = {"index": 0, "message": {"role": "assistant", **said}, "finish_reason": ending.finish}
+    reply = {"object": "chat.completion", "choices": [choice], "usage": ending.usage}
+    return shapes.AsciiJSON({**about, **reply, **ending.sources})
 
 
 async def _chunks(
-    service: Service, run: Run, about: dict[str, Any], body: ChatRequest
+    chat: ChatRun, about: dict[str, Any], body: AgentChatRequest
 ) -> AsyncIterator[str]:
     def line(**fields: Any) -> str:
         return f"data: {json.dumps({**about, 'object': 'chat.completion.chunk', **fields})}\n\n"
 
-    def delta(finish: str | None = None, **fields: str) -> str:
-        return line(choices=[{"index": 0, "delta": fields, "finish_reason": finish}])
+    def delta(finish: str | None = None, more: Any = None, **fields: Any) -> str:
+        return line(choices=[{"index": 0, "delta": fields, "finish_reason": finish}], **more or {})
 
-    with_usage = body.stream_options and body.stream_options.include_usage
     # JSON is sent once it is checked: other text, or a rejected try, would break it.
     is_live = body.response_format is None or body.response_format.type == "text"
+    is_live = is_live and chat.service.output is None
     step: list[str] = []
+    ending = None
     try:
         yield delta(role="assistant", content="")
-        async for batch in run.abatches(0, KEEP_ALIVE_SECONDS):
+        async for batch in chat.batches():
             pieces = []
             for event in (event for event in batch if is_live and not event.agent_name):
                 if isinstance(event, events.ModelStreamChunkEvent):
@@ -168,15 +127,18 @@ async def _chunks(
                     step, pieces = [], [*pieces, "\n\n"]  # what was sent cannot be taken back
             if pieces or not (batch and is_live):
                 yield delta(content="".join(pieces)) if pieces else ":\n\n"
-    finally:
-        if run.is_here:
-            run.cancel()  # nobody can come back for it
-    if error := await failure_of(run):
-        yield line(error={"message": error_text(error, service.masker)})
+        ending = await _ending(chat, body)
+    except Exception as error:
+        yield line(error={"message": error_text(error, chat.service.masker)})
         return
-    (text, finish, counts), sent = _ending(await run.aresult()), "".join(step).strip()
-    if rest := text.removeprefix(sent) if text.startswith(sent) else f"\n\n{text}":
+    finally:
+        if ending is None or (body.tools and not ending.calls):  # nobody can come back for it
+            chat.service.in_background(chat.discard())
+    text, sent = ending.text, "".join(step).strip()
+    if ending.calls:
+        yield delta(tool_calls=[{"index": n, **call} for n, call in enumerate(ending.calls)])
+    elif rest := text.removeprefix(sent) if text.startswith(sent) else f"\n\n{text}":
         yield delta(content=rest)
-    yield (
-        delta(finish) + (line(choices=[], usage=counts) if with_usage else "") + "data: [DONE]\n\n"
-    )
+    with_usage = body.stream_options and body.stream_options.include_usage
+    usage = line(choices=[], usage=ending.usage) if with_usage else ""
+    yield f"{delta(ending.finish, ending.sources)}{usage}data: [DONE]\n\n"

@@ -9,10 +9,17 @@ from starlette.exceptions import HTTPException
 from fairlib.apps.guard import refusal
 from fairlib.apps.runs import TooManyRunsError
 from fairlib.apps.view import error_text
-from fairlib.core.errors import FairlibError, InputError, NotPendingError, SessionConflictError
+from fairlib.core.errors import (
+    ApproverNotAllowedError,
+    FairlibError,
+    InputError,
+    NotPendingError,
+    SessionConflictError,
+)
 from fairlib.security.masking import Masker
 
 _STATUSES = {
+    ApproverNotAllowedError: 403,
     NotPendingError: 409,
     InputError: 400,
     SessionConflictError: 409,

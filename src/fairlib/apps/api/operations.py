@@ -2,20 +2,25 @@
 
 import asyncio
 import contextlib
+import logging
 import signal
 import threading
 from collections.abc import Callable, Iterator
+from datetime import timedelta
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from fairlib.agents.agent import Agent
 from fairlib.apps.api.service import Caller, Served, require_role
 from fairlib.apps.identity import OPERATOR
-from fairlib.core.errors import StoreError
+from fairlib.core.errors import FairlibError, StoreError
 
 router = APIRouter()
 _STORE_SECONDS = 2
+_EXPIRE_EVERY_SECONDS = 6 * 3_600
+_log = logging.getLogger("fairlib")
 
 
 @router.get("/health")
@@ -43,6 +48,15 @@ async def metrics(service: Served, caller: Caller) -> Response:
     """For Prometheus. It needs the role `operator`."""
     require_role(caller, OPERATOR)
     return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+async def expire_sessions(agent: Agent) -> None:
+    while days := agent.config.server.session_days:
+        try:
+            await agent.aexpire_sessions(timedelta(days=days))
+        except FairlibError as error:
+            _log.warning("Sessions could not be expired (%s)", type(error).__name__)
+        await asyncio.sleep(_EXPIRE_EVERY_SECONDS)
 
 
 @contextlib.contextmanager

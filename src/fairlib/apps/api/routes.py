@@ -2,13 +2,15 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, HTTPException, Response, UploadFile
+from fastapi import APIRouter, Header, HTTPException, Query, Response, UploadFile
 
 from fairlib.apps.api import shapes
 from fairlib.apps.api.service import Caller, Served, User
 from fairlib.apps.commands import model_name
 from fairlib.apps.runs import going_in
 from fairlib.apps.uploads import uploads_of
+from fairlib.core.errors import InputError
+from fairlib.core.pages import LARGEST_PAGE
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import ApprovalRequest
 
@@ -24,19 +26,37 @@ async def tools(service: Served) -> list[dict[str, Any]]:
 
 @router.post("/sessions", status_code=201)
 async def create_session(
-    service: Served, user: User, body: shapes.NewSession | None = None
+    service: Served, caller: Caller, body: shapes.NewSession | None = None
 ) -> dict[str, str]:
-    """Begin a conversation."""
-    session = service.agent.session(body.id if body else None, user=user)
+    """Begin a conversation, or import one."""
+    session = service.agent.session(body.id if body else None, user=caller.user, deps=caller.deps)
     if not await session.acreate():
         raise HTTPException(409, "You have a session with this id already.")
+    if body and body.messages:
+        try:
+            await session.aimport(body.messages, format=body.format, trusted=False)
+        except InputError:
+            await session.adelete()
+            raise
     return {"id": session.id, "model": model_name(service.agent)}
 
 
 @router.get("/sessions")
-async def list_sessions(service: Served, user: User) -> list[shapes.SessionSummary]:
-    """Your conversations, oldest first."""
-    return [shapes.SessionSummary(**info._asdict()) for info in await service.agent.asessions(user)]
+async def list_sessions(
+    service: Served,
+    user: User,
+    response: Response,
+    limit: Annotated[int | None, Query(ge=1, le=LARGEST_PAGE)] = None,
+    after: str | None = None,
+) -> list[shapes.SessionSummary]:
+    """All your conversations, oldest first. With `limit`, a page of them, newest first."""
+    if limit is None and after is None:
+        found = await service.agent.asessions(user)
+    else:
+        page = await service.agent.asession_page(user, limit=limit or 50, after=after)
+        shapes.link_next(response, limit or 50, page.next)
+        found = page.items
+    return [shapes.SessionSummary(**info._asdict()) for info in found]
 
 
 @router.get("/sessions/{id}")
@@ -50,6 +70,7 @@ async def show_session(service: Served, user: User, id: shapes.SessionId) -> sha
         pending=await session.apending(),
         usage=await session.ausage(),
         run_id=run.id if run else None,
+        agent=await session.acurrent_agent(),
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 import re
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Coroutine
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException
@@ -19,7 +19,8 @@ from fairlib.apps.api import shapes
 from fairlib.apps.api.metrics import Metrics
 from fairlib.apps.guard import IDENTITY, USER
 from fairlib.apps.identity import Identity, LoadUser, identity_from
-from fairlib.apps.runs import Runs, failure_of, going_in
+from fairlib.apps.runs import Runs, TooManyRunsError, failure_of, going_in
+from fairlib.core.approval import check_decision, why_not_allowed
 from fairlib.core.errors import (
     ConfigurationError,
     InputError,
@@ -27,6 +28,7 @@ from fairlib.core.errors import (
     SessionConflictError,
 )
 from fairlib.core.message import Message
+from fairlib.core.records import Decision
 from fairlib.core.sharing import sharing_among
 from fairlib.core.types import ApprovalRequest
 from fairlib.security.masking import Masker
@@ -34,8 +36,8 @@ from fairlib.storage.session_state import signature
 from fairlib.tools.results import json_ready
 
 KEEP_ALIVE_SECONDS = 15
-# How the id of a run begins that only this process knows of.
-UNSTORED = "chatcmpl-"
+# How the id of a run for OpenAI's clients begins, which cannot follow it to another server.
+COMPLETION = "chatcmpl-"
 _RETRY_SECONDS = 0.02
 _NEEDS_DEPS = "needs_deps"
 
@@ -48,8 +50,13 @@ def event_stream(lines: AsyncIterator[str], **headers: str) -> StreamingResponse
 def _service_name(agent: Agent) -> str:
     """Servers of other agents may use the same store, and must not take over these runs."""
     instructions = agent.instructions if isinstance(agent.instructions, str) else None
-    modules = [module.name for module in agent.modules]
+    modules = [*(module.name for module in agent.modules), *sorted(agent.handoffs)]
     return f"serve {signature(sorted(agent.tools.get_all_tools()), modules, instructions)}"
+
+
+async def still_waiting(run: Run) -> list[ApprovalRequest]:
+    """A request that has expired holds the run up no longer: a resume denies it."""
+    return [request for request in await run.apending() if not request.is_expired]
 
 
 class Service:
@@ -72,6 +79,11 @@ class Service:
         self.runs = Runs([agent], limits.max_runs, sharing, self._name)
         self.masker = Masker(config=agent.config)
         self.metrics = Metrics(agent)
+        self.tasks: set[asyncio.Task[None]] = set()
+
+    def in_background(self, work: Coroutine[Any, Any, None]) -> None:
+        self.tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self.tasks.discard)
 
     def _arguments(self, identity: Identity) -> dict[str, Any]:
         """A run that no other server could give its deps is left for its own client to resume."""
@@ -79,17 +91,26 @@ class Service:
         service = None if is_bound else self._name
         return {"deps": identity.deps, "output": self.output, "service": service}
 
+    def _question(self, prompt: str | Message, caller: Identity) -> str | Message:
+        if self._arguments(caller)["service"] is None:
+            prompt = Message("user", prompt) if isinstance(prompt, str) else prompt
+            prompt.metadata[_NEEDS_DEPS] = True
+        return prompt
+
     async def start(
         self, session: Session, caller: Identity, prompt: str | Message, **more: Any
     ) -> Run:
-        arguments = self._arguments(caller)
-        if arguments["service"] is None:
-            prompt = Message("user", prompt) if isinstance(prompt, str) else prompt
-            prompt.metadata[_NEEDS_DEPS] = True
-        return await self.runs.start(session, prompt, caller.max_runs, **arguments | more)
+        question, arguments = self._question(prompt, caller), self._arguments(caller) | more
+        return await self.runs.start(session, question, caller.max_runs, **arguments)
 
-    async def resume(self, session: Session, caller: Identity) -> tuple[Run, int]:
-        return await self.runs.resume(session, caller.max_runs, **self._arguments(caller))
+    async def resume(self, session: Session, caller: Identity, **more: Any) -> tuple[Run, int]:
+        return await self.runs.resume(session, caller.max_runs, **self._arguments(caller) | more)
+
+    async def regenerate(self, run: Run, caller: Identity, prompt: str | None) -> Run:
+        fork = self.agent.session(user=caller.user)
+        question = None if prompt is None else self._question(prompt, caller)
+        arguments = {k: v for k, v in self._arguments(caller).items() if v is not None}
+        return await self.runs.regenerate(run, fork, question, caller.max_runs, **arguments)
 
     async def owner_of(self, session: Session) -> Identity | None:
         """Its user, who is not here. None if their run cannot go on without them."""
@@ -111,7 +132,7 @@ class Service:
         """Where no other server is likely, or a run is not stored, it may end here instead."""
         store = self.agent.store
         is_shared = store.runs.is_shared and not store.files
-        await self.runs.hand_over(lambda run: is_shared and not run.id.startswith(UNSTORED))
+        await self.runs.hand_over(lambda run: is_shared and not run.id.startswith(COMPLETION))
 
     async def with_forks(self, id: str, user: str | None) -> list[Session]:
         """The session, and the forks that a front end's edits have made of it since."""
@@ -138,13 +159,16 @@ class Service:
             raise SessionConflictError("This session has a run: wait for it, or cancel it.")
 
     def may_answer(self, caller: Identity, request: ApprovalRequest) -> bool:
-        return True
+        yes = Decision(request.call_id, True, None, caller.user, tuple(caller.roles))
+        return why_not_allowed(yes, request.roles, request.user) is None
 
-    def require_approver(self, caller: Identity, request: ApprovalRequest) -> None:
+    def check_answer(
+        self, caller: Identity, request: ApprovalRequest, answer: shapes.Answer
+    ) -> None:
         if request.kind != "approval":
             raise NotPendingError(f"Call {request.call_id!r} waits for its result.")
-        if not self.may_answer(caller, request):
-            raise HTTPException(403, "Someone else must decide this call.")
+        given = Decision(request.call_id, answer.approve, None, caller.user, tuple(caller.roles))
+        check_decision(given, request)
 
     async def record(self, run: Run, caller: Identity, call_id: str, answer: shapes.Answer) -> None:
         await run.adecide(
@@ -153,6 +177,8 @@ class Service:
             reason=answer.reason,
             by=caller.user,
             remember=answer.remember,
+            roles=caller.roles,
+            arguments=answer.arguments,
         )
 
     async def answer(
@@ -172,9 +198,9 @@ class Service:
         if isinstance(answer, shapes.ToolResult):
             await run.aprovide(call_id, answer.result, error=answer.error)
         else:
-            self.require_approver(caller, request)
+            self.check_answer(caller, request, answer)
             await self.record(run, caller, call_id, answer)
-        if await session.apending():
+        if await still_waiting(run):
             return None
         owner = caller if caller.user == session.user else await self.owner_of(session)
         while owner:
@@ -184,6 +210,10 @@ class Service:
                 return await self.resume(session, owner)
             except SessionConflictError:
                 await asyncio.sleep(_RETRY_SECONDS)
+            except TooManyRunsError:
+                if owner is caller:
+                    raise
+                break  # the decision stands, and its user's client resumes
         return None
 
     async def reply_to_answer(

@@ -6,6 +6,7 @@ import json
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
+from fastapi import Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import JSONResponse
 
@@ -14,10 +15,19 @@ from fairlib.agents.tracing import TraceEventRecord
 from fairlib.apps.view import error_text, sources_as_json
 from fairlib.core.events import AgentEvent, CitationVerificationEvent, ModelStreamChunkEvent
 from fairlib.core.message import Usage
+from fairlib.core.pages import LARGEST_PAGE
 from fairlib.core.types import ApprovalRequest
 from fairlib.security.masking import Masker
 
 SessionId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}(\.fork[0-9]{1,9})?$")]
+
+
+PageSize = Annotated[int, Query(ge=1, le=LARGEST_PAGE)]
+
+
+def link_next(response: Response, limit: int, after: str | None) -> None:
+    if after:
+        response.headers["link"] = f'<?limit={limit}&after={after}>; rel="next"'
 
 
 def fork_id(id: str, number: int) -> str:
@@ -37,7 +47,16 @@ class Body(BaseModel):
 
 
 class NewSession(Body):
+    """`messages` are an earlier conversation: only what the user and the assistant said."""
+
     id: SessionId | None = None
+    messages: list[dict[str, Any]] = []
+    format: Literal["openai", "anthropic"] = "openai"
+
+
+class NewFork(Body):
+    id: SessionId | None = None
+    before: str | None = None
 
 
 class Waiting(Body):
@@ -56,10 +75,17 @@ class NewRun(NewMessage, Waiting):
     client_tools: list[dict[str, Any]] = []
 
 
+class NewAttempt(Waiting):
+    input: str | None = Field(default=None, min_length=1)
+
+
 class Answer(Body):
+    """`arguments` take the place of the model's."""
+
     approve: bool
     reason: str | None = None
     remember: bool = False
+    arguments: dict[str, Any] | None = None
 
 
 class NewDecision(Answer, Waiting):
@@ -89,6 +115,7 @@ class SessionDetail(SessionSummary):
     pending: list[ApprovalRequest]
     usage: Usage
     run_id: str | None
+    agent: str | None
 
 
 class RunState(BaseModel):

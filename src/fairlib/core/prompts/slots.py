@@ -149,6 +149,7 @@ AGENT_PROMPTS = {
     "parse_retry": "Your reply could not be used: $problem. Reply again, in the required format.",
     "answer_retry": "That answer was rejected: $problem\nGive a corrected answer.",
     "interrupted": "(That reply was stopped there, before its end.)",
+    "after_results": "Go on with my request, using these results.",
     "corrected_call": "(A person changed this call's arguments to $arguments.)\n$result",
     "handoff_tool": "Hand the conversation over to the $name agent. $description",
     "handoff_done": "You are now the $name agent. Go on with the user's request.",

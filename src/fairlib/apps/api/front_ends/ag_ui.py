@@ -30,6 +30,7 @@ class AgUiRequest(ui.RunAgentInput):
 class _Decision(shapes.Body):
     approved: bool
     reason: str | None = None
+    arguments: dict[str, Any] | None = None
 
 
 def _content(content: Any) -> list[dict[str, Any]]:
@@ -72,7 +73,9 @@ def _question(body: AgUiRequest, asked: ui.UserMessage, later: list[Any]) -> Que
             given = _Decision.model_validate({"approved": False} if is_cancelled else entry.payload)
         except ValidationError as error:
             raise InputError(f"resume: in a payload, {first_problem(error)}.") from None
-        answer = shapes.Answer(approve=given.approved, reason=given.reason)
+        answer = shapes.Answer(
+            approve=given.approved, reason=given.reason, arguments=given.arguments
+        )
         question.decisions[entry.interrupt_id] = answer
     return question
 
@@ -113,6 +116,7 @@ def _interrupt(request: ApprovalRequest) -> ui.Interrupt:
         reason="tool_call",
         message=request.reason,
         tool_call_id=None if request.agent_name else request.call_id,
+        expires_at=request.expires_at.isoformat() if request.expires_at else None,
         response_schema=_Decision.model_json_schema(),
         metadata={"request": json_ready(request)},
     )

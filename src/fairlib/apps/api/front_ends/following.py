@@ -13,7 +13,7 @@ from starlette.responses import Response
 from fairlib.agents.run import Run
 from fairlib.apps.api import shapes
 from fairlib.apps.api.front_ends.transcript import Change, Transcript
-from fairlib.apps.api.service import KEEP_ALIVE_SECONDS, Service, event_stream
+from fairlib.apps.api.service import KEEP_ALIVE_SECONDS, Service, event_stream, still_waiting
 from fairlib.apps.identity import Identity
 from fairlib.apps.view import error_text
 from fairlib.core.errors import FairlibError, SessionConflictError
@@ -77,7 +77,8 @@ class _Follower:
             yield self._encode(transcript.answer(result))
         elif state.status == "paused":
             yield self._encode(transcript.pause(state.pending))
-            state.pending = [r for r in state.pending if self._service.may_answer(self._caller, r)]
+            waiting = (request for request in state.pending if not request.is_expired)
+            state.pending = [r for r in waiting if self._service.may_answer(self._caller, r)]
         else:
             yield self._encode(
                 transcript.keep() if state.status == "cancelled" else transcript.drop()
@@ -95,7 +96,7 @@ class _Follower:
             yield self._begin()
         status = await run.astatus()
         while True:
-            is_free = status == "paused" and not await run.apending()
+            is_free = status == "paused" and not await still_waiting(run)
             if not service.runs.is_closing and (is_free or status == "interrupted"):
                 has_recovered = status == "interrupted"
                 with contextlib.suppress(SessionConflictError):  # another server was first
@@ -109,7 +110,7 @@ class _Follower:
                 return
             if status == "interrupted" and has_recovered:
                 return
-            pending = await run.apending()
+            pending = await still_waiting(run)
             if any(service.may_answer(self._caller, request) for request in pending):
                 return
             if pending:
@@ -123,7 +124,7 @@ class _Follower:
 
     async def _others_deciding(self) -> AsyncIterator[str]:
         said_at = time.monotonic()
-        while not self._service.runs.is_closing and await self._run.apending():
+        while not self._service.runs.is_closing and await still_waiting(self._run):
             await asyncio.sleep(_POLL_SECONDS)
             if time.monotonic() - said_at > KEEP_ALIVE_SECONDS:
                 said_at = time.monotonic()

@@ -133,7 +133,7 @@ class Thread:
                 raise NotPendingError(f"Call {id!r} is not pending.")
         for id, answer in question.decisions.items():
             if id in pending:
-                self._service.require_approver(self._caller, pending[id])
+                self._service.check_answer(self._caller, pending[id], answer)
             elif id not in made and id not in seen.decisions:
                 raise NotPendingError(f"Call {id!r} is not pending.")
             elif seen.decisions.get(id) not in (None, answer.approve):

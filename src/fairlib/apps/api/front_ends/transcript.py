@@ -87,8 +87,14 @@ class Transcript:
                 yield from self._add(event.text)
             case events.ModelReasoningEvent():
                 yield from self._add(event.reasoning, is_reasoning=True)
+            case events.PartialOutputEvent():
+                yield from self.note("output", event.output)
+            case events.HandoffEvent():
+                yield from self.note("handoff", {"source": event.source, "target": event.target})
             case events.ModelStreamStartEvent() | events.ModelStreamResetEvent():
                 yield from self._drop_text()
+                if any(note.name == "output" and note.value is not None for note in self.notes):
+                    yield from self.note("output", None)
             case events.AgentStepEvent():  # after a rejected answer too, and after a crash
                 yield from self.drop()
                 self._steps += 1

@@ -134,9 +134,8 @@ async def streams(count, ports, processes):
     lost = [delays for delays in found if not isinstance(delays, list)]
     print(f"lost: {len(lost)} {lost[:1] or ''}")
     each = 1000 * (sum(peak) - sum(idle)) / count
-    print(
-        f"memory: {max(idle):.0f} MB a replica idle, {max(peak):.0f} MB at most, {each:.0f} kB a stream"
-    )
+    print(f"memory of a replica: {max(idle):.0f} MB idle, {max(peak):.0f} MB at most")
+    print(f"memory of a stream with its run: {each:.0f} kB")
     for name, is_far in (("its own replica", False), ("the other replica", True)):
         whole = (d for n, d in enumerate(found) if isinstance(d, list) and (n % 4 >= 2) == is_far)
         cuts = statistics.quantiles([1000 * s for s in itertools.chain(*whole)], n=100)

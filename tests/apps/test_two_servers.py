@@ -20,11 +20,11 @@ def servers(postgres):
         yield first, second
 
 
-def until_it_waits(stream):
+def until_it_waits(stream, tool="wait"):
     seen = []
     for event in stream:
         seen.append(event)
-        if (event["type"], event.get("tool_name")) == ("ToolCallPreEvent", "wait"):
+        if (event["type"], event.get("tool_name")) == ("ToolCallPreEvent", tool):
             return seen
     raise AssertionError(seen)
 
@@ -58,7 +58,7 @@ def test_a_run_of_one_is_read_steered_decided_and_cancelled_on_the_other(servers
     assert second.get(f"/runs/{id}").json() == state and Path("paid.txt").read_text() == "1\n"
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM], ids=str)
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=str)
 def test_the_other_takes_over(servers, how):
     """A frozen server stands for a dead one on another machine: only its lease tells."""
     first, second = servers
@@ -76,6 +76,22 @@ def test_the_other_takes_over(servers, how):
     assert numbers(seen) == sorted(set(numbers(seen)))
     assert {event["run_id"] for event in seen[:-1]} == {id}
     assert Path("paid.txt").read_text() == "0\n2\n"
+
+
+def test_a_server_that_is_told_to_stop_finishes_its_write_and_hands_over(servers):
+    first, second = servers
+    writing, reading = start(first, "write wait pay", "a"), start(first, "clock wait", "b")
+    seen = until_it_waits(stream := events(second, writing), "write")
+    until_it_waits(own := events(first, reading))
+    first.process.terminate()
+    until_it_waits(own)  # it has moved, while that server still lives and serves this stream
+    Path("gate0").touch()
+    seen += until_it_waits(stream)
+    Path("gate1").touch()
+    *_, end = seen = [*seen, *stream]
+    assert (end["status"], Path("paid.txt").read_text()) == ("answered", "0\n2\n")
+    assert all(event.get("succeeded", True) for event in seen)
+    assert "fair_takeovers_total 2.0" in second.get("/metrics").text
 
 
 def test_runs_are_steered_cancelled_and_followed_before_their_takeover(servers):

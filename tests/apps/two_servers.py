@@ -34,6 +34,13 @@ async def wait(number: int) -> str:
     return "opened"
 
 
+async def slowly(number: int) -> str:
+    """A write that lasts until the test makes a file of this number."""
+    while not Path(f"gate{number}").exists():
+        await asyncio.sleep(0.01)
+    return pay(number)
+
+
 @tool(effect="read_only")
 async def clock(number: int) -> float:
     """The time at its end, for a reader to compare."""
@@ -51,6 +58,7 @@ def reply(request):
 
 def agent():
     tools = [pay, wait, clock, tool(pay, name="refund", approval=True)]
+    tools.append(tool(slowly, name="write"))
     model = ScriptedModel(itertools.repeat(reply))
     return Agent(model, tools=tools, store=os.environ["FAIR_STORE"], max_steps=500)
 

@@ -39,7 +39,7 @@ class AgentChatRequest(ChatRequest):
 
     def client_tools(self) -> list[dict[str, Any]]:
         if self.tool_choice not in (None, "auto", "none"):
-            raise InputError("tool_choice must be auto or none: the agent has its own tools too.")
+            raise InputError("tool_choice is not supported, but for auto and none.")
         return [] if self.tool_choice == "none" else self.tools or []
 
     def fingerprint(self) -> str:

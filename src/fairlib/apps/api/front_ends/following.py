@@ -18,7 +18,7 @@ from fairlib.apps.identity import Identity
 from fairlib.apps.view import error_text
 from fairlib.core.errors import FairlibError, SessionConflictError
 
-_POLL_SECONDS = 0.5
+_POLL_SECONDS, _SLOWEST_POLL = 0.05, 2
 
 
 class Encoder(ABC):
@@ -119,13 +119,13 @@ class _Follower:
                 async for text in self._others_deciding():
                     yield text
                 yield self._encode(self._transcript.note("approval", {"pending": []}))
-            await asyncio.sleep(_POLL_SECONDS / 10)
+            await asyncio.sleep(_POLL_SECONDS)
             status = await run.astatus()
 
     async def _others_deciding(self) -> AsyncIterator[str]:
-        said_at = time.monotonic()
+        began = said_at = time.monotonic()
         while not self._service.runs.is_closing and await still_waiting(self._run):
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(min(_POLL_SECONDS + (time.monotonic() - began) / 10, _SLOWEST_POLL))
             if time.monotonic() - said_at > KEEP_ALIVE_SECONDS:
                 said_at = time.monotonic()
                 yield ":\n\n"

@@ -1,10 +1,8 @@
 """First-step accuracy and time on BFCL, with Agent's defaults, beside peers on the same model."""
 
 import argparse
-import contextlib
 
 from bfcl_data import CATEGORIES, is_right, read_cases
-from engine_server import serving
 from peer_envs import run_in
 
 from fairlib import (
@@ -85,13 +83,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", help="holds simple_python.jsonl and the other categories")
     parser.add_argument("--model", default="gguf:HuggingFaceTB/SmolLM3-3B")
-    parser.add_argument("--base-url", help="an Ollama's /v1; without it, peers share our engine")
+    parser.add_argument("--base-url", help="an Ollama's /v1, which --peers needs")
     parser.add_argument("--cases", type=int, default=50, help="for each category")
     parser.add_argument("--offset", type=int, default=0, help="1 gives the cases not tuned on")
     parser.add_argument("--categories", nargs="+", default=CATEGORIES, choices=CATEGORIES)
     parser.add_argument("--peers", nargs="*", default=[], choices=["fair-llm", "smolagents"])
     parser.add_argument("--results", help="a file that lets an interrupted run go on")
     options = parser.parse_args()
+    if options.peers and not options.base_url:
+        parser.error("--peers needs --base-url: they cannot call the embedded engine")
 
     cases = [
         case
@@ -101,9 +101,8 @@ def main():
     model = Agent(options.model, base_url=options.base_url).model
     model.invoke([Message("user", "Hello")], max_tokens=1)  # loading is no part of a case's time
     outcomes = ours(cases, model, options.results)
-    with contextlib.nullcontext(options.base_url) if options.base_url else serving(model) as url:
-        for framework in options.peers:
-            outcomes += peer(framework, cases, model.model_name, url)
+    for framework in options.peers:
+        outcomes += peer(framework, cases, model.model_name, options.base_url)
     print(EvalReport(outcomes).table())
     for name in dict.fromkeys(outcome.model for outcome in outcomes):
         with_calls = [o for o in outcomes if o.model == name and o.group != "irrelevance"]

@@ -83,7 +83,7 @@ def test_default_models_and_keys(adapter, variable, model, monkeypatch):
 
 
 def test_embedded_keywords_without_loading():
-    pytest.importorskip("llguidance")
+    pytest.importorskip("transformers")
     options = {"temperature": 0.7, "top_p": 0.9, "top_k": 50, "repetition_penalty": 1.1}
     llm = f.HuggingFaceAdapter(
         "Qwen/Qwen2.5-7B-Instruct", auth_token="", verbose=False, max_new_tokens=9, **options

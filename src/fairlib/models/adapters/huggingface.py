@@ -15,20 +15,22 @@ from fairlib.core.message import Message
 from fairlib.core.types import ToolSpec
 from fairlib.models.adapters.base import Adapter
 from fairlib.models.adapters.templates import alternating
-from fairlib.models.embedded.weights import Weights
-from fairlib.models.embedded.worker import Worker, worker_for
+from fairlib.models.hf.weights import Weights
+from fairlib.models.hf.worker import Worker, worker_for
 from fairlib.models.profiles import profile_for
 from fairlib.models.requests import Deltas, Options, Request
 
+_ONLY_IN_GGUF = ("quantized", "cache_bytes", "grammar", "response_schema")
+
 
 class HuggingFaceAdapter(Adapter):
-    """Loads on first use. Adapters for the same weights share them, and their prefix cache.
+    """Loads on first use, in the weights' number type. Adapters for the same weights share them.
 
-    `quantized` forces int8 on or off; left alone, the fastest number type is measured. Further
-    keywords are generation options.
+    `quantized=True` is refused: `gguf:` runs quantized models. Further keywords are generation
+    options.
     """
 
-    extra_options = Adapter.extra_options | {"grammar", "do_sample", "repetition_penalty"}
+    extra_options = frozenset({"logprobs", "do_sample", "repetition_penalty"})
 
     def __init__(
         self,
@@ -39,19 +41,18 @@ class HuggingFaceAdapter(Adapter):
         revision: str | None = None,
         options: Mapping[str, Any] | None = None,
         device: str | None = None,
-        cache_bytes: int = 2 * 2**30,
         verbose: bool = False,
         profile: Mapping[str, Any] | None = None,
         config: Config | None = None,
         **kwargs: Any,
     ) -> None:
-        require_extra("hf", "A model in this process", "torch", "transformers", "llguidance")
+        require_extra("hf", "A model in this process", "torch", "transformers")
         row = profile_for("hf", model_name, None, profile)
-        super().__init__("hf", model_name, row, self._checked({**(options or {}), **kwargs}))
+        super().__init__("hf", model_name, row, None)
+        asked = {**(options or {}), **kwargs, **({"quantized": True} if quantized else {})}
+        self.options = self._checked(asked)
         token = auth_token or (config or current_settings()).api_keys.hf_token
-        self._weights = Weights(
-            model_name, revision, quantized, device, cache_bytes, token, verbose
-        )
+        self._weights = Weights(model_name, revision, device, token, verbose)
         self._worker: Worker | None = None
 
     def _checked(self, options: Options) -> Options:
@@ -59,6 +60,11 @@ class HuggingFaceAdapter(Adapter):
             options["max_tokens"] = options.pop("max_new_tokens")
         known = NEUTRAL_OPTIONS | self.extra_options
         for name in options.keys() - known:
+            if name in _ONLY_IN_GGUF:
+                raise ConfigurationError(
+                    f"hf: does not take {name}. Leave it out, or use gguf:{self.model_name} or a "
+                    "GGUF repository of it, which has quantization, a prompt cache and grammars."
+                )
             raise ConfigurationError(
                 f"Unknown generation option {name!r}. {suggestion(name, known)}"
             )
@@ -79,7 +85,9 @@ class HuggingFaceAdapter(Adapter):
     async def _prepare(self) -> None:
         if self._worker is None:
             worker = worker_for(self._weights)
-            window = await asyncio.wrap_future(worker.submit(lambda engine: engine.context_window))
+            window = await asyncio.wrap_future(
+                worker.submit(lambda generator: generator.context_window)
+            )
             limit = min(window, self.profile.context_window or window)
             self.profile = replace(self.profile, context_window=limit)
             self._worker = worker
@@ -97,7 +105,7 @@ class HuggingFaceAdapter(Adapter):
                 loop.call_soon_threadsafe(deltas.put_nowait, delta)
 
         turns = _text_turns(messages)
-        job = worker.submit(lambda engine: engine.reply(turns, options, hand_over, abandoned))
+        job = worker.submit(lambda generator: generator.reply(turns, options, hand_over, abandoned))
         job.add_done_callback(lambda _: hand_over(None))
         try:
             while delta := await deltas.get():

@@ -11,17 +11,17 @@ from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from fairlib.core.errors import DegradedResponse, FairlibError, describe
-from fairlib.models.embedded.weights import Weights
+from fairlib.models.hf.weights import Weights
 
 if TYPE_CHECKING:
-    from fairlib.models.embedded.engine import Engine
+    from fairlib.models.hf.generator import Generator
 
 T = TypeVar("T")
 MAX_WAITING = 256
 _EXIT_WAIT_SECONDS = 10
 
 
-Job = tuple[Callable[["Engine"], Any], Future[Any]]
+Job = tuple[Callable[["Generator"], Any], Future[Any]]
 
 
 class Worker:
@@ -34,7 +34,7 @@ class Worker:
         _threads.add(thread)
         weakref.finalize(self, self._jobs.put, None)
 
-    def submit(self, work: Callable[[Engine], T]) -> Future[T]:
+    def submit(self, work: Callable[[Generator], T]) -> Future[T]:
         if self._jobs.qsize() >= MAX_WAITING:
             raise DegradedResponse.for_kind(
                 DegradedResponse.Kind.RATE_LIMIT,
@@ -47,16 +47,16 @@ class Worker:
 
 
 def _serve(weights: Weights, jobs: queue.SimpleQueue[Job | None]) -> None:
-    engine = None
+    generator = None
     while job := jobs.get():
         work, future = job
         if future.set_running_or_notify_cancel():
             try:
-                if engine is None:
-                    from fairlib.models.embedded.loading import load_engine
+                if generator is None:
+                    from fairlib.models.hf.generator import Generator
 
-                    engine = load_engine(weights)
-                future.set_result(work(engine))
+                    generator = Generator(weights)
+                future.set_result(work(generator))
             except FairlibError as error:
                 future.set_exception(error)
             except Exception as error:

@@ -11,8 +11,6 @@ class Weights:
 
     name: str
     revision: str | None
-    quantized: bool | None
     device: str | None
-    cache_bytes: int
     token: str | None = field(compare=False, repr=False)
     verbose: bool = field(compare=False)

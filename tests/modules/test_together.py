@@ -40,6 +40,7 @@ MODULES = {
         "Child done",
     ),
     "Resilience": (lambda: f.ResilienceModule(max_retries=5), [ConnectionError()] * 5, ""),
+    "UserLimits": (lambda: f.UserLimitsModule(f.UserLimits(tokens_per_day=10**6)), [], ""),
     "Persistence": (lambda: f.PersistenceModule("sessions"), [], ""),
 }
 

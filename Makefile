@@ -2,6 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 QUESTION ?= What is 6143 * 2879?
+# Three keep two cores busy, since many tests wait. tests/conftest.py groups and orders the tests.
+WORKERS ?= 3
+IN_PARALLEL := -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
+# Packages are installed uncompiled, and Python keeps the bytecode of the few that are imported.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run install test-inputs test lint docs qa-fast qa lock
 
@@ -16,10 +21,8 @@ install:
 test-inputs: $(VENV)/.dev tests/peers/node_modules
 	$(BIN)/python scripts/fetch_test_models.py
 
-# A real model takes all the cores, so its tests run alone.
 test: test-inputs
-	$(BIN)/pytest -m "not real_model" -n 2 --dist loadfile $(PYTEST)
-	$(BIN)/pytest -m real_model $(PYTEST)
+	$(BIN)/pytest $(IN_PARALLEL) $(PYTEST)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -31,11 +34,10 @@ docs: $(VENV)/.dev
 	$(BIN)/mkdocs build --strict --quiet
 
 qa-fast: lint
-	$(BIN)/pytest -m "not real_model" -n 2 --ignore tests/apps --ignore tests/durable --ignore tests/test_demos.py
+	$(BIN)/pytest -m "not real_model" $(IN_PARALLEL) --ignore tests/apps --ignore tests/durable --ignore tests/test_demos.py
 
 qa: lint docs
-	$(BIN)/coverage erase
-	$(MAKE) test PYTEST="--cov --cov-append"
+	$(MAKE) test PYTEST=--cov
 	$(BIN)/python scripts/check_packaging.py
 
 # install.sh chooses torch's build, so it is left out.
@@ -43,7 +45,6 @@ lock: $(VENV)/.dev
 	{ echo "# The versions that the tests run on. Written by 'make lock'."; \
 	$(BIN)/pip freeze --exclude-editable --exclude torch; } > constraints.txt
 
-# Python compiles what is really imported, which is far less.
 $(VENV)/.local: pyproject.toml
 	@sh scripts/install.sh "$(PYTHON)" "$(VENV)" local,tui --no-compile
 	@touch $@

@@ -6,7 +6,9 @@ model_folder("HuggingFaceTB/SmolLM2-135M-Instruct")
 model_folder("openai/whisper-tiny")
 model_folder("cross-encoder/ms-marco-MiniLM-L6-v2")
 model_folder("Xenova/all-MiniLM-L6-v2", onnx=True)
+model_folder("sentence-transformers/all-MiniLM-L6-v2")
 
-from sentence_transformers import SentenceTransformer  # noqa: E402 - after telemetry is off
+from huggingface_hub import hf_hub_download  # noqa: E402 - after telemetry is off
 
-SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
+# `model_folder` leaves out subfolders.
+hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "1_Pooling/config.json")

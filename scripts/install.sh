@@ -11,6 +11,10 @@ torch=2.13.0
 }
 [ -x "$venv/bin/pip" ] || "$python" -m venv "$venv"
 pip() { "$venv/bin/python" -m pip --disable-pip-version-check --quiet "$@"; }
+uv_install() {
+    [ -x "$venv/bin/uv" ] || pip install uv
+    "$venv/bin/uv" pip install --quiet --python "$venv/bin/python" "$@"
+}
 
 needs_torch() { echo ",$extras," | grep -Eq ',(hf|audio|sentence-transformers|all|dev),'; }
 
@@ -18,9 +22,13 @@ echo "Installing packages into $venv. The first time takes a minute or more." >&
 # On Linux the default torch brings gigabytes of CUDA, of no use without a GPU.
 if needs_torch && [ "$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1 &&
     ! pip show torch 2>/dev/null; then
-    pip install "torch==$torch+cpu" 2>/dev/null || {
-        pip install uv
-        "$venv/bin/uv" pip install --python "$venv/bin/python" --torch-backend cpu "torch==$torch"
-    } || echo "No CPU build of torch was found, so the default build is used." >&2
+    pip install --no-deps --no-compile "torch==$torch+cpu" 2>/dev/null ||
+        uv_install --torch-backend cpu "torch==$torch" ||
+        echo "No CPU build of torch was found, so the default build is used." >&2
 fi
-pip install --editable ".[$extras]" "$@"
+# pip reads the user's own settings, such as a mirror, but takes minutes over dev's 260 packages.
+if [ "$extras" = dev ]; then
+    uv_install --editable ".[$extras]" "$@"
+else
+    pip install --editable ".[$extras]" "$@"
+fi

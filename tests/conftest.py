@@ -1,16 +1,17 @@
-import compileall
+import contextlib
 import gc
 import os
 import shutil
 import socket
 import subprocess
+import sys
 import time
 
 import httpx2
+import psutil
 import pytest
 from hypothesis import settings
 
-import fairlib
 from benchmarks import services
 from fairlib import Agent, tool
 from fairlib.core.config import current_settings, reset_settings
@@ -31,11 +32,61 @@ TEMPLATE """{{ range .Messages }}<|im_start|>{{ .Role }}
 PARAMETER stop <|im_end|>
 PARAMETER num_thread 1
 '''
+# These take longest, so they begin first and the workers end together.
+SLOW_PATHS = ("tests/durable", "tests/apps", "tests/test_d", "tests/mcp_protocol", "tests/security")
 
 
 def pytest_sessionstart():
-    """Under PYTHONDONTWRITEBYTECODE, each program that a test starts would compile fairlib anew."""
-    compileall.compile_dir(fairlib.__path__[0], quiet=2)
+    # The other cores have workers of their own, and OpenMP's threads spin while they wait.
+    os.environ["OMP_NUM_THREADS"] = "1"
+    # Otherwise each program that a test starts may compile all that it imports anew.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What the tests import stays to the end, so the garbage collector need never walk it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """One worker takes a whole file, and one all the real models, which are then loaded once."""
+    if not hasattr(config, "workerinput"):
+        return
+    for item in items:
+        is_real = item.get_closest_marker("real_model")
+        item.add_marker(pytest.mark.xdist_group("real_model" if is_real else item.path.stem))
+    items.sort(
+        key=lambda item: (
+            not item.get_closest_marker("real_model"),
+            not item.nodeid.startswith(SLOW_PATHS),
+        )
+    )
+
+
+def allow_cores(cores):
+    for thread in psutil.Process().threads():
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(thread.id, cores)
+
+
+@pytest.fixture(autouse=True)
+def real_models_on_one_core(request):
+    """A model starts a thread for each core it may use, and all wait for any that is held up."""
+    if not (request.node.get_closest_marker("real_model") and hasattr(os, "sched_setaffinity")):
+        yield
+        return
+    cores = os.sched_getaffinity(0)
+    allow_cores({min(cores)})
+    yield
+    allow_cores(cores)
 
 
 def missing(what):

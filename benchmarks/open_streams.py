@@ -126,7 +126,7 @@ async def streams(count, ports, processes):
     print(f"{len(opened):,} streams open after {time.time() - began:.0f} s")
     Path("next").write_text(str(time.time() + 3))
     Path("next").rename("start")
-    peak = megabytes()
+    peak, worked = megabytes(), [sum(process.cpu_times()[:2]) for process in processes]
     while not all(task.done() for task in tasks):
         await asyncio.sleep(0.5)
         peak = list(map(max, peak, megabytes()))
@@ -136,6 +136,8 @@ async def streams(count, ports, processes):
     each = 1000 * (sum(peak) - sum(idle)) / count
     print(f"memory of a replica: {max(idle):.0f} MB idle, {max(peak):.0f} MB at most")
     print(f"memory of a stream with its run: {each:.0f} kB")
+    worked = sum(sum(process.cpu_times()[:2]) for process in processes) - sum(worked)
+    print(f"processor time of both: {worked:.0f} s for {count * TICKS:,} ticks and the runs' ends")
     for name, is_far in (("its own replica", False), ("the other replica", True)):
         whole = (d for n, d in enumerate(found) if isinstance(d, list) and (n % 4 >= 2) == is_far)
         cuts = statistics.quantiles([1000 * s for s in itertools.chain(*whole)], n=100)

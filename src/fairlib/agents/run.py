@@ -38,6 +38,7 @@ RunStatus = Literal["running", "paused", "interrupted", "answered", "failed", "c
 _POLL_SECONDS = 0.05
 # How long a reader waits for a service to take over a run whose process has gone.
 _TAKEOVER_SECONDS = 5
+_LONGEST_WAIT = 15
 
 
 @dataclass(frozen=True)
@@ -166,9 +167,11 @@ class Run:
         A list is empty after `patience` seconds without an event.
         """
         orphaned_at, is_last_look, heard_at = None, False, time.monotonic()
-        is_elsewhere = False
+        elsewhere: RunInfo | None = None
+        longest = min(patience or _LONGEST_WAIT, _LONGEST_WAIT)
         while True:
             if feed := self._feed_for(after):
+                elsewhere = None
                 async for batch in feed.batches(after, patience):
                     after = batch[-1].sequence if batch else after
                     yield batch
@@ -176,8 +179,8 @@ class Run:
                 after, heard_at = batch[-1].sequence, time.monotonic()
                 yield [await self._completed(event) for event in batch]
                 # Its next batch is not stored yet, so two more queries now would find nothing.
-                if is_elsewhere and not isinstance(batch[-1], RunFinishedEvent | RunFailedEvent):
-                    await asyncio.sleep(heard_at + _POLL_SECONDS - time.monotonic())
+                if elsewhere and not isinstance(batch[-1], RunFinishedEvent | RunFailedEvent):
+                    await self._runs.wait_for_news(elsewhere, after, longest)
                 continue
             opened = self._runs.open_in(self._log.key)
             if opened and opened.id == self.id and not opened.feed.has_ended:
@@ -187,13 +190,15 @@ class Run:
                 return
             info = await self._info()
             is_elsewhere = info.is_going and self._runs.open_in(self._log.key) is None
+            elsewhere = info if is_elsewhere else None
             orphaned_at = None if info.is_going else orphaned_at or time.monotonic()
             is_due = info.service and time.monotonic() - (orphaned_at or 0) < _TAKEOVER_SECONDS
             if info.is_going or is_due:
                 if patience is not None and time.monotonic() - heard_at > patience:
                     heard_at = time.monotonic()
                     yield []
-                await asyncio.sleep(_POLL_SECONDS)
+                seconds = longest if elsewhere else _POLL_SECONDS if info.is_going else 1
+                await self._runs.wait_for_news(info, after, seconds)
             else:
                 is_last_look = True  # its last events are stored before it is closed
 

@@ -6,11 +6,12 @@ One thread writes the events of this process's runs in batches, and looks for co
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import logging
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import sqlalchemy as sql
@@ -32,6 +33,7 @@ from fairlib.core.interfaces.runs import (
 from fairlib.storage import holders
 from fairlib.storage.database import SqlDatabase
 from fairlib.storage.logs import add_session
+from fairlib.storage.run_watcher import RunWatcher
 from fairlib.storage.tables import (
     as_column,
     commands,
@@ -81,6 +83,11 @@ def _named(key: SessionKey, run_id: str | None = None, **more: Any) -> dict[str,
 
 def _own(run: OpenRun, **more: Any) -> dict[str, Any]:
     return _named(run.key, run.id, epoch_=run.epoch, **more)
+
+
+@functools.lru_cache(maxsize=10_000)
+def _run_key(owner: str, session: str, run: str) -> tuple[SessionKey, str]:
+    return SessionKey(json.loads(owner), json.loads(session)), json.loads(run)
 
 
 class _Writing:
@@ -133,6 +140,18 @@ class SqlRunStore(RunStore):
         self._finding = self._listing.where(
             is_owner, runs.c.name == sql.bindparam("run_")
         ).order_by(runs.c.opened.desc())
+        is_its = (events.c.session == runs.c.session) & (events.c.run == runs.c.name)
+        last = sql.select(sql.func.max(events.c.last)).where(is_its).scalar_subquery()
+        is_open = (
+            was_left & (runs.c.epoch == sessions.c.epoch) & (sessions.c.expires > database.now)
+        )
+        holder = sql.case((is_open, sessions.c.holder))
+        self._progress = (
+            sql.select(sessions.c.owner, sessions.c.name, runs.c.name, holder, last)
+            .join_from(runs, sessions, sessions.c.id == runs.c.session)
+            .where(runs.c.name.in_(sql.bindparam("names", expanding=True)))
+        )
+        self._watcher = RunWatcher(self._look_at)
 
     async def open(self, run: OpenRun, *, keeps_events: bool) -> None:
         def insert() -> list[Any]:
@@ -249,6 +268,18 @@ class SqlRunStore(RunStore):
             return events_after([event for row in rows for event in codec.decode(row.body)], after)
 
         return await self._db.do(read)
+
+    def _look_at(self, ids: Collection[str]) -> dict[tuple[SessionKey, str], tuple[bool, int]]:
+        names = {"names": [as_column(id) for id in ids]}
+        rows = self._db.threads.submit(self._db.rows, self._progress, names).result()
+        is_dead = functools.cache(holders.is_dead)
+        return {
+            _run_key(owner, session, run): (bool(holder) and not is_dead(holder), last or 0)
+            for owner, session, run, holder, last in rows
+        }
+
+    async def wait_for_news(self, run: RunInfo, after: int, seconds: float) -> None:
+        await self._watcher.wait(run, after, seconds)
 
     async def send(self, key: SessionKey, text: str, run_id: str | None) -> bool:
         def insert() -> bool:

@@ -5,6 +5,7 @@ The records stay the only truth about a run. This is how others find it, read it
 
 from __future__ import annotations
 
+import asyncio
 import secrets
 import threading
 from collections.abc import Callable, Sequence
@@ -145,6 +146,10 @@ class RunStore:
         with self._lock:
             kept = self._runs.get((key.user, run_id))
             return events_after(kept.events, after) if kept else []
+
+    async def wait_for_news(self, run: RunInfo, after: int, seconds: float) -> None:
+        """At most until it has an event after this one, or has begun or ceased to be going."""
+        await asyncio.sleep(min(seconds, 0.05))
 
     async def send(self, key: SessionKey, text: str, run_id: str | None) -> bool:
         """Leave a message for the session. With a `run_id`, only if that run can still read it."""

@@ -38,6 +38,8 @@ nav:
       - durability.md
       - interfaces.md
       - server.md
+      - front-ends.md
+      - deploying.md
       - proxy.md
       - tools.md
       - mcp.md

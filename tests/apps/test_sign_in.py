@@ -19,6 +19,8 @@ from fairlib import (
     ConfigurationError,
     Context,
     Identity,
+    UserLimits,
+    UserLimitsModule,
     create_app,
     tool,
 )
@@ -150,6 +152,18 @@ def test_each_user_has_their_own_limits():
         served.gate.set()
         client.get(f"/agent/runs/{first['id']}/events", headers={"x-user": "single"})
         assert ask(client, "whoami", "single", "b").status_code == 200
+
+
+def test_budgets_come_from_the_sign_in_through_deps():
+    def with_limits(request):
+        user = request.headers["x-user"]
+        return Identity(user, deps=UserLimits(runs_per_day=1 if user == "ana" else 9))
+
+    agent = new_agent(modules=[UserLimitsModule(lambda ctx: ctx.deps)])
+    with shop(agent, sign_in=with_limits) as client:
+        assert [ask(client, "whoami", u).status_code for u in ("ana", "bo", "bo")] == [200] * 3
+        for refused in (ask(client, "whoami"), chat(client, "whoami")):
+            assert refused.status_code == 429 and int(refused.headers["retry-after"]) > 0
 
 
 def test_it_is_not_ready_without_its_lifespan():

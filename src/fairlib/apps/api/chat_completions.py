@@ -12,7 +12,7 @@ from fairlib.apps.api.chat_runs import AgentChatRequest, ChatRun, begin
 from fairlib.apps.api.service import Caller, Served, event_stream
 from fairlib.apps.view import error_text
 from fairlib.core import events
-from fairlib.core.errors import ConfigurationError, InputError
+from fairlib.core.errors import ConfigurationError, InputError, UserLimitError
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import DoneReason
 
@@ -79,7 +79,7 @@ async def complete(service: Served, caller: Caller, body: AgentChatRequest) -> R
         async for _ in chat.batches():
             pass
         ending = await _ending(chat, body)
-    except InputError:
+    except (InputError, UserLimitError):
         raise
     except Exception as error:
         is_misconfigured = isinstance(error, ConfigurationError)

@@ -1,5 +1,6 @@
 """The status and body that each kind of error gets."""
 
+import math
 from typing import Any
 
 from fastapi import FastAPI, Request
@@ -15,6 +16,7 @@ from fairlib.core.errors import (
     InputError,
     NotPendingError,
     SessionConflictError,
+    UserLimitError,
 )
 from fairlib.security.masking import Masker
 
@@ -24,6 +26,7 @@ _STATUSES = {
     InputError: 400,
     SessionConflictError: 409,
     TooManyRunsError: 429,
+    UserLimitError: 429,
     FairlibError: 503,
 }
 
@@ -46,4 +49,6 @@ def answer_errors(app: FastAPI, masker: Masker) -> None:
     @app.exception_handler(FairlibError)
     async def failed(request: Request, error: FairlibError) -> Any:
         status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-        return refusal(status, error_text(error, masker))
+        wait = error.retry_after if isinstance(error, UserLimitError) else None
+        headers = {"retry-after": str(math.ceil(wait))} if wait else None
+        return refusal(status, error_text(error, masker), headers)

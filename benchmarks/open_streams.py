@@ -175,66 +175,78 @@ def grow(store, numbers):
     engine.dispose()
 
 
-def route_times(http, prefix):
-    """The median of each route in milliseconds, on sessions that it makes and deletes."""
-    taken = {}
+def time_routes(http, id, taken):
+    """Adds the milliseconds of each route, on a session that it makes and deletes."""
 
-    def timed(name, path=None, user="timed", **body):
+    def timed(name, path=None, who="timed", **body):
         method, template = name.split()
         began = time.perf_counter()
         response = http.request(
-            method, path or template, json=body or None, headers={"x-user": user}
+            method, path or template, json=body or None, headers={"x-user": who}
         )
         taken.setdefault(name, []).append(1000 * (time.perf_counter() - began))
         return response.raise_for_status()
 
-    for number in range(REPEATS):
-        at = f"/sessions/{(id := f'{prefix}{number}')}"
-        timed("POST /sessions", id=id)
-        run = timed("POST /sessions/ID/runs", f"{at}/runs", input="refund").json()
-        timed("GET /sessions/ID/approvals", f"{at}/approvals")
-        timed("GET /approvals?limit=20")
-        ruling = {"user": "timed", "session_id": id, "approve": True}
-        timed("POST /approvals/CALL", f"/approvals/{run['pending'][0]['call_id']}", "sam", **ruling)
-        timed("GET /runs/ID/events", f"/runs/{run['id']}/events")
-        timed("GET /runs/ID", f"/runs/{run['id']}")
-        timed("GET /sessions/ID", at)
-        timed("GET /sessions?limit=20")
-        timed("GET /sessions")
-        asked = {
-            "id": "1",
-            "role": "user",
-            "content": "Hi",
-            "parts": [{"type": "text", "text": "Hi"}],
-        }
-        timed("POST /ag-ui", threadId=id, runId="r", messages=[asked])
-        timed("POST /ai-sdk/v7", id=id, messages=[{**asked, "id": "2"}])
-        timed("GET /ai-sdk/v7/ID/stream", f"/ai-sdk/v7/{id}/stream")
-        timed("POST /v1/chat/completions", messages=[asked])
-        timed("POST /runs/ID/regenerate", f"/runs/{run['id']}/regenerate", input="Hi")
-        timed("POST /sessions/ID/fork", f"{at}/fork")
-        timed("DELETE /sessions/ID", at)
-        timed("POST /sessions", user=id)
-        timed("GET /user", user=id)
-        timed("DELETE /user", user=id)
-        timed("GET /ready")
-        timed("GET /metrics")
-    return {name: statistics.median(times) for name, times in taken.items()}
+    at = f"/sessions/{id}"
+    timed("POST /sessions", id=id)
+    run = timed("POST /sessions/ID/runs", f"{at}/runs", input="refund").json()
+    timed("GET /sessions/ID/approvals", f"{at}/approvals")
+    timed("GET /approvals?limit=20")
+    ruling = {"user": "timed", "session_id": id, "approve": True}
+    timed("POST /approvals/CALL", f"/approvals/{run['pending'][0]['call_id']}", "sam", **ruling)
+    timed("GET /runs/ID/events", f"/runs/{run['id']}/events")
+    timed("GET /runs/ID", f"/runs/{run['id']}")
+    timed("GET /sessions/ID", at)
+    timed("GET /sessions?limit=20")
+    timed("GET /sessions")
+    asked = {
+        "id": "1",
+        "role": "user",
+        "content": "Hi",
+        "parts": [{"type": "text", "text": "Hi"}],
+    }
+    timed("POST /ag-ui", threadId=id, runId="r", messages=[asked])
+    timed("POST /ai-sdk/v7", id=id, messages=[{**asked, "id": "2"}])
+    timed("GET /ai-sdk/v7/ID/stream", f"/ai-sdk/v7/{id}/stream")
+    timed("POST /v1/chat/completions", messages=[asked])
+    timed("POST /runs/ID/regenerate", f"/runs/{run['id']}/regenerate", input="Hi")
+    timed("POST /sessions/ID/fork", f"{at}/fork")
+    timed("DELETE /sessions/ID", at)
+    timed("POST /sessions", who=id)
+    timed("GET /user", who=id)
+    timed("DELETE /user", who=id)
+    timed("GET /ready")
+    timed("GET /metrics")
 
 
-def routes(store, port, count):
-    with httpx2.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as http:
+@contextlib.contextmanager
+def client_of_store(store, count):
+    with (
+        replica(store) as (port, _),
+        httpx2.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as http,
+    ):
         http.headers["x-user"] = "timed"
         for id, text in (("done", "Hi"), ("waiting", "refund")):
             http.post("/sessions", json={"id": id})
             http.post(f"/sessions/{id}/runs", json={"input": text}).raise_for_status()
         grow(store, range(count))
-        few = route_times(http, "a")
-        grow(store, range(count, 10 * count))
-        many = route_times(http, "b")
-    print(f"{'ms with so many sessions':30} {count:8,} {10 * count:8,}")
+        yield http
+
+
+def routes(new_database, count):
+    """The two stores take turns, so that other load on the machine meets both alike."""
+    few, many = {}, {}
+    with (
+        client_of_store(new_database(), count) as small,
+        client_of_store(new_database(), 10 * count) as large,
+    ):
+        for number in range(REPEATS):
+            time_routes(small, f"s{number}", few)
+            time_routes(large, f"s{number}", many)
+    print(f"{'median ms, by stored sessions':30} {count:8,} {10 * count:8,}")
     for name in few:
-        print(f"{name:30} {few[name]:8.1f} {many[name]:8.1f} {many[name] / few[name]:5.1f}x")
+        before, after = statistics.median(few[name]), statistics.median(many[name])
+        print(f"{name:30} {before:8.1f} {after:8.1f} {after / before:5.1f}x")
 
 
 def main():
@@ -254,8 +266,7 @@ def main():
         contextlib.chdir(folder),
     ):
         if given.sessions:
-            with replica(store := new_database()) as (port, _):
-                routes(store, port, given.sessions)
+            routes(new_database, given.sessions)
         if given.streams:
             with replica(store := new_database()) as first, replica(store) as second:
                 ports, processes = zip(first, second, strict=True)

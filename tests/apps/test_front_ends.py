@@ -283,6 +283,8 @@ def test_an_edit_or_a_regeneration_forks_the_session(js, shop):
     assert parts(js(f"return {edit}", text="B")) == [("text", "a | B")]
     assert parts(js("return page.ask('d')")) == [("text", "a | B | d")]
     assert len(shop.agent.session(shop.id).history()) == 6
+    shop.agent.session(shop.id).delete()  # as if it had expired
+    assert parts(js("return page.after(page.chat.regenerate())")) == [("text", "a | B | d")]
     shop.http.delete(f"/sessions/{shop.id}")
     assert not [info for info in shop.agent.sessions() if shop.id in info.id]
 

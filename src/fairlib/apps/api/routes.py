@@ -77,8 +77,8 @@ async def show_session(service: Served, user: User, id: shapes.SessionId) -> sha
 @router.delete("/sessions/{id}", status_code=204)
 async def delete_session(service: Served, user: User, id: shapes.SessionId) -> None:
     """Erase it, with its children's sessions and files. Other files that its runs wrote stay."""
-    await service.session(id, user)
-    for session in (sessions := await service.with_forks(id, user)):
+    sessions = await service.with_forks(id, user) or [await service.session(id, user)]
+    for session in sessions:
         await service.require_idle(session)
     for session in reversed(sessions):
         await session.adelete()

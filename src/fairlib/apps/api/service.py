@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import json
-import re
 from collections.abc import AsyncIterator, Collection, Coroutine
 from typing import Annotated, Any
 
@@ -135,13 +134,13 @@ class Service:
         await self.runs.hand_over(lambda run: is_shared and not run.id.startswith(COMPLETION))
 
     async def with_forks(self, id: str, user: str | None) -> list[Session]:
-        """The session, and the forks that a front end's edits have made of it since."""
-        base, number = re.fullmatch(r"(.*?)(?:\.fork([0-9]+))?", id).groups()  # type: ignore[union-attr]
-        found: list[Session] = []
-        while await self.agent.store.sessions(user, id):
-            found.append(self.agent.session(id, user=user))
-            id = shapes.fork_id(base, int(number or 0) + len(found))
-        return found
+        """The session, and the forks that a front end's edits made later. Any may have expired."""
+        base, first = shapes.fork_number(id)
+        ids = await self.agent.store.ids_with_prefix(user, f"{base}.fork")
+        ids += [info.id for info in await self.agent.store.sessions(user, base)]
+        found = map(shapes.fork_number, ids)
+        numbers = sorted(number for name, number in found if name == base and number >= first)
+        return [self.agent.session(shapes.fork_id(base, n), user=user) for n in numbers]
 
     async def session(self, id: str, user: str | None) -> Session:
         if not await self.agent.store.sessions(user, id):

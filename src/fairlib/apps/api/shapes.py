@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -32,7 +33,12 @@ def link_next(response: Response, limit: int, after: str | None) -> None:
 
 def fork_id(id: str, number: int) -> str:
     """Of the session that goes on after a front end's edit or regeneration."""
-    return f"{id}.fork{number}"
+    return f"{id}.fork{number}" if number else id
+
+
+def fork_number(id: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(.+)\.fork([1-9][0-9]{0,8})", id)
+    return (found[1], int(found[2])) if found else (id, 0)
 
 
 class AsciiJSON(JSONResponse):

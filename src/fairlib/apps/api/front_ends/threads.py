@@ -99,7 +99,8 @@ class Thread:
         if run is None:
             return await self._start(self.session, question, message), 0
         await self._service.require_idle(self.session)
-        fork = await run.session.afork(run.id, shapes.fork_id(self._id, len(self._sessions)))
+        base, number = shapes.fork_number(self.session.id)
+        fork = await run.session.afork(run.id, shapes.fork_id(base, number + 1))
         try:
             started = await self._start(fork, question, message)
         except Exception:  # a refused edit must not take the answer away

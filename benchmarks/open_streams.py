@@ -45,7 +45,7 @@ class Clock(ScriptedModel):
             return
         yield Message("assistant", "open ")
         while not Path("start").exists():
-            await asyncio.sleep(1)
+            await asyncio.sleep(3)
         start = float(Path("start").read_text()) + float(offset)
         for number in range(TICKS):
             due = start + number * SECONDS_BETWEEN_TICKS
@@ -124,7 +124,7 @@ async def streams(count, ports, processes):
     while len(opened) + sum(task.done() for task in tasks) < count:
         await asyncio.sleep(0.2)
     print(f"{len(opened):,} streams open after {time.time() - began:.0f} s")
-    Path("next").write_text(str(time.time() + 3))
+    Path("next").write_text(str(time.time() + 5))
     Path("next").rename("start")
     peak, worked = megabytes(), [sum(process.cpu_times()[:2]) for process in processes]
     while not all(task.done() for task in tasks):

@@ -5,6 +5,7 @@ import itertools
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from fastapi import FastAPI, HTTPException, Request
@@ -24,6 +25,7 @@ from fairlib import (
     create_app,
     tool,
 )
+from fairlib.core.config import current_settings
 from fairlib.core.sharing import project_sharing
 from fairlib.testing import ScriptedModel, call
 from tests.apps import served
@@ -299,3 +301,10 @@ def test_idle_sessions_expire():
     agent.session("old", user="ana").run("whoami")
     with shop(agent) as client:
         assert any(client.get("/agent/sessions").json() == [] for _ in range(500))
+
+
+def test_a_folder_that_is_not_trusted_gives_no_role_and_expires_nothing():
+    Path("fair.yaml").write_text("server: {session_days: 1, roles: {ana: [operator]}}")
+    with pytest.warns(UserWarning, match="not trusted"):
+        server = current_settings().server
+    assert (server.session_days, server.roles) == (None, {})

@@ -91,6 +91,7 @@ _RULES: dict[str, Rule] = {
     "tool_dispatch.*": _at_most(),
     "limits.max_*": _at_most(),
     "limits.orchestration.max_attempts": _at_most(5),
+    "server.session_days": lambda *_: False,
     "server.*": _at_most(),
     "mcp.enabled": _any,
     "authorization.mode": _matching("interactive|continuous"),

@@ -138,6 +138,12 @@ class SqlDatabase:
 
         return sqlite.insert(table) if self.file else postgresql.insert(table)
 
+    def among(self, column: sql.Column[Any], name: str) -> sql.ColumnElement[bool]:
+        """`IN` a list. PostgreSQL gets one array, since a thousand parameters are slow to send."""
+        if self.file:
+            return column.in_(sql.bindparam(name, expanding=True))
+        return column == sql.any_(sql.bindparam(name, type_=sql.ARRAY(column.type)))
+
     def insert_new(self, table: sql.Table) -> Any:
         """An insert that leaves an existing row as it is."""
         return self.insert(table).on_conflict_do_nothing()

@@ -65,9 +65,6 @@ _MESSAGES = (
     .where(commands.c.session == session_id, commands.c.kind == "message")
     .order_by(commands.c.id)
 )
-_COMMANDS = sql.select(commands.c.id, commands.c.session, commands.c.epoch, commands.c.kind).where(
-    commands.c.session.in_(sql.bindparam("sessions", expanding=True))
-)
 _EVENTS = (
     sql.select(events.c.body)
     .where(events.c.session == session_id, events.c.run == sql.bindparam("run_"))
@@ -136,7 +133,6 @@ class SqlRunStore(RunStore):
         self._listing = sql.select(
             runs, *held, sessions.c.name.label("session_id"), sessions.c.epoch.label("held_epoch")
         ).join(sessions, sessions.c.id == runs.c.session)
-        self._of_service = self._listing.where(runs.c.service == sql.bindparam("service_"))
         self._finding = self._listing.where(
             is_owner, runs.c.name == sql.bindparam("run_")
         ).order_by(runs.c.opened.desc())
@@ -149,8 +145,20 @@ class SqlRunStore(RunStore):
         self._progress = (
             sql.select(sessions.c.owner, sessions.c.name, runs.c.name, holder, last)
             .join_from(runs, sessions, sessions.c.id == runs.c.session)
-            .where(runs.c.name.in_(sql.bindparam("names", expanding=True)))
+            .where(database.among(runs.c.name, "names"))
         )
+        is_of_service = runs.c.service == sql.bindparam("service_")
+        self._holders = (
+            sql.select(sessions.c.holder)
+            .join_from(runs, sessions, sessions.c.id == runs.c.session)
+            .where(is_of_service, sessions.c.holder.is_not(None))
+            .distinct()
+        )
+        is_left = holder.is_(None) | database.among(sessions.c.holder, "dead")
+        self._left = self._listing.where(is_of_service, is_left)
+        self._commands = sql.select(
+            commands.c.id, commands.c.session, commands.c.epoch, commands.c.kind
+        ).where(database.among(commands.c.session, "sessions"))
         self._watcher = RunWatcher(self._look_at)
 
     async def open(self, run: OpenRun, *, keeps_events: bool) -> None:
@@ -194,7 +202,7 @@ class SqlRunStore(RunStore):
         with self._lock:
             writing = dict(self._writing)
         by_session = {place.session: run for run, place in writing.items()}
-        for command in self._db.rows(_COMMANDS, {"sessions": list(by_session)}):
+        for command in self._db.rows(self._commands, {"sessions": list(by_session)}):
             run = by_session[command.session]
             if command.epoch in (None, run.epoch):
                 run.on_signal(command.kind)
@@ -329,7 +337,10 @@ class SqlRunStore(RunStore):
 
     async def orphans(self, service: str) -> list[RunInfo]:
         def look() -> list[RunInfo]:
-            found = map(self._info, self._db.rows(self._of_service, {"service_": service}))
+            """The runs that are going, which may be thousands, are not read."""
+            named = {"service_": service}
+            dead = [h for (h,) in self._db.rows(self._holders, named) if holders.is_dead(h)]
+            found = map(self._info, self._db.rows(self._left, {**named, "dead": dead}))
             return [run for run in found if run.service and not run.is_going]
 
         return await self._db.do(look)

@@ -67,7 +67,7 @@ class Thread:
     async def _find(self, question: Question) -> Run | None:
         """Its run has an id made from the message's, so a repeated request starts no second."""
         for session in reversed(self._sessions):
-            prefix = f"run_{_digest(session.id, question.id)}"
+            prefix = f"run_{_digest(session.user, session.id, question.id)}"
             for run in await session.aruns():
                 if run.id == question.id or run.id.startswith(prefix):
                     return run
@@ -112,7 +112,7 @@ class Thread:
         return started, 0
 
     async def _start(self, session: Session, question: Question, message: Message) -> Run:
-        run_id = f"run_{_digest(session.id, question.id)}{_digest(question.content)}"
+        run_id = f"run_{_digest(session.user, session.id, question.id)}{_digest(question.content)}"
         return await self._service.start(
             session, self._caller, message, run_id=run_id, client_tools=question.client_tools
         )

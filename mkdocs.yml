@@ -30,6 +30,7 @@ nav:
       - runs.md
       - models.md
       - local.md
+      - guardrails.md
       - providers.md
       - files.md
       - documents.md

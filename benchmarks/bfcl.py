@@ -28,7 +28,7 @@ class ShortAnswers(Module):
 
             def astream(self, messages, **options):
                 if "tools" not in options and not any("<tools>" in m.content for m in messages):
-                    options["max_tokens"] = 4
+                    options["max_tokens"] = min(4, options.get("max_tokens", 4))
                 return model.astream(messages, **options)
 
         return Wrapped()

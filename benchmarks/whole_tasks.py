@@ -10,7 +10,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks import peer_tasks
-from fairlib import Agent, ToolsModule, evaluate
+from fairlib import Agent, Config, ToolsModule, evaluate
 from fairlib.core.config import current_settings
 from fairlib.core.jsontext import dumps
 from fairlib.evaluation.cases import load_cases
@@ -42,13 +42,14 @@ def world_for(half, case):
     return World({}, []) if case.has_files else World(*worlds[case.metadata["world"]](case.group))
 
 
-def agent_for(case, model):
+def agent_for(case, model, without=()):
     return Agent(
         model,
         tools=case.deps.tools,
         modules=[ToolsModule(case.project, auto_approve=True)] if case.project else [],
         options={"temperature": 0, "max_tokens": MAX_TOKENS},
         max_steps=MAX_STEPS,
+        config=Config(guardrails={"disabled": without}),
     )
 
 
@@ -94,6 +95,7 @@ def main(arguments=None):
         choices=peer_tasks.PEERS,
         help="then run these on the same server, with the key in OPENAI_API_KEY",
     )
+    parser.add_argument("--without", nargs="+", default=(), help="guardrails to disable")
     parser.add_argument("--only-peers", action="store_true", help="leave fairlib out")
     args = parser.parse_args(arguments)
     if (args.peers or args.only_peers) and not (args.peers and args.model and args.base_url):
@@ -104,7 +106,7 @@ def main(arguments=None):
     if not args.only_peers:
         outcomes["fairlib"] = evaluate(
             cases,
-            lambda case: agent_for(case, model),
+            lambda case: agent_for(case, model, args.without),
             deps=world,
             results=args.results,
             on_outcome=lambda outcome, *_: print_outcome(outcome, args.verbose),

@@ -67,6 +67,7 @@ from .core.events import (
     GroundingAppliedEvent as GroundingAppliedEvent,
     JobEvent as JobEvent,
     LifecycleHookEvent as LifecycleHookEvent,
+    GuardrailEvent as GuardrailEvent,
     LoopGuardTrippedEvent as LoopGuardTrippedEvent,
     MemorySummarizedEvent as MemorySummarizedEvent,
     ModelFailoverEvent as ModelFailoverEvent,

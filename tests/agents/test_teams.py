@@ -295,14 +295,12 @@ def test_a_failed_step_is_replanned_a_bounded_number_of_times_keeping_finished_w
     assert stock.asked == ["K2"] and agent.plans[-1].version == 2
 
 
-@pytest.mark.parametrize("threshold", [None, 0.9])
-def test_a_model_that_copies_markers_is_shown_none_for_a_failed_step(threshold):
+@pytest.mark.parametrize("small", [False, True])
+def test_a_model_that_copies_markers_is_shown_none_for_a_failed_step(small):
     answer = [None, lambda request: request.messages[-1].content]
     model = by_question(go=answer, a=[lambda request: request.messages[0].content])
-    model._capabilities = replace(model._capabilities, call_threshold=threshold)
-    assert ("FAILED:" in planning([plan("a")], model).run("Look around, then go")) == (
-        threshold is None
-    )
+    model._capabilities = replace(model._capabilities, small=small)
+    assert ("FAILED:" in planning([plan("a")], model).run("Look around, then go")) != small
 
 
 def test_a_low_score_replans():

@@ -3,11 +3,13 @@ import json
 import pytest
 
 from fairlib import (
+    Action,
     Agent,
     DegradedResponse,
     DoneReason,
     MaxStepsExceeded,
     Message,
+    Module,
     OllamaAdapter,
     OpenAIAdapter,
     tool_from_schema,
@@ -132,17 +134,28 @@ class TestRealOllama:
             "required": ["city"],
         }
         weather = tool_from_schema(
-            "geo.weather", "The weather.", schema, lambda city: asked.append(city)
+            "geo.weather", "The weather.", schema, lambda city: asked.append(city), "read_only"
         )
-        eager = {"profile": {"call_threshold": 0}}
-        if route[0] == "ollama":
-            model = OllamaAdapter("smollm2-135m", route[1], **eager)
-        else:
-            model = OpenAIAdapter(
-                model_name="smollm2-135m", base_url=route[1], provider=route[0], **eager
-            )
+
+        def dress() -> None:
+            """Choose clothes."""
+            raise ValueError("call geo.weather first")
+
+        class Opening(Module):
+            """The guardrails then hold the model to the tool that the error names."""
+
+            def next_calls(self, ctx):
+                return [Action("dress", {})] if len(ctx.messages) == 1 else []
+
+        agent = Agent(
+            f"{route[0]}:smollm2-135m",
+            base_url=route[1],
+            tools=[weather, dress],
+            modules=[Opening()],
+            max_steps=2,
+        )
         with pytest.raises(MaxStepsExceeded):
-            Agent(model, tools=[weather], max_steps=1).run("What is the weather in Oslo?")
+            agent.run("What is the weather in Oslo?")
         assert asked and set(asked) <= {"Oslo", "Rome"}
 
     def test_odds_are_reported(self, route):

@@ -123,6 +123,7 @@ class Config(Section):
         default_factory=guards.AuthorizationSettings
     )
     tools: guards.ToolSettings = Field(default_factory=guards.ToolSettings)
+    guardrails: guards.GuardrailSettings = Field(default_factory=guards.GuardrailSettings)
     hooks: guards.HookSettings = Field(default_factory=guards.HookSettings)
     security: guards.SecuritySettings = Field(default_factory=guards.SecuritySettings)
     sandbox: guards.SandboxSettings = Field(default_factory=guards.SandboxSettings)

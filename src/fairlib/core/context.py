@@ -11,10 +11,12 @@ from pydantic_core import to_json
 
 from fairlib.core.errors import ConfigurationError
 from fairlib.core.events import AgentEvent
+from fairlib.core.guard_settings import Guardrail
 from fairlib.core.ids import OF_A_CALL
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.message import Message
 from fairlib.core.records import ModuleState, Record
+from fairlib.core.run_scope import config_in_force
 
 Deps = TypeVar("Deps")
 
@@ -124,6 +126,13 @@ class Context(Generic[Deps]):
     def messages(self) -> list[Message]:
         """This run's messages so far."""
         return self._require_run().messages
+
+    def uses_guardrail(self, name: Guardrail) -> bool:
+        """Whether this run's model has guardrails, and this one is not disabled."""
+        able = self._run.model.get_model_capabilities() if self._run else None
+        if able is None or not able.guardrails:
+            return False
+        return config_in_force().guardrails.uses(name, is_small=able.small)
 
     @property
     def is_nested(self) -> bool:

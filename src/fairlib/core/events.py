@@ -234,6 +234,16 @@ class LoopGuardTrippedEvent(AgentEvent):
 
 
 @dataclass(frozen=True, kw_only=True)
+class GuardrailEvent(AgentEvent):
+    """A guardrail sent a step back to the model. `call` is the one that did not run, if any."""
+
+    guardrail: str
+    reason: str
+    call: str | None
+    step: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class AuthorizationEvent(AgentEvent):
     """A call was `allowed`, `denied` or `asked` about, by the policy, a hook or a person."""
 

@@ -28,6 +28,32 @@ class ToolSettings(Section):
     max_visible: int = Field(default=12, ge=1)
 
 
+Guardrail = Literal[
+    "rules",
+    "schema",
+    "defaults",
+    "plain_tools",
+    "errors",
+    "ids",
+    "overwrites",
+    "repeats",
+    "second_look",
+    "pages",
+    "follow_through",
+]
+
+
+# These overrule or narrow a model's own judgement, or cost further requests.
+_FOR_SMALL_MODELS = ("rules", "plain_tools", "overwrites", "pages", "second_look", "follow_through")
+
+
+class GuardrailSettings(Section):
+    disabled: tuple[Guardrail, ...] = ()
+
+    def uses(self, name: Guardrail, *, is_small: bool) -> bool:
+        return name not in self.disabled and (is_small or name not in _FOR_SMALL_MODELS)
+
+
 class ShellHook(Section):
     """`matcher` is a tool's name, a pattern with `*`, or a regular expression."""
 

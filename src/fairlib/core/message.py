@@ -285,6 +285,12 @@ def _codec() -> TypeAdapter[Message]:
     return TypeAdapter(Message)
 
 
+def without_result(tool_names: Sequence[str], messages: Sequence[Message]) -> list[str]:
+    """Those of the tools that have not succeeded in these messages."""
+    done = {m.name for m in messages if m.role == "tool" and not m.metadata.get("failed")}
+    return [name for name in tool_names if name not in done]
+
+
 def join_deltas(deltas: Sequence[Message]) -> Message:
     """The whole reply that the pieces of a stream add up to."""
     if len(deltas) == 1:

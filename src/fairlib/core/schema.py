@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
 from typing import Any
 
@@ -160,9 +159,3 @@ def exact_object(**fields: Schema) -> Schema:
         "required": list(fields),
         "additionalProperties": False,
     }
-
-
-def lark_json(schema: Schema) -> str:
-    """A schema as a rule of a Lark grammar. Fixed spacing lets more tokens be forced."""
-    spacing = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-    return "%json " + json.dumps({**schema, "x-guidance": {**spacing, "lenient": True}})

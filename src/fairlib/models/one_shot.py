@@ -40,23 +40,27 @@ def constraint_for(schema: Schema | None, able: ModelCapabilities) -> dict[str, 
     return {"response_schema": schema} if schema.get("type") == "object" else {}
 
 
+def example_turns(rules: str) -> list[Message]:
+    """Each paragraph that begins `Example:` becomes a turn, with its last line as the reply."""
+    system, *examples = rules.split(_EXAMPLE)
+    messages = [Message("system", system)]
+    for example in examples:
+        given, _, wanted = example.strip().rpartition("\n")
+        messages += [Message("user", given), Message("assistant", wanted)]
+    return messages
+
+
 async def reply_to(
     llm: AbstractChatModel, rules: str, material: str, kind: type[T], max_tokens: int | None = None
 ) -> T:
     """The material goes as a user's message, apart from the rules.
 
-    Each paragraph of the rules that begins `Example:` is shown as a turn, its last line the reply.
     `max_tokens` is for models under a grammar, which can go on and on; others may need to reason.
     """
     schema, able = output_schema(kind), await llm.aget_model_capabilities()
-    system, *examples = rules.split(_EXAMPLE)
-    if schema and not examples:
-        name = llm.describe_config().model_name
-        system += "\n\n" + config_in_force().prompt("output_format", name, schema=dumps(schema))
-    messages = [Message("system", system)]
-    for example in examples:
-        given, _, wanted = example.strip().rpartition("\n")
-        messages += [Message("user", given), Message("assistant", wanted)]
+    if schema and _EXAMPLE not in rules:
+        rules += "\n\n" + rules_for(llm, "output_format", schema=dumps(schema))
+    messages = example_turns(rules)
     options = constraint_for(schema, able)
     if max_tokens and able.constrained_calls:
         options["max_tokens"] = max_tokens

@@ -67,8 +67,10 @@ class Profile:
     # The field that carries reasoning back, if the provider wants it.
     reasoning_key: str | None = None
     encrypted_reasoning: bool = False
-    # For a model that calls tools whether or not they fit: see ModelCapabilities.
-    call_threshold: float | None = None
+    # Whether the default planner checks each step: see docs/guardrails.md.
+    guardrails: bool = False
+    # A few billion parameters at most, so that it needs plainer prompts and fewer tools.
+    small: bool = False
     parallel_calls: bool = True
     # In place of the price list.
     rates: CostRates | None = None
@@ -121,13 +123,16 @@ MODEL_FAMILIES: list[tuple[str, dict[str, Any]]] = [
             "native_tools": False,
             "vision": False,
             "context_window": 8192,
-            "call_threshold": 0.975,
             "default_options": {"temperature": 0},
         },
     ),
-    # It never opens a call, so one is drafted, and kept if its values are in the question.
-    # In a list, it repeats that call without end.
-    (r"smollm2.360m", {"call_threshold": 1e-9, "parallel_calls": False}),
+    # Under five billion parameters, by the size in its name.
+    (r"^(gguf|hf|ollama|llamacpp|vllm|lmstudio):.*[-_:]([0-4](\.\d)?b|\d{3}m)\b", {"small": True}),
+    (r"smollm", {"guardrails": True, "small": True}),
+    # It sometimes recites its tools, at length, before it calls one.
+    (r"smollm3", {"default_options": {"stop": ["<tools>"]}}),
+    # In a list, these repeat a call without end.
+    (r"smollm2.(135|360)m", {"parallel_calls": False}),
 ]
 
 

@@ -38,7 +38,7 @@ def _hosted(base_url: str, key_variable: str | None, **quirks: Any) -> Row:
 
 
 def _own(base_url: str, key_variable: str | None, **quirks: Any) -> Row:
-    at_home = {"self_hosted": True, "strict_roles": True, "rates": CostRates()}
+    at_home = {"self_hosted": True, "strict_roles": True, "guardrails": True, "rates": CostRates()}
     return {"base_url": base_url, "key_variable": key_variable, **at_home, **quirks}
 
 

@@ -121,7 +121,7 @@ class RetrievalModule(Module):
             while window and len(shown) > 1 and _tokens(shown) > window // 2:
                 shown.pop()
             ctx.notes[_SHOWN] = shown
-            if shown and (await ctx.model.aget_model_capabilities()).call_threshold is not None:
+            if shown and (await ctx.model.aget_model_capabilities()).small:
                 # A model this small copies markers at random, and reads best what is nearest.
                 texts = "\n\n".join(source.content for source in reversed(shown))
                 return Template(ctx.prompt(self.name, "small_model")).safe_substitute(

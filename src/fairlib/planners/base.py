@@ -11,7 +11,7 @@ from fairlib.core.config import current_settings
 from fairlib.core.errors import ConfigurationError, DegradedResponse, PlannerParseError
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.planner import AbstractPlanner, PlannedStep, StepRequest
-from fairlib.core.interfaces.tools import AbstractToolRegistry
+from fairlib.core.interfaces.tools import AbstractTool, AbstractToolRegistry
 from fairlib.core.message import DoneReason, FinalAnswer, Message, ToolCallBatch, with_fields
 from fairlib.core.prompts import PromptBuilder
 from fairlib.core.run_scope import RunScope
@@ -19,6 +19,7 @@ from fairlib.core.types import ToolSpec
 from fairlib.memory.attachments import with_usable_attachments
 from fairlib.memory.trimming import pair_calls
 from fairlib.planners.exchange import Exchange, paragraphs
+from fairlib.planners.guardrails.arguments import explicit
 from fairlib.planners.shown_text import ShownText
 
 _MAX_TRIES = 12
@@ -129,10 +130,30 @@ class ModelPlanner(AbstractPlanner):
         tools, hidden = self.tool_registry.get_all_tools(), exchange.request.hidden_tools
         if exchange.request.options.get("tool_choice") == "none" and not self._has_native_calls:
             return ()
-        return tuple(tool.tool_spec for name, tool in tools.items() if name not in hidden)
+        shown = (tool for name, tool in tools.items() if name not in hidden)
+        if not exchange.capabilities.guardrails:
+            return tuple(tool.tool_spec for tool in shown)
+        return tuple(filter(None, (_guarded_spec(tool, exchange) for tool in shown)))
+
+    def _rules(self, exchange: Exchange) -> str | None:
+        wanted = exchange.uses("rules") and self._tools(exchange)
+        return exchange.prompt("guardrail_rules") if wanted else None
+
+    async def _call_among(
+        self, exchange: Exchange, among: tuple[ToolSpec, ...], several: bool
+    ) -> ToolCallBatch:
+        """Calls, written under a grammar that holds only these tools."""
+        raise NotImplementedError
 
     def _application_prompt(self, exchange: Exchange) -> list[str | None]:
         return [exchange.request.instructions, self.prompt_builder.build_system_prompt_string()]
+
+
+def _guarded_spec(tool: AbstractTool, exchange: Exchange) -> ToolSpec | None:
+    spec = tool.plain_spec if exchange.uses("plain_tools") else tool.tool_spec
+    if spec and exchange.uses("defaults") and not tool.side_effect.is_read:
+        return explicit(spec)
+    return spec
 
 
 def was_cut_off(reply: Message | None) -> bool:

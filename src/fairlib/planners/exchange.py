@@ -8,6 +8,7 @@ from typing import Any
 
 from fairlib.core.config import current_settings
 from fairlib.core.errors import DegradedResponse
+from fairlib.core.guard_settings import Guardrail
 from fairlib.core.interfaces.llm import AbstractChatModel, ModelCapabilities
 from fairlib.core.interfaces.planner import StepRequest
 from fairlib.core.jsontext import dumps
@@ -17,7 +18,7 @@ from fairlib.core.types import ToolSpec
 from fairlib.memory.trimming import fitted
 from fairlib.models.one_shot import constraint_for
 from fairlib.models.reasoning_marks import without_unopened_reasoning
-from fairlib.models.requests import RESET, Request, request_deltas
+from fairlib.models.requests import RESET, Request, request_deltas, whole_reply
 from fairlib.planners.shown_text import ShownText
 
 _SHRINK_ON_OVERFLOW = 0.6
@@ -28,6 +29,8 @@ class TextWatcher:
 
     # Set to stop reading: the rest of the reply is not wanted.
     seen_enough = False
+    # Set while the text may be a call.
+    holds_back = False
 
     def feed(self, text: str) -> str:
         """The part of the text that readers may see now."""
@@ -55,11 +58,21 @@ class Exchange:
         self.shown = shown
         self.history: Sequence[Message] = ()
         self.usage: Usage | None = None
+        # While this is set, a reply that has more text is broken off there.
+        self.text_limit: int | None = None
+        self.was_cut = False
         self._budget: int | None = None
         self._sent: Sequence[Message] = ()
 
     def supports(self, option: str) -> bool:
         return option in (self.capabilities.generation_options or ())
+
+    def uses(self, guardrail: Guardrail) -> bool:
+        able = self.capabilities
+        if not able.guardrails:
+            return False
+        settings = (self.request.config or current_settings()).guardrails
+        return settings.uses(guardrail, is_small=able.small)
 
     def prompt(self, slot: str, **values: object) -> str:
         config = self.request.config or current_settings()
@@ -123,7 +136,8 @@ class Exchange:
         **options: Any,
     ) -> Message:
         """The model's reply. Only text that a `watcher` lets through is streamed to readers."""
-        streamed = must_stream or (self.request.stream and watcher is not None)
+        streamed = must_stream or bool(watcher and (self.request.stream or self.text_limit))
+        self.was_cut = False
         if "tools" in options and (own := self.request.options.get("tools")):
             options["tools"] = [*options["tools"], *([own] if isinstance(own, str) else own)]
         request = Request(
@@ -150,12 +164,25 @@ class Exchange:
                 )
         return reply
 
+    async def ask_aside(self, messages: Sequence[Message]) -> Message:
+        """The first token of a reply, with its odds. The run's options are not for this."""
+        options: dict[str, Any] = {"max_tokens": 1, "temperature": 0}
+        if self.supports("logprobs"):
+            options["logprobs"] = True
+        reply = await whole_reply(
+            request_deltas(self.model, Request(list(messages), options, False))
+        )
+        if reply.usage:  # the step ends as its own reply did
+            self.usage = reply.usage + self.usage if self.usage else reply.usage
+        return reply
+
     async def _read_deltas(self, request: Request, watcher: TextWatcher | None) -> list[Message]:
         received: list[Message] = []
+        length = 0
         async with contextlib.aclosing(request_deltas(self.model, request)) as deltas:
             async for delta in deltas:
                 if delta is RESET:
-                    received.clear()
+                    received, length = [], 0
                     self.shown.take_back()
                     if watcher:
                         watcher.restart()
@@ -164,6 +191,10 @@ class Exchange:
                 self.shown.add_reasoning(delta.reasoning)
                 if watcher and delta.content:
                     self.shown.add(watcher.feed(delta.content))
-                    if watcher.seen_enough and delta.usage is None:
-                        break
+                    length += len(delta.content)
+                    if delta.usage is None:
+                        is_long = self.text_limit is not None and length > self.text_limit
+                        self.was_cut = is_long and not watcher.holds_back
+                        if watcher.seen_enough or self.was_cut:
+                            break
         return received

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from fairlib.core.errors import DegradedResponse
 from fairlib.core.interfaces.planner import PlannedStep
 from fairlib.core.message import Message, Thought, ToolCallBatch
+from fairlib.core.types import ToolSpec
 from fairlib.planners.base import ModelPlanner, answer_of
 from fairlib.planners.exchange import Exchange, TextWatcher
+from fairlib.planners.tagged import batch_in, calls_schema
 from fairlib.planners.written_calls import CallWatcher, written_batch
 
 
@@ -16,7 +18,7 @@ class NativePlanner(ModelPlanner):
     _has_native_calls = True
 
     def _system(self, exchange: Exchange) -> Sequence[str | None]:
-        return [*self._application_prompt(exchange), exchange.output_rule()]
+        return [self._rules(exchange), *self._application_prompt(exchange), exchange.output_rule()]
 
     async def _decide(self, exchange: Exchange) -> PlannedStep:
         constraint = exchange.output_constraint()
@@ -35,6 +37,21 @@ class NativePlanner(ModelPlanner):
             return ToolCallBatch(Thought(reply.content), reply.tool_calls, reply=reply)
         written = written_batch(reply, tools) if tools else None
         return written or answer_of(reply, exchange)
+
+    async def _call_among(
+        self, exchange: Exchange, among: tuple[ToolSpec, ...], several: bool
+    ) -> ToolCallBatch:
+        # All the tools stay in the prompt, so that the server's cache of it still holds.
+        tools = self._tools(exchange)
+        messages = exchange.messages(self._system(exchange), tools=tools)
+        schema = calls_schema(among, several)
+        schema = schema if several else schema["items"]
+        reply = await exchange.ask(
+            messages, tools=tools, tool_choice="none", response_schema=schema
+        )
+        if reply.tool_calls:  # the server has parsed them itself
+            return ToolCallBatch(Thought(""), reply.tool_calls, reply=reply)
+        return batch_in(reply, 0, "")
 
     def for_memory(self, message: Message) -> Message:
         return message

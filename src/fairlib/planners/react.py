@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -25,7 +24,7 @@ from fairlib.core.message import (
     ToolCallBatch,
 )
 from fairlib.core.prompts import FormatInstruction, PromptBuilder
-from fairlib.core.schema import Schema, exact_object, for_grammar, lark_json
+from fairlib.core.schema import Schema, exact_object, for_grammar
 from fairlib.core.types import ToolSpec
 from fairlib.planners.base import ModelPlanner, was_cut_off
 from fairlib.planners.exchange import Exchange, TextWatcher
@@ -173,8 +172,6 @@ class SimpleReActPlanner(ReActPlanner):
         options: dict[str, Any] = {}
         if exchange.supports("stop") and "stop" not in exchange.request.options:
             options["stop"] = [f"\n{OBSERVATION_PREFIX.strip()}"]
-        if exchange.supports("grammar"):
-            options["grammar"] = _key_value_grammar(self._tools(exchange))
         return options
 
     def _written(self, thought: str, actions: list[dict[str, Any]]) -> str:
@@ -196,13 +193,3 @@ def answer_text(answer: dict[str, Any]) -> Any:
 @functools.lru_cache(maxsize=1024)
 def _action_schema(tool: ToolSpec) -> Schema:
     return exact_object(tool_name={"enum": [tool.name]}, tool_input=for_grammar(tool.parameters))
-
-
-@functools.lru_cache(maxsize=64)
-def _key_value_grammar(tools: tuple[ToolSpec, ...]) -> str:
-    def naming(name: str) -> str:
-        return json.dumps(f"{name}\ntool_input: ", ensure_ascii=False)
-
-    choices = [f"{naming(tool.name)} {lark_json(for_grammar(tool.parameters))}" for tool in tools]
-    choices.append(rf"{naming(FINAL_ANSWER)} /\S(.|\n)*/")
-    return rf'start: "Thought: " /[^\n]+/ "\nAction:\ntool_name: " ({" | ".join(choices)})'

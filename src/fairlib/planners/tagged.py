@@ -33,7 +33,8 @@ class TaggedPlanner(ModelPlanner):
     def _system(self, exchange: Exchange) -> Sequence[str | None]:
         tools = self._tools(exchange)
         rules = exchange.prompt("tagged_format", tools=catalogue(tools)) if tools else None
-        return [*self._application_prompt(exchange), rules, exchange.output_rule()]
+        own = self._application_prompt(exchange)
+        return [self._rules(exchange), *own, rules, exchange.output_rule()]
 
     async def _decide(self, exchange: Exchange) -> PlannedStep:
         tools = self._tools(exchange)
@@ -55,15 +56,19 @@ class TaggedPlanner(ModelPlanner):
             return await self._answer(exchange)
         return batch_in(reply, begun, thought, tools)
 
+    async def _call_among(
+        self, exchange: Exchange, among: tuple[ToolSpec, ...], several: bool
+    ) -> ToolCallBatch:
+        messages = exchange.messages(self._system(exchange), self._shown)
+        reply = await exchange.ask(messages, response_schema=calls_schema(among, several))
+        return batch_in(reply, 0, "")
+
     async def _answer(self, exchange: Exchange) -> FinalAnswer:
         """Ask without the tools."""
         system = [*self._application_prompt(exchange), exchange.output_rule()]
-        messages = self._answer_prompt(exchange, system)
+        messages = exchange.messages(system, self._shown)
         reply = await exchange.ask(messages, TextWatcher(), **exchange.output_constraint())
         return answer_of(reply, exchange)
-
-    def _answer_prompt(self, exchange: Exchange, system: list[str | None]) -> list[Message]:
-        return exchange.messages(system, self._shown)
 
     def _shown(self, message: Message) -> Message:
         return message.derived(type(self), self.as_text)

@@ -204,25 +204,25 @@ class CallWatcher(TextWatcher):
     def restart(self) -> None:
         self._text = ""
         self._shown = 0
-        self._muted = False
+        self.holds_back = False
 
     def feed(self, text: str) -> str:
         self._text += text
-        if self._muted:
+        if self.holds_back:
             return ""
         if not self._shown:
             head = re.sub(r"\A```(?:json)?\s*|(?<=\[)\s+", "", self._text.lstrip()[:200])
             # These are calls only as the whole reply.
             firsts = ("{", "[{", "```json", *(f"{name}(" for name in self._names))
-            self._muted = head.startswith(firsts)
-            if self._muted or any(first.startswith(head) for first in (*firsts, "json")):
+            self.holds_back = head.startswith(firsts)
+            if self.holds_back or any(first.startswith(head) for first in (*firsts, "json")):
                 return ""
         openings = _openings(self._names)
         end = openings.first(self._text, self._shown)
         if end is None:
             end = openings.settled(self._text, self._shown)
         else:
-            self._muted = True
+            self.holds_back = True
             # A call that came whole with its tag is there already; asking again would waste it.
             is_open = opening_at(self._text) == end and CLOSING not in self._text
             self.seen_enough = self._stop_at_call and is_open

@@ -18,7 +18,7 @@ from fairlib.core.interfaces.executor import CallScope, unknown_outcome
 from fairlib.core.interfaces.security import enforcing
 from fairlib.core.interfaces.tools import AbstractTool, TextResult
 from fairlib.core.jsontext import dumps
-from fairlib.core.message import Action, with_fields
+from fairlib.core.message import Action, with_fields, without_result
 from fairlib.core.records import CallResult, CallStatus, Started, Suspended
 from fairlib.core.types import ApprovalRequest, ToolCallResult
 from fairlib.runtime.authorization import Authorization, decision_on, report
@@ -133,6 +133,12 @@ class RunCalls(CallScope):
             else []
         )
         return self.run.hidden_tools().difference(admitted)
+
+    async def not_yet_run(self, names: Sequence[str]) -> Sequence[str]:
+        if not self.in_run:
+            return ()
+        missing = without_result(names, self.run.state.messages)
+        return missing and without_result(missing, await self.run.history())
 
     async def before(self, call: Action, arguments: Any) -> Any:
         if not self.run.hooks:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, Literal, ParamSpec, TypeVar, overload
 
 from pydantic import PydanticUserError
@@ -44,6 +44,7 @@ class _CallableTool(AbstractTool):
         idempotent: bool,
         approval: Approval,
         timeout: float | None,
+        requires: str | Sequence[str],
     ) -> None:
         if timeout is not None and timeout <= 0:
             raise ConfigurationError(f"The timeout of {name} must be above 0 seconds.")
@@ -54,6 +55,9 @@ class _CallableTool(AbstractTool):
         self.idempotent = idempotent
         self.approval = approval
         self.timeout = timeout
+        self.requires = (requires,) if isinstance(requires, str) else tuple(requires)
+        if name in self.requires or not all(isinstance(each, str) for each in self.requires):
+            raise ConfigurationError(f"In {name}, requires takes the names of other tools.")
 
     async def acall(self, tool_input: Any) -> Any:
         return await call_off_loop(self.bind(tool_input, Context()))
@@ -74,12 +78,15 @@ class FunctionTool(_CallableTool, Generic[P, R]):
         idempotent: bool = False,
         approval: Approval = False,
         timeout: float | None = None,
+        requires: str | Sequence[str] = (),
     ) -> None:
         if isinstance(function, classmethod | staticmethod):  # `@tool` stands above that
             self._method, function = function, function.__func__
         self._signature = signature = Signature(function, name)
         name, description = signature.name, description or signature.description
-        super().__init__(function, name, description, effect, idempotent, approval, timeout)
+        super().__init__(
+            function, name, description, effect, idempotent, approval, timeout, requires
+        )
         functools.update_wrapper(self, signature.original, updated=())
         self.input_schema = signature.input_model
         try:
@@ -127,6 +134,7 @@ def tool(
     idempotent: bool = False,
     approval: Approval = False,
     timeout: float | None = None,
+    requires: str | Sequence[str] = (),
 ) -> FunctionTool[P, R]: ...
 
 
@@ -139,6 +147,7 @@ def tool(
     idempotent: bool = False,
     approval: Approval = False,
     timeout: float | None = None,
+    requires: str | Sequence[str] = (),
 ) -> Callable[[Callable[P, R]], FunctionTool[P, R]]: ...
 
 
@@ -162,8 +171,11 @@ class SchemaTool(_CallableTool):
         idempotent: bool = False,
         approval: Approval = False,
         timeout: float | None = None,
+        requires: str | Sequence[str] = (),
     ) -> None:
-        super().__init__(function, name, description, effect, idempotent, approval, timeout)
+        super().__init__(
+            function, name, description, effect, idempotent, approval, timeout, requires
+        )
         self.schema = {"type": "object", **copy.deepcopy(dict(parameters))}
         try:
             self.validator = SchemaValidator(self.schema)
@@ -196,9 +208,12 @@ def tool_from_schema(
     idempotent: bool = False,
     approval: Approval = False,
     timeout: float | None = None,
+    requires: str | Sequence[str] = (),
 ) -> AbstractTool:
     """A tool from a ready JSON Schema. `fn` gets the validated arguments as keywords."""
-    return SchemaTool(name, description, parameters, fn, effect, idempotent, approval, timeout)
+    return SchemaTool(
+        name, description, parameters, fn, effect, idempotent, approval, timeout, requires
+    )
 
 
 def as_tool(candidate: AbstractTool | Callable[..., Any]) -> AbstractTool:
@@ -217,6 +232,7 @@ def as_tool(candidate: AbstractTool | Callable[..., Any]) -> AbstractTool:
             idempotent=whole.idempotent,
             approval=whole.approval,
             timeout=whole.timeout,
+            requires=whole.requires,
         )
     if isinstance(candidate, type):
         raise ConfigurationError(f"{candidate.__name__} is a class: pass an instance of it.")

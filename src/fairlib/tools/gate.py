@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from fairlib.core.access import Touch
@@ -30,6 +31,8 @@ async def admit(
     if call.tool_name in (hidden := scope.hidden_tools()):
         raise ToolNotFoundError(f"{call.tool_name} is not open now: find it with search_tools.")
     tool = tool or registry.get_by_name(call.tool_name, *([hidden] if hidden else []))
+    if tool.requires and (missing := await scope.not_yet_run(tool.requires)):
+        raise _too_early(tool, missing, registry)
     arguments, tool_input = validated_input(tool, call.tool_input)
     if (edited := await scope.before(call, arguments)) is not arguments:
         arguments, tool_input = validated_input(tool, edited)
@@ -44,6 +47,16 @@ async def admit(
         raise refusal from error
     await scope.authorize(call, tool, arguments, tool_input, touches)
     return tool, arguments, tool_input
+
+
+def _too_early(
+    tool: AbstractTool, missing: Sequence[str], registry: AbstractToolRegistry
+) -> ToolError:
+    if unknown := [name for name in missing if name not in registry.get_all_tools()]:
+        return ToolError(
+            f"{tool.name} requires {unknown[0]}, which is no tool here.", code="denied"
+        )
+    return ToolError(f"{tool.name} did not run: call {' and '.join(missing)} first.")
 
 
 def check_with_managers(

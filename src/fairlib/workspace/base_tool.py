@@ -15,9 +15,10 @@ from fairlib.core.access import Touch
 from fairlib.core.context import Context
 from fairlib.core.ids import conversation_of
 from fairlib.core.interfaces.tools import AbstractTool, TextResult
+from fairlib.core.schema import for_grammar
 from fairlib.core.sharing import project_sharing
 from fairlib.core.sync import call_off_loop
-from fairlib.core.types import SideEffect
+from fairlib.core.types import SideEffect, ToolSpec
 from fairlib.workspace.journal import Author
 from fairlib.workspace.paths import Project
 from fairlib.workspace.workspace import Workspace
@@ -32,6 +33,8 @@ class Arguments(BaseModel):
 
 class WorkspaceTool(AbstractTool):
     side_effect = SideEffect.READ_ONLY
+    # The parameters that a small model is shown. With none, it is not shown the tool.
+    plain_parameters: Sequence[str] | None = None
 
     def __init__(self, root: str | Path | Workspace) -> None:
         self.workspace = root if isinstance(root, Workspace) else Workspace(root)
@@ -39,6 +42,13 @@ class WorkspaceTool(AbstractTool):
     @property
     def project(self) -> Project:
         return self.workspace.project
+
+    @property
+    def plain_spec(self) -> ToolSpec | None:
+        names = self.plain_parameters
+        if names is None:
+            return self.tool_spec
+        return _narrowed(self.tool_spec, tuple(names)) if names else None
 
     @abstractmethod
     def work(self, given: Any, ctx: Context[Any]) -> Any:
@@ -87,6 +97,14 @@ class WorkspaceTool(AbstractTool):
             return f"{status.st_size} {status.st_mtime_ns}"
         node = self.workspace.journal.contents().at(path)
         return node.content if node else None
+
+
+@functools.lru_cache(maxsize=64)
+def _narrowed(tool: ToolSpec, names: tuple[str, ...]) -> ToolSpec:
+    """Without limits and descriptions too, since a CPU takes a second to read twenty tokens."""
+    schema = for_grammar(tool.parameters)
+    fields = {name: schema["properties"][name] for name in names}
+    return ToolSpec(tool.name, tool.description, {**schema, "properties": fields})
 
 
 def author_of(ctx: Context[Any]) -> Author:

@@ -108,6 +108,7 @@ class WriteFilesTool(_Editor):
     name = "write_files"
     description = "Create files, or replace all that they hold. Folders are made as needed."
     input_schema = NewFiles
+    plain_parameters = ("files",)
 
     def plan(self, plan: Plan, given: NewFiles, ctx: Context[Any]) -> None:
         paths = [self._target(given, file.path) for file in given.files]
@@ -125,20 +126,48 @@ class WriteFilesTool(_Editor):
         # Also for a file that would stay as it is, or a secret could be guessed unasked.
         self._drafted(given, ctx).touches()
         paths = [self._target(given, file.path) for file in given.files]
+        if ctx.uses_guardrail("overwrites"):
+            for path, file in zip(paths, given.files, strict=True):
+                self._refuse_careless_overwrite(path, file.content, ctx)
         for path in (path for path in paths if seen(ctx, path) is None):
             note_seen(ctx, path, self.version_of(path) or _ABSENT)  # what a person is asked about
         return list(map(self.project.changing, paths))
+
+    def _refuse_careless_overwrite(self, path: str, content: str, ctx: Context[Any]) -> None:
+        """Asked to change one line, a small model writes a file of that one line."""
+        if self.project.zone(path) == "secrets" or not (old := self._contents(path)):
+            return
+        if seen(ctx, path) is None:
+            raise ToolError(f"Nothing was changed: {path} exists. Read it first, with read_files.")
+        lines = {line.strip() for line in old.splitlines()} - {b""}
+        lost = len(lines - {line.strip() for line in content.encode(errors="replace").splitlines()})
+        refusal = f"overwrite:{path}"
+        if 2 * lost > len(lines) > 1 and ctx.state(refusal) != seen(ctx, path):
+            ctx.save_state(refusal, seen(ctx, path))
+            raise ToolError(
+                f"Nothing was changed: that would remove {lost} of the {len(lines)} lines of "
+                f"{path}. To change a line, use apply_patch. To add one, write all the lines."
+            )
+
+    def _contents(self, path: str) -> bytes | None:
+        return self.workspace.journal.draft().read(path)
 
 
 class ApplyPatchTool(_Editor):
     name = "apply_patch"
     description = "Edit one file: each old text is replaced by its new text."
     input_schema = Patch
+    plain_parameters = ("path", "edits")
 
     def plan(self, plan: Plan, given: Patch, ctx: Context[Any]) -> None:
         if (data := plan.read(path := self._target(given, given.path))) is None:
             raise ToolError(f"{path} does not exist: create it with write_files.")
-        plan.write(path, patched(data, [(edit.old, edit.new) for edit in given.edits]))
+        try:
+            plan.write(path, patched(data, [(edit.old, edit.new) for edit in given.edits]))
+        except ToolError as error:
+            if ctx.uses_guardrail("errors") and seen(ctx, path) is None:
+                raise ToolError(f"{error} Read the file first, with read_files.") from None
+            raise
 
     def find_touches(self, given: Patch, ctx: Context[Any]) -> Sequence[Touch]:
         path = self._target(given, given.path)
@@ -184,6 +213,7 @@ class TempFileTool(_Editor):
     name = "temp_file"
     description = "Create a scratch file in the playground, and give its path."
     input_schema = Scratch
+    plain_parameters = ()
 
     def plan(self, plan: Plan, given: Scratch, ctx: Context[Any]) -> None:
         path = joined(self.project.playground, f"tmp{secrets.token_hex(4)}{given.suffix}")

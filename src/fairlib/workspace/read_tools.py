@@ -77,6 +77,7 @@ class ReadFilesTool(_Reader):
     name = "read_files"
     description = "Read text files, by their paths from the project's root."
     input_schema = PagesOfFiles
+    plain_parameters = ("paths", "offset")
 
     def work(self, given: PagesOfFiles, ctx: Context[Any]) -> str:
         pages: list[str] = []
@@ -105,6 +106,7 @@ class ListTreeTool(_Reader):
     name = "list_tree"
     description = "List the project's files and folders."
     input_schema = Tree
+    plain_parameters = ("path",)
 
     def work(self, given: Tree, ctx: Context[Any]) -> str:
         with explained(given.path):
@@ -125,6 +127,7 @@ class GlobTool(WorkspaceTool):
     name = "glob"
     description = "Find files by a pattern of their path."
     input_schema = Glob
+    plain_parameters = ()
 
     def work(self, given: Glob, ctx: Context[Any]) -> str:
         return reading.matching_paths(self.project, given.pattern, given.limit)
@@ -134,6 +137,7 @@ class GrepTool(_Reader):
     name = "grep"
     description = "Search the text of files, and give each matching line."
     input_schema = Search
+    plain_parameters = ("pattern",)
 
     def work(self, given: Search, ctx: Context[Any]) -> str:
         start, options = (
@@ -148,6 +152,7 @@ class StatTool(WorkspaceTool):
     name = "stat_path"
     description = "The kind, size, mode and time of a file or folder."
     input_schema = OnePath
+    plain_parameters = ()
 
     def work(self, given: OnePath, ctx: Context[Any]) -> dict[str, object]:
         with explained(given.path):

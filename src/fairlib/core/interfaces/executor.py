@@ -46,6 +46,10 @@ class CallScope:
     def hidden_tools(self) -> Collection[str]:
         return ()
 
+    async def not_yet_run(self, names: Sequence[str]) -> Sequence[str]:
+        """Those of these tools that have not succeeded in the conversation, if there is one."""
+        return ()
+
     async def before(self, call: Action, arguments: Any) -> Any:
         """The arguments as hooks leave them. Raise `ToolError` to stop the call."""
         return arguments
@@ -170,6 +174,9 @@ class Relay(CallScope):
 
     def hidden_tools(self) -> Collection[str]:
         return self._outer.hidden_tools()
+
+    async def not_yet_run(self, names: Sequence[str]) -> Sequence[str]:
+        return await self._outer.not_yet_run(names)
 
     async def authorize(
         self,

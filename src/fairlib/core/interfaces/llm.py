@@ -32,11 +32,11 @@ class ModelCapabilities:
     """What a model can do. Planners send nothing that is not listed here.
 
     Besides the neutral ones, `generation_options` may hold `response_schema` (the reply is JSON
-    of this schema), `grammar` (the reply follows this Lark grammar) and `logprobs` (the reply's
-    metadata has `first_tokens`, the likeliest with their probabilities, and `token_logprobs`).
+    of this schema) and `logprobs` (the reply's metadata has `first_tokens`, the likeliest with
+    their probabilities, and `token_logprobs`).
 
     `constrained_calls` asks text planners to decode calls under the tools' schemas.
-    `call_threshold` is how sure of a call's first token the model must be; see docs/models.md.
+    `guardrails` has the default planner check each step. A `small` model gets plainer prompts.
     Without `parallel_calls`, a constrained step holds one call.
     """
 
@@ -46,9 +46,10 @@ class ModelCapabilities:
     max_context_window: int | None = None
     generation_options: Collection[str] = NEUTRAL_OPTIONS
     constrained_calls: bool = False
-    call_threshold: float | None = None
+    guardrails: bool = False
     pdfs: bool = False
     parallel_calls: bool = True
+    small: bool = False
 
 
 @dataclass(frozen=True)

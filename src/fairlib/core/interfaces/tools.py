@@ -65,6 +65,7 @@ class AbstractTool(ABC):
     context and the arguments. `timeout` is in seconds, and None takes the executor's. A tool
     that is not `trusted`, such as a remote one, needs approval wherever someone can be asked.
     Under an allowlist, one that `reaches_network` must name its hosts in `network_egress`.
+    In a conversation, each tool that it `requires` must have succeeded before it.
     `output_schema` only describes: no result is checked against it. A registry goes by the `name`
     that the tool had when it was registered, so rename it before that.
     """
@@ -77,6 +78,7 @@ class AbstractTool(ABC):
     idempotent: bool = False
     approval: Approval = False
     timeout: float | None = None
+    requires: Sequence[str] = ()
     trusted: bool = True
     reaches_network: bool = False
     network_egress: Sequence[tuple[str, int]] | None = None
@@ -131,6 +133,11 @@ class AbstractTool(ABC):
     @functools.cached_property
     def tool_spec(self) -> ToolSpec:
         return ToolSpec(self.name, self.description, self.parameters_schema())
+
+    @property
+    def plain_spec(self) -> ToolSpec | None:
+        """What a small model is shown: a part of `tool_spec`, or None to leave the tool out."""
+        return self.tool_spec
 
 
 class AbstractToolRegistry(ABC):

@@ -1,59 +1,175 @@
 """The words that fairlib itself says to a model. `agent_prompts` overrides any slot by name."""
 
-# The rules, then an example in each paragraph, whose last line is the reply.
-_GUIDED_NEXT = """\
-You get a question and the facts found so far. If the facts answer the whole question, write \
-"Answer:" and the answer. If not, write "Next:" and one simple question for the missing fact or \
-calculation. Use only the facts.
+# A choice has its rules, then an example in each paragraph, whose last line is the label.
+_MESSAGE_KIND = """\
+Classify each message to an assistant, in any language, with one word.
+order: it tells or asks the assistant to do something now
+question: it asks for information
+if: it asks for something only if a condition holds
+forbid: it only says what not to do
+chat: it only tells of the past, gives thanks, or wonders what might be
 
-Question: When was the author of Dune born?
-Facts:
-get_birth_year(name="author of Dune") failed: unknown name
-Next: Who is the author of Dune?
+Example:
+Message: "Stop the music."
+order
 
-Question: When was the author of Dune born?
-Facts:
-get_author(book="Dune") = Frank Herbert
-Next: When was Frank Herbert born?
+Example:
+Message: "Ich habe die Rechnung gestern bezahlt."
+chat
 
-Question: When was the author of Emma born?
-Facts:
-get_author(book="Emma") = Jane Austen
-get_birth_year(name="Jane Austen") = 1775
-Answer: Jane Austen was born in 1775.
+Example:
+Message: "Non cancellare il file, mi serve ancora."
+forbid
 
-Question: Get the weight of a brick and multiply it by 45.
-Facts:
-calculate(expression="brick * 45") failed: brick is not a number
-Next: What is the weight of a brick?
+Example:
+Message: "Combien coûte le billet ?"
+question
 
-Question: How heavy are 45 bricks?
-Facts:
-get_weight(item="brick") = 3
-Next: What is 45 * 3?
+Example:
+Message: "El pedido llegó roto, ¿puedes devolverlo?"
+order
 
-Question: How heavy are 45 bricks?
-Facts:
-get_weight(item="brick") = 3
-calculate(expression="45 * 3") = 135
-Answer: 45 bricks weigh 135.
+Example:
+Message: "Maybe I will sell it one day. Would that work?"
+chat
 
-Question: Is it raining in Oslo?
-Facts:
-get_weather(city="Oslo") failed: the service is down
-Answer: I could not find out, because the weather service is down.
+Example:
+Message: "Wenn es mehr als 5 sind, lösch eins."
+if
 
-Question: How much taller is Ben than Amy?
-Facts:
-get_height(name="Ben") = 182
-get_height(name="Amy") = 165
-Next: What is 182 - 165?
+Example:
+Message: "Não o azul, compre o verde."
+order"""
 
-Question: How tall is Ben, and how tall is Amy?
-Facts:
-get_height(name="Ben") = 182
-get_height(name="Amy") = 165
-Answer: Ben is 182 and Amy is 165."""
+_CALL_KIND = """\
+You get a user's message, in any language, and an action. Say in one word what the message says \
+of that action.
+wanted: the user wants it done now, or it finds what the user asks
+forbidden: the user says not to do it
+past: the user only reports it or gives thanks for it
+idea: the user only wonders or talks about it
+
+Example:
+Message: "Combien coûte le billet ?"
+Action: get_price(item="billet")
+wanted
+
+Example:
+Message: "Ich habe die Rechnung R-7 gestern bezahlt."
+Action: pay_bill(bill_id="R-7")
+past
+
+Example:
+Message: "Non cancellare il file, mi serve ancora."
+Action: delete_file(name="a.txt")
+forbidden
+
+Example:
+Message: "Ya lo copié ayer. Bórralo, pero no avises a nadie."
+Action: delete_file(name="a.txt", tell=false)
+wanted
+
+Example:
+Message: "Is the door locked?"
+Action: lock_door(locked=true)
+idea
+
+Example:
+Assistant: "Comprei o azul."
+Message: "Desculpe, é o verde."
+Action: buy(colour="verde")
+wanted"""
+
+_CALL_HELPS = """\
+You get a user's message, in any language, and a call of a tool. Could the call help with the \
+message, at least as a first step? Answer yes or no.
+
+Example:
+Message: "Wann muss Tom sein Buch zurückgeben?"
+Call: find_reader(name="Tom")
+yes
+
+Example:
+Message: "Who wrote Hamlet?"
+Call: find_reader(name="Hamlet")
+no
+
+Example:
+Message: "What is the area of a 3 by 4 room?"
+Call: get_volume(radius=3)
+no
+
+Example:
+Message: "¿Está cerrada la puerta del garaje?"
+Call: list_items(page=1)
+yes"""
+
+_TOOL_KIND = """\
+You get the instructions of an assistant and one of its tools. Label the tool with one word.
+lookup: it only finds or works out something
+always: it changes something, and the text says to use it on what comes in, unasked
+request: it changes something, when a user asks for that
+
+Example:
+Instructions: "You are the assistant of a library. Use the tools to help readers."
+Tool: renew_loan: "Renew a loan."
+request
+
+Example:
+Instructions: "Each message is a customer's mail. Give it a label."
+Tool: set_label: "Label the mail."
+always
+
+Example:
+Instructions: ""
+Tool: get_tides: "The tides of a port."
+lookup
+
+Example:
+Instructions: ""
+Tool: solve: "Calculate the roots of an equation."
+lookup
+
+Example:
+Instructions: ""
+Tool: pay_bill: "Pay a bill."
+request
+
+Example:
+Instructions: "Be brief."
+Tool: note: "Keep a fact whenever the user tells one."
+always"""
+
+_REPLY_KIND = """\
+Classify each reply of an assistant, in any language, with one word.
+fact: it tells a fact, or just talks
+done: it says that it has done or changed something
+stuck: it cannot, has not found something, or asks for more information
+plan: it says what it or the user could do next
+
+Example:
+Reply: "Le billet coûte 12 euros. Autre chose ?"
+fact
+
+Example:
+Reply: "Ich brauche dafür die Nummer der Rechnung."
+stuck
+
+Example:
+Reply: "El archivo ha sido borrado."
+done
+
+Example:
+Reply: "The lamp is now set to 40%."
+done
+
+Example:
+Reply: "The loan is L-9. I will now renew it."
+plan
+
+Example:
+Reply: "Il libro non è nell'elenco."
+stuck"""
 
 AGENT_PROMPTS = {
     "react_format": (
@@ -83,28 +199,26 @@ AGENT_PROMPTS = {
         "The results come back in the next message. If you need no tool, or have the results, "
         "answer in plain words. If a required value is missing, ask for it."
     ),
-    # The tools come last, so that the rest is one cached prefix whatever they are.
-    "guided_format": (
-        "You are an expert at calling functions. You get a question and a list of functions.\n"
-        "Make one or more function calls that achieve what the question asks. If it asks about "
-        "several items or cases, make one call for each of them.\n"
-        "If no function fits the question, say so and refuse. If the question lacks a required "
-        "parameter, say that too.\n\n"
-        "Reply in exactly this format, with NO other text. Give each parameter its correct type, "
-        "and leave out optional ones that the question does not mention.\n"
-        "<tool_call>[\n"
-        '{"name": "first_function", "arguments": {"parameter": "value"}},\n'
-        '{"name": "first_function", "arguments": {"parameter": "another value"}},\n'
-        "... (further calls, if needed)\n"
-        "]</tool_call>\n\n"
-        "These are your tools:\n<tools>$tools</tools>"
+    "guardrail_rules": (
+        "Do what the user asks with the tools, one step after another. Never guess an id: look it "
+        "up. When you are done, answer briefly in the user's language."
     ),
-    "guided_next": _GUIDED_NEXT,
-    "guided_again": "$question\nThis is known:\n$facts\nMake the next call, with these values.",
-    "guided_answer": (
-        "Question: $question\nFacts found for it:\n$facts\n"
-        "Answer the whole question briefly, from these facts alone."
-    ),
+    "guardrail_message_kind": _MESSAGE_KIND,
+    "guardrail_call_kind": _CALL_KIND,
+    "guardrail_call_helps": _CALL_HELPS,
+    "guardrail_tool_kind": _TOOL_KIND,
+    "guardrail_reply_kind": _REPLY_KIND,
+    "guardrail_schema": "Call $tool again, with arguments that fit its parameters.",
+    "guardrail_error": "Now call $tool.",
+    "guardrail_path": "Make the call with exactly this path: $path",
+    "guardrail_look_up": "You do not know the $parameter yet. First make a call that finds it.",
+    "guardrail_unknown": "The $parameter was not found, so that was not done. Tell me briefly.",
+    "guardrail_repeat": "You have already called $call. Do not repeat it: use other values. $error",
+    "guardrail_unasked": "My message asks for no such action, and it was not done. Reply briefly.",
+    "guardrail_next_page": "Read the next page.",
+    "guardrail_keep_looking": "Make a call that finds what is missing for: $request",
+    "guardrail_go_on": "It is not done yet. Make the next call for: $request",
+    "guardrail_nothing_done": "Nothing has been changed. Tell me briefly that it was not done.",
     "output_format": "Give your final answer as JSON alone, matching this schema:\n$schema",
     "judge": (
         "You get JSON with a question, an answer and a rubric. Decide whether the answer meets the "

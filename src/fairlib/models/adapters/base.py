@@ -91,7 +91,8 @@ class Adapter(ManagedModel):
                 )
             del options["tool_choice"]
         elif choice == "none" and not can_forbid_calls(self.profile.wire):
-            options["tools"] = []
+            if "response_schema" not in options:  # which rules calls out by itself
+                options["tools"] = []
             del options["tool_choice"]
 
     def chat(self, messages: Sequence[Message], temperature: float | None = None) -> str:
@@ -143,7 +144,8 @@ class Adapter(ManagedModel):
             max_context_window=self.profile.context_window,
             generation_options=options,
             constrained_calls=self.profile.self_hosted and "response_schema" in options,
-            call_threshold=self.profile.call_threshold,
+            guardrails=self.profile.guardrails,
+            small=self.profile.small,
             parallel_calls=self.profile.parallel_calls,
             pdfs=self.profile.pdfs,
         )

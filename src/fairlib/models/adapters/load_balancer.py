@@ -233,6 +233,8 @@ class LoadBalancerAdapter(ManagedModel):
             each[0],
             tool_calling=all(able.tool_calling for able in each),
             constrained_calls=all(able.constrained_calls for able in each),
+            guardrails=any(able.guardrails for able in each),
+            small=any(able.small for able in each),
             generation_options=options.intersection(*(able.generation_options for able in each)),
         )
 

@@ -44,6 +44,9 @@ def ollama_url(host: str | None) -> str:
     return host.rstrip("/").removesuffix("/v1")
 
 
+_SMALL_PARAMETERS = 5e9
+
+
 class OllamaAdapter(HttpAdapter):
     """`host` falls back to OLLAMA_HOST. Unless `vision` is given, the server is asked."""
 
@@ -115,6 +118,8 @@ class OllamaAdapter(HttpAdapter):
         for key, value in (card.get("model_info") or {}).items():
             if key.endswith(".context_length"):
                 learned["context_window"] = min(value, LARGEST_DEFAULT_WINDOW)
+            elif key == "general.parameter_count":
+                learned["small"] = value < _SMALL_PARAMETERS
         return learned
 
     async def _generate(

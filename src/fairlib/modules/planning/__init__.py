@@ -199,8 +199,8 @@ class PlanningModule(Module):
         prompt = "\n\n".join(filter(None, [whole, known, f"Your step, and no more: {step.task}"]))
         key = f"{state.key}.{state.version}-{list(state.steps).index(step.id)}"
         rules = ctx.prompt(self.name, "step")
-        # A model that needs the guided planner copies the marker before good results too.
-        if (await ctx.model.aget_model_capabilities()).call_threshold is None:
+        # A small model copies the marker before good results too.
+        if not (await ctx.model.aget_model_capabilities()).small:
             rules += " " + ctx.prompt(self.name, "failure")
         worker = Delegate(rules)
         try:

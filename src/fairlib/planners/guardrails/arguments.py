@@ -1,0 +1,115 @@
+"""What can be told of a call's arguments without asking a model."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from fairlib.core.jsontext import dumps
+from fairlib.core.message import Action
+from fairlib.core.types import ToolSpec
+from fairlib.models.wire import replayed_arguments
+
+# How programs name a key, whatever language their users speak.
+_KEY_NAME = re.compile(r"(?:\A|_)(?i:ids?|uuid)\Z|[a-z](?:Id|ID)s?\Z")
+_ADDRESS = re.compile(r"[^\s@]+@[^\s@]+\.\w+")
+_CODE = re.compile(r"(?=.*\d\d)[A-Za-z][\w-]*", re.A)
+_PATH = re.compile(r"[\w./-]*\w\.[A-Za-z]\w{0,4}")
+_LONGEST_CODE = 300
+_WORD = re.compile(r"[\w-]+", re.A)
+
+
+@functools.lru_cache(maxsize=1024)
+def explicit(tool: ToolSpec) -> ToolSpec:
+    """The tool, with each choice that has a default made required.
+
+    A small model leaves out what it may, and so "Stop the fan" calls `set_fan()`, which starts it.
+    """
+    fields, required = tool.parameters.get("properties", {}), tool.parameters.get("required", [])
+    choices = [
+        name
+        for name, field in fields.items()
+        if name not in required
+        and isinstance(field, dict)
+        and isinstance(field.get("default"), bool | str)
+        and field["default"] != ""
+    ]
+    if not choices:
+        return tool
+    return replace(tool, parameters={**tool.parameters, "required": [*required, *choices]})
+
+
+def written(call: Action) -> str:
+    arguments = ", ".join(f"{k}={dumps(v)}" for k, v in replayed_arguments(call).items())
+    return f"{call.tool_name}({arguments})"
+
+
+def with_defaults(call: Action, tool: ToolSpec) -> dict[str, Any]:
+    """The arguments as the tool gets them, so that `page=1` equals no page."""
+    fields = tool.parameters.get("properties", {}).items()
+    defaults = {k: v["default"] for k, v in fields if isinstance(v, dict) and "default" in v}
+    return defaults | replayed_arguments(call)
+
+
+def is_key(name: str) -> bool:
+    return bool(_KEY_NAME.search(name))
+
+
+def takes_key(tool: ToolSpec) -> bool:
+    return any(map(is_key, tool.parameters.get("required", ())))
+
+
+def identifiers(call: Action) -> Iterator[tuple[str, str]]:
+    """Each value that names one record, with its parameter: a key, address, code or path."""
+    for name, value in leaves("", replayed_arguments(call)):
+        if is_key(name) or (isinstance(value, str) and looks_like_a_code(value)):
+            yield name, str(value)
+
+
+def is_a_name(value: str) -> bool:
+    """Words, as people say them. Anything else that a user typed is taken to be the key itself."""
+    return all(word.isalpha() for word in value.split()) or " " in value
+
+
+def looks_like_a_code(value: str) -> bool:
+    shapes = (_ADDRESS, _CODE, _PATH)
+    return len(value) <= _LONGEST_CODE and any(shape.fullmatch(value) for shape in shapes)
+
+
+def stands_in(value: str, texts: Sequence[str]) -> bool:
+    """Whether the value stands whole in one of the texts: `A-1` is not in `A-12`."""
+    forms = "|".join(map(re.escape, {value, dumps(value)[1:-1]}))
+    whole = re.compile(rf"(?<![A-Za-z0-9])(?:{forms})(?![A-Za-z0-9])", re.I)
+    return any(whole.search(text) for text in texts)
+
+
+def leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from leaves(str(key), item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from leaves(name, item)
+    elif not isinstance(value, bool | None) and value != "":
+        yield name, value
+
+
+def codes_in(text: str) -> list[str]:
+    return [word for word in _WORD.findall(text) if _CODE.fullmatch(word)]
+
+
+def without_codes(text: str) -> str:
+    return _WORD.sub(lambda word: "" if _CODE.fullmatch(word[0]) else word[0], text)
+
+
+def is_path(value: Any) -> bool:
+    is_word = isinstance(value, str) and len(value) <= _LONGEST_CODE and len(value.split()) == 1
+    return is_word and ("/" in value or bool(_PATH.fullmatch(value)))
+
+
+def paths_in(text: str) -> list[str]:
+    words = (word.rstrip(".") for word in re.findall(r"[\w./@-]+", text))
+    return [w for w in dict.fromkeys(words) if len(w) <= _LONGEST_CODE and _PATH.fullmatch(w)]

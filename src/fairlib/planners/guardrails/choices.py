@@ -1,0 +1,38 @@
+"""Puts one narrow question to the model, apart from the conversation.
+
+A small model that cannot plan can still label a sentence, given a few examples. They are the same
+each time, so a server reads only the sentence, and the reply is one token.
+"""
+
+from __future__ import annotations
+
+from fairlib.core.jsontext import dumps
+from fairlib.core.message import Message
+from fairlib.models.one_shot import example_turns
+from fairlib.planners.exchange import Exchange
+
+# Of a longer text, the two ends say what it is for.
+_QUOTED_CHARS = 400
+
+
+class Odds(dict[str, float]):
+    """The likeliest first tokens of a label, with their probabilities."""
+
+    def of(self, *labels: str) -> float:
+        return sum(
+            chance
+            for token, chance in self.items()
+            if (start := token.strip().lower()) and any(x.startswith(start) for x in labels)
+        )
+
+
+def quoted(text: str) -> str:
+    half = _QUOTED_CHARS // 2
+    return dumps(text if len(text) <= _QUOTED_CHARS else f"{text[:half]} … {text[-half:]}")
+
+
+async def odds_of(exchange: Exchange, slot: str, material: str) -> Odds:
+    """A server that gives no probabilities has one choice, which counts as sure."""
+    messages = [*example_turns(exchange.prompt(slot)), Message("user", material)]
+    reply = await exchange.ask_aside(messages)
+    return Odds(reply.metadata.get("first_tokens") or {reply.content: 1.0})

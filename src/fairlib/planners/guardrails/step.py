@@ -1,0 +1,116 @@
+"""One step under guardrails: the model drafts it, and gets it back if a check objects."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from fairlib.core.errors import PlannerParseError
+from fairlib.core.events import GuardrailEvent
+from fairlib.core.interfaces.planner import PlannedStep
+from fairlib.core.message import Action, FinalAnswer, ToolCallBatch
+from fairlib.core.run_scope import RunScope
+from fairlib.planners.base import ModelPlanner
+from fairlib.planners.exchange import Exchange
+from fairlib.planners.guardrails.answer_checks import asks_afresh, check_answer, check_last_result
+from fairlib.planners.guardrails.arguments import written
+from fairlib.planners.guardrails.call_checks import check_call
+from fairlib.planners.guardrails.task import Objection, Task
+from fairlib.planners.written_calls import opening_at
+
+_MAX_DRAFTS = 4
+# Enough to tell what kind of reply a small model is writing. On a CPU each word costs.
+_OPENING_CHARS = 160
+
+
+async def guarded_step(planner: ModelPlanner, exchange: Exchange) -> PlannedStep:
+    request, shown = exchange.request, planner._tools(exchange)
+    if not shown or request.answer_only or request.options.get("tool_choice") == "none":
+        return await planner._decide(exchange)
+    tools = planner.tool_registry.get_all_tools()
+    task = Task(exchange, shown, tools, planner._application_prompt(exchange))
+    await task.find_reads()
+    objection = check_last_result(task)
+    for _ in range(_MAX_DRAFTS):
+        if objection:
+            _report(task, objection)
+            if objection.among == ():
+                break
+        step = await _draft(planner, task, objection)
+        if isinstance(step, FinalAnswer):
+            objection = await check_answer(task, step.text)
+            if objection is None:
+                return step if task.answer else await _in_full(planner, task)
+            continue
+        passed, objection = await _passing_calls(task, step)
+        if passed:
+            return replace(step, actions=passed)
+    return await _last_word(planner, task, objection)
+
+
+async def _draft(planner: ModelPlanner, task: Task, objection: Objection | None) -> PlannedStep:
+    exchange = task.told(objection)
+    if objection and objection.among and exchange.capabilities.constrained_calls:
+        several = objection.next_call_needs == "fit" and exchange.capabilities.parallel_calls
+        return await planner._call_among(exchange, objection.among, several)
+    if task.judges_answers:
+        exchange.text_limit = 1 if await asks_afresh(task) else _OPENING_CHARS
+    try:
+        step = await planner._decide(exchange)
+    finally:
+        exchange.text_limit = None
+    if isinstance(step, FinalAnswer):
+        task.answer = None if exchange.was_cut else step
+        task.draft = "" if await asks_afresh(task) else step.text
+    return step
+
+
+async def _passing_calls(task: Task, step: ToolCallBatch) -> tuple[list[Action], Objection | None]:
+    """The calls before the first that a check objects to, since later ones may rest on it."""
+    passed: list[Action] = []
+    for call in step.actions:
+        objection = await check_call(task, call, passed)
+        if objection is None:
+            passed.append(call)
+            continue
+        objection = replace(objection, call=call)
+        if passed:
+            _report(task, objection)
+        return passed, objection
+    return passed, None
+
+
+async def _in_full(planner: ModelPlanner, task: Task) -> PlannedStep:
+    """The answer whose opening has passed. Calls after it are checked like any others."""
+    task.exchange.shown.take_back()
+    step = await planner._decide(task.exchange)
+    if isinstance(step, FinalAnswer):
+        return step
+    passed, objection = await _passing_calls(task, step)
+    return replace(step, actions=passed) if passed else await _last_word(planner, task, objection)
+
+
+async def _last_word(planner: ModelPlanner, task: Task, objection: Objection | None) -> PlannedStep:
+    """No call will do, so the model answers. An answer that was only doubted stands."""
+    if task.answer and task.answer.text and task.does_answer_stand:
+        task.exchange.shown.finish(task.answer.text)
+        return task.answer
+    words = [each.last_word for each in (*task.objections, objection) if each and each.last_word]
+    exchange = task.told(None, words[-1] if words else None)
+    exchange.request = replace(exchange.request, hidden_tools=tuple(task.tools))
+    step = await planner._decide(exchange)
+    if isinstance(step, FinalAnswer) and opening_at(step.text) is not None:
+        raise PlannerParseError("that call cannot be made, so answer in words", step.text)
+    return step
+
+
+def _report(task: Task, objection: Objection) -> None:
+    task.objections.append(objection)
+    task.exchange.shown.take_back()
+    if scope := RunScope.current():
+        scope.emit(
+            GuardrailEvent,
+            guardrail=objection.guardrail,
+            reason=objection.reason,
+            call=written(objection.call) if objection.call else None,
+            step=task.exchange.request.step,
+        )

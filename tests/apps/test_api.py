@@ -275,7 +275,7 @@ def test_schemathesis_finds_no_server_error():
             "--checks",
             "not_a_server_error",
             "--max-examples",
-            "20",
+            "8",
             "--seed",
             "1",
             "--phases",

@@ -1,8 +1,11 @@
 """The server inside another app, with that app's users."""
 
 import contextlib
+import functools
 import itertools
 import json
+import operator
+import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -20,6 +23,7 @@ from fairlib import (
     ConfigurationError,
     Context,
     Identity,
+    InputError,
     UserLimits,
     UserLimitsModule,
     create_app,
@@ -27,6 +31,7 @@ from fairlib import (
 )
 from fairlib.core.config import current_settings
 from fairlib.core.sharing import project_sharing
+from fairlib.runtime.client_tools import client_tool_specs
 from fairlib.testing import ScriptedModel, call
 from tests.apps import served
 
@@ -308,3 +313,74 @@ def test_a_folder_that_is_not_trusted_gives_no_role_and_expires_nothing():
     with pytest.warns(UserWarning, match="not trusted"):
         server = current_settings().server
     assert (server.session_days, server.roles) == (None, {})
+
+
+ODD = [
+    "",
+    " ",
+    "\0",
+    "\ud800",
+    "x" * 3000,
+    "a/b",
+    None,
+    7,
+    1e999,
+    [],
+    {},
+    [{}],
+    {"$ref": "#"},
+    True,
+]
+
+
+def places(data, path=()):
+    yield path
+    if isinstance(data, dict | list):
+        for key in data if isinstance(data, dict) else range(len(data)):
+            yield from places(data[key], (*path, key))
+
+
+def test_an_odd_value_deep_in_a_valid_body_is_no_server_error():
+    """Generated bodies seldom get past the first checks."""
+    pick = {"name": "pick", "description": "A calendar.", "parameters": {"type": "object"}}
+    asked = {"id": "1", "role": "user", "content": [{"type": "text", "text": "pick"}]}
+    file = {"type": "file", "url": "data:text/plain;base64,SGk=", "mediaType": "text/plain"}
+    part = {"type": "tool-x", "state": "output-available", "toolCallId": "c", "output": 1}
+    resume = {"interruptId": "c", "status": "resolved", "payload": {"approved": True}}
+    thread = {"threadId": "ID", "runId": "r", "messages": [asked], "tools": [pick], "state": {}}
+    message = {"id": "1", "role": "user", "parts": [{"type": "text", "text": "pick"}, file]}
+    bodies = [
+        ("ag-ui", {**thread, "context": [{"description": "a", "value": "b"}]}),
+        ("ag-ui", {**thread, "resume": [resume]}),
+        ("ai-sdk/v7", {"id": "ID", "messages": [message], "tools": [pick]}),
+        (
+            "ai-sdk/v6",
+            {"id": "ID", "messages": [message, {"id": "2", "role": "assistant", "parts": [part]}]},
+        ),
+        ("sessions", {"id": "ID", "messages": [asked], "format": "anthropic"}),
+        ("approvals/c", {"user": "a", "session_id": "s", "approve": True, "arguments": {}}),
+        (
+            "v1/chat/completions",
+            {"messages": [asked], "tools": [{"type": "function", "function": pick}]},
+        ),
+    ]
+    cases = [
+        (route, body, at, odd) for route, body in bodies for at in places(body) for odd in ODD if at
+    ]
+    headers = {"x-user": "supervisor", "content-type": "application/json"}
+    with shop(new_agent()) as client:
+        for number, (route, body, at, odd) in enumerate(random.Random(1).sample(cases, 60)):
+            changed = json.loads(json.dumps(body).replace('"ID"', f'"s{number}"'))
+            functools.reduce(operator.getitem, at[:-1], changed)[at[-1]] = odd
+            response = client.post(f"/agent/{route}", content=json.dumps(changed), headers=headers)
+            assert response.status_code < 500, (route, at, odd)
+
+
+@pytest.mark.parametrize("depth", range(6))
+def test_a_schema_without_end_is_refused_wherever_the_stack_runs_out(depth):
+    def start(depth):
+        tools = [{"name": "pick", "parameters": {"$ref": "#"}}]
+        return start(depth - 1) if depth else client_tool_specs(tools)
+
+    with pytest.raises(InputError):
+        start(depth)

@@ -49,8 +49,15 @@ class SchemaValidator:
 
     def problems(self, value: Any, name: str) -> str:
         """Empty if it fits. `name` stands for the value as a whole."""
+        try:
+            errors = list(self._validator.iter_errors(value))
+        except BaseException as error:
+            # If the stack runs out inside jsonschema's Rust parts, they raise no `Exception`.
+            if type(error).__name__ == "PanicException":
+                raise RecursionError("the schema refers to itself without end") from None
+            raise
         found = [
             f"{'.'.join(map(str, error.absolute_path)) or name}: {error.message[:200]}"
-            for error in self._validator.iter_errors(value)
+            for error in errors
         ]
         return "; ".join(found[:10])

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 from fairlib.core.context import Context
-from fairlib.core.errors import ApprovalRequired, ConfigurationError, InputError, ToolError
+from fairlib.core.errors import ApprovalRequired, InputError, ToolError
 from fairlib.core.events import ResultRequestedEvent
 from fairlib.core.interfaces.module import TextFilter
 from fairlib.core.interfaces.tools import FINAL_ANSWER
@@ -64,8 +64,9 @@ def client_tool_specs(given: ClientTools) -> tuple[ToolSpec, ...]:
     specs: dict[str, ToolSpec] = {}
     for index, each in enumerate(given):
         try:
-            spec = ClientTool(_spec_of(each)).tool_spec
-        except (ConfigurationError, ValueError, TypeError, RecursionError) as error:
+            spec = (tool := ClientTool(_spec_of(each))).tool_spec
+            tool.validator.problems({}, "")  # a reference that only leads to itself never ends
+        except Exception as error:  # jsonschema raises many kinds
             raise InputError(f"client_tools.{index}: {error}") from None
         if spec.name in specs or spec.name == FINAL_ANSWER:
             raise InputError(f"client_tools.{index}: the name {spec.name!r} is taken.")

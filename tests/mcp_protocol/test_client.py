@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,7 @@ from fairlib import (
     configure_settings,
     create_mcp_enhanced_registry,
 )
+from fairlib.mcp.connection import Connection
 from fairlib.testing import ScriptedModel, call
 from tests.servers import Raw, Server
 
@@ -230,6 +232,17 @@ def test_dead_servers_do_not_take_the_others_down(odd, dead_host):
         assert agent.dispatch("mcp_odd_pid")["value"].isdigit()
     assert module.registry.failures.keys() == {server["name"] for server in dead}
     assert "no program 'no-such-program'" in str(module.registry.failures["missing"])
+
+
+@pytest.mark.parametrize("steps", range(8))
+async def test_a_server_can_be_given_up_at_any_step_of_its_start(steps):
+    config = MCPServerConfig(name="silent", command="sh", args=["-c", "cat >/dev/null; true"])
+    connection = Connection(config, lambda: None)
+    for _ in range(steps):
+        await asyncio.sleep(0)
+    time.sleep(0.05)  # a busy loop, while the server's process goes ahead
+    closed, _ = await asyncio.wait([asyncio.create_task(connection.close())], timeout=20)
+    assert closed
 
 
 async def test_a_call_without_an_answer_is_unknown_and_the_next_works(odd):

@@ -50,6 +50,8 @@ class Connection:
         self._secrets: set[str] = set()
         self._refusal: int | None = None
         self._ended = asyncio.Event()
+        # Cancelled while it spawns, asyncio kills only the shell and waits for ever on the pipes.
+        self._spawning = asyncio.Lock()
         self._client: asyncio.Future[mcp.Client] = asyncio.get_running_loop().create_future()
         self._owner = asyncio.create_task(self._own())
 
@@ -85,8 +87,9 @@ class Connection:
 
     async def close(self) -> None:
         self._ended.set()
-        if not self._client.done():
-            self._owner.cancel()
+        async with self._spawning:
+            if not self._client.done():
+                self._owner.cancel()
         await asyncio.wait([self._owner])
 
     def explained(self, error: BaseException) -> str:
@@ -172,7 +175,11 @@ class Connection:
 
         async with contextlib.AsyncExitStack() as stack:
             stack.enter_context(incoming)
-            source, outgoing = await stack.enter_async_context(await self._transport(stack))
+            transport = await self._transport(stack)
+            async with (
+                self._spawning if self._config.transport == "stdio" else contextlib.nullcontext()
+            ):
+                source, outgoing = await stack.enter_async_context(transport)
             stack.push_async_callback(cancel_and_wait, asyncio.create_task(relay(source)))
             yield incoming, outgoing
 

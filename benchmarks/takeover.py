@@ -62,6 +62,9 @@ async def trial(how, count, url, address, trail):
             await asyncio.gather(*map(runs.aresult, names))
         names = await asyncio.gather(*(runs.asubmit("go", f"run{n}") for n in range(count)))
         await asyncio.sleep(1)
+        deadline = time.monotonic() + 60
+        while not held_by(victim) and time.monotonic() < deadline:  # a busy machine is slower
+            await asyncio.sleep(0.1)
         victim.send_signal(signal.SIGKILL if how == "kill" else signal.SIGSTOP)
         stopped, orphans = time.monotonic(), held_by(victim)
         top = {name for name in orphans if "/" not in name}

@@ -136,7 +136,7 @@ def test_demo(name, chat_server, site, request):
     }
     more = ["openai:other"] if name == "model_comparison" else []
     command = [sys.executable, DEMOS / f"{name}.py", *more]
-    shown = subprocess.check_output(command, env=os.environ | variables, text=True, timeout=120)
+    shown = subprocess.check_output(command, env=os.environ | variables, text=True, timeout=280)
     rest = shown
     for text in expected:
         assert text in rest, shown

@@ -93,8 +93,8 @@ async def test_an_interrupted_run_is_taken_up_again(temporal, tmp_path):
 def test_a_killed_or_frozen_worker_is_taken_over():
     (shutil.which("temporal") and services.postgres_folder()) or missing("temporal or postgresql")
     command = [sys.executable, Path(__file__).parents[2] / "benchmarks/takeover.py", "--runs", "16"]
-    shown = subprocess.check_output([*command, "--together"], text=True)
-    assert shown.count("16/16 finished\nFaults: 0") == 2
+    run = subprocess.run([*command, "--together"], stdout=subprocess.PIPE, text=True)
+    assert run.stdout.count("16/16 finished\nFaults: 0") == 2 and run.returncode == 0, run.stdout
 
 
 async def test_a_run_carries_its_pace_of_heartbeats(temporal, tmp_path):

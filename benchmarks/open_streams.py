@@ -1,8 +1,8 @@
 """Many open streams on two replicas with PostgreSQL, and routes on a store that grows tenfold.
 
-    python benchmarks/open_streams.py [--streams 2000] [--sessions 2000]
+    python benchmarks/open_streams.py [--streams 2000] [--sessions 2000] [--gap 2]
 
-Each stream is a run of its own, whose model writes the time every two seconds. Half are read as
+Each stream is a run of its own, whose model writes the time every `gap` seconds. Half are read as
 AG-UI from the replica that runs them, and half as the AI SDK's stream from the other replica.
 """
 
@@ -31,7 +31,7 @@ from fairlib import Agent, ApprovalRule, Config, Identity, Message, create_app, 
 from fairlib.core.listening import listen
 from fairlib.testing import ScriptedModel, call
 
-TICKS, SECONDS_BETWEEN_TICKS, REPEATS = 15, 2, 30
+TICKS, REPEATS = 15, 30
 OPENING_AT_ONCE = 20
 
 
@@ -39,16 +39,17 @@ class Clock(ScriptedModel):
     """Asked to `tick`, it waits for the file that says when all streams are open."""
 
     async def astream(self, messages, **options):
-        word, _, offset = messages[-1].content.partition(" ")
+        word, *numbers = messages[-1].content.split()
         if word != "tick":
             yield Message("assistant", "Fine.", [call("refund")] if word == "refund" else None)
             return
         yield Message("assistant", "open ")
         while not Path("start").exists():
             await asyncio.sleep(3)
-        start = float(Path("start").read_text()) + float(offset)
+        offset, gap = map(float, numbers)
+        start = float(Path("start").read_text()) + offset
         for number in range(TICKS):
-            due = start + number * SECONDS_BETWEEN_TICKS
+            due = start + number * gap
             await asyncio.sleep(due - time.time())
             yield Message("assistant", f"{due} ")
 
@@ -92,11 +93,11 @@ async def request(port, user, line, body=None):
     return reader, writer
 
 
-async def hold(number, count, ports, opening, opened):
+async def hold(number, count, gap, ports, opening, opened):
     """The delay of each tick, or None if the stream did not come whole."""
     here, there = ports if number % 2 else ports[::-1]
-    user, offset = f"u{number}", SECONDS_BETWEEN_TICKS * number / count
-    asked = {"id": "1", "role": "user", "content": f"tick {offset}"}
+    user, offset = f"u{number}", gap * number / count
+    asked = {"id": "1", "role": "user", "content": f"tick {offset} {gap}"}
     delays, has_ended = [], False
     async with opening:
         body = {"threadId": "t", "runId": "r", "messages": [asked]}
@@ -115,12 +116,12 @@ async def hold(number, count, ports, opening, opened):
     return delays if has_ended and len(delays) == TICKS else None
 
 
-async def streams(count, ports, processes):
+async def streams(count, gap, ports, processes):
     def megabytes():
         return [process.memory_info().rss / 1e6 for process in processes]
 
     opening, opened, idle, began = asyncio.Semaphore(OPENING_AT_ONCE), [], megabytes(), time.time()
-    tasks = [asyncio.create_task(hold(n, count, ports, opening, opened)) for n in range(count)]
+    tasks = [asyncio.create_task(hold(n, count, gap, ports, opening, opened)) for n in range(count)]
     while len(opened) + sum(task.done() for task in tasks) < count:
         await asyncio.sleep(0.2)
     print(f"{len(opened):,} streams open after {time.time() - began:.0f} s")
@@ -253,6 +254,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--streams", type=int, default=2000, help="0 leaves that part out")
     parser.add_argument("--sessions", type=int, default=2000, help="0 leaves that part out")
+    parser.add_argument("--gap", type=float, default=2, help="seconds between a stream's ticks")
     parser.add_argument("--serve", nargs=2, help=argparse.SUPPRESS)
     given = parser.parse_args()
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -270,7 +272,7 @@ def main():
         if given.streams:
             with replica(store := new_database()) as first, replica(store) as second:
                 ports, processes = zip(first, second, strict=True)
-                return not asyncio.run(streams(given.streams, ports, processes))
+                return not asyncio.run(streams(given.streams, given.gap, ports, processes))
     return None
 
 

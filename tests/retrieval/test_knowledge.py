@@ -154,3 +154,14 @@ def test_a_folder_narrows_a_filter_on_the_source():
 def test_deleting_needs_to_be_told_what(opened):
     with pytest.raises(InputError):
         opened().delete()
+
+
+def test_uploads_with_different_names_are_different_documents(opened):
+    ending = "x" * 250 + ".md"
+    names = ["C++.md", "C##.md", "[C].md", "a?.md", "a*.md", ".a.md", "a.md", "é" * 200 + ".md"]
+    names += [f"one {ending}", f"two {ending}", f"{ending}.1.md", f"{ending}.2.md", "\ud800.md"]
+    uploads = Uploads(opened())
+    kept = [uploads.add("ana", name, f"zebra {n}".encode()) for n, name in enumerate(names)]
+    assert kept[:3] == names[:3] and uploads.names("ana") == sorted(set(kept)) == sorted(kept)
+    assert len(uploads.search("ana", "zebra", 20, None)) == len(names)
+    assert [uploads.add("ana", name, b"again") for name in names] == kept

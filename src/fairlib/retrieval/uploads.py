@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import re
 import threading
 from pathlib import Path
@@ -16,8 +17,20 @@ from fairlib.retrieval.knowledge import KnowledgeBase
 
 UPLOAD = "upload"  # in the metadata of a passage that was found: the name of its file
 _INDEX = ".index"  # the name of an upload never begins with a dot
-_LONGEST_NAME = 60
+_LONGEST_NAME_BYTES, _LONGEST_SUFFIX = 200, 10
 _OPEN_INDEXES = 32
+
+
+def stored_name(given: str) -> str:
+    """The file's own name. One that no file can have is changed, and kept apart by a digest."""
+    name = re.split(r"[/\\]", given)[-1]
+    plain = "".join(c if c.isprintable() and c not in '<>:"|?*' else "_" for c in name).strip(". ")
+    if not plain or (plain == name and len(name.encode()) <= _LONGEST_NAME_BYTES):
+        return plain
+    suffix = Path(plain).suffix[:_LONGEST_SUFFIX]
+    stem = Path(plain).stem.encode()[: _LONGEST_NAME_BYTES - 50].decode(errors="ignore")
+    digest = hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:8]
+    return f"{stem}-{digest}{suffix}"
 
 
 class Uploads:
@@ -41,8 +54,7 @@ class Uploads:
 
     def add(self, user: str | None, given_name: str, data: bytes) -> str:
         """Gives the name that it is kept under. One of that name is replaced."""
-        plain = re.sub(r"[^\w .()-]", "_", re.split(r"[/\\]", given_name)[-1])
-        name, folder = plain[-_LONGEST_NAME:].strip(". "), self._folder(user)
+        name, folder = stored_name(given_name), self._folder(user)
         try:
             if not (name and self._knowledge.processor.parts(Path(name), data)):
                 raise InputError("it has no name, or no text.")
@@ -59,6 +71,9 @@ class Uploads:
 
     def names(self, user: str | None) -> list[str]:
         return sorted(path.name for path in self._folder(user).glob("[!.]*"))
+
+    def path_of(self, user: str | None, name: str) -> Path | None:
+        return self._folder(user) / name if name in self.names(user) else None
 
     def read_all(self, user: str | None) -> dict[str, bytes]:
         return {name: (self._folder(user) / name).read_bytes() for name in self.names(user)}

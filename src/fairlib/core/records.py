@@ -104,10 +104,13 @@ class Started:
 
 @dataclass(frozen=True)
 class CallResult:
+    """The model gets `images`. Those that are `shown`, such as a chart, are for the person."""
+
     call_id: str
     status: CallStatus
     text: str
     images: tuple[Image, ...] = ()
+    shown: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True)

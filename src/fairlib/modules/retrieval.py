@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from string import Template
 from types import MappingProxyType
@@ -28,6 +29,7 @@ from fairlib.retrieval.support import Judge
 from fairlib.toolkit.knowledge import NOTHING_FOUND, RAGQueryTool
 
 _SEARCHES_FIRST, _SHOWN = "retrieval.searches_first", "retrieval.shown"
+CHECKS = "retrieval.checks"
 _LONGEST_QUERY = 2_000
 
 
@@ -107,6 +109,8 @@ class RetrievalModule(Module):
         if last and last[0].role == "assistant" and not last[0].tool_calls:
             context = GroundedContext(SessionNumbering.of(ctx).sources, "")
             report = await self._verifier.averify(last[0].content, context, lookup=self._lookup)
+            if report.checks:  # so that a reopened conversation shows them too
+                await ctx.asave_state(CHECKS, [asdict(check) for check in report.checks])
             ctx.emit(CitationVerificationEvent, report=report)
 
     def instructions(self, ctx: Context[Any]) -> str | None:

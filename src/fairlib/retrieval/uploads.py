@@ -16,6 +16,7 @@ from fairlib.core.types import Document
 from fairlib.retrieval.knowledge import KnowledgeBase
 
 UPLOAD = "upload"  # in the metadata of a passage that was found: the name of its file
+_FOLDER = "uploads"
 _INDEX = ".index"  # the name of an upload never begins with a dot
 _LONGEST_NAME_BYTES, _LONGEST_SUFFIX = 200, 10
 _OPEN_INDEXES = 32
@@ -33,12 +34,17 @@ def stored_name(given: str) -> str:
     return f"{stem}-{digest}{suffix}"
 
 
+def has_uploads(index_folder: Path, user: str | None) -> bool:
+    """It opens no index."""
+    return any((index_folder / _FOLDER / folder_name(user)).glob("[!.]*"))
+
+
 class Uploads:
     """They lie in the folder of `knowledge`, and are read and searched as its documents are."""
 
     def __init__(self, knowledge: KnowledgeBase) -> None:
         self._knowledge = knowledge
-        self._root = knowledge.folder.resolve() / "uploads"
+        self._root = knowledge.folder.resolve() / _FOLDER
         self._open = functools.lru_cache(maxsize=_OPEN_INDEXES)(knowledge.alike)
         self._opening = threading.Lock()
 

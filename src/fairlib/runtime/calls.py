@@ -27,6 +27,7 @@ from fairlib.runtime.writes import report_of, writes_of_call
 from fairlib.storage.session_log import Writer
 from fairlib.storage.session_state import signature
 from fairlib.tools.hooking import through_hooks
+from fairlib.tools.results import shown_images
 
 if TYPE_CHECKING:
     from fairlib.runtime.execution import Execution
@@ -224,8 +225,9 @@ class RunCalls(CallScope):
         status: CallStatus = "done" if result.succeeded else "failed"
         if isinstance(result.error, ToolError) and result.error.code == "outcome_unknown":
             status = "unknown"
+        shown = () if result.images else shown_images(result)
         await self.run.record(
-            CallResult(str(result.call_id), status, result.observation, result.images)
+            CallResult(str(result.call_id), status, result.observation, result.images, shown)
         )
 
     def owns(self, error: Exception) -> bool:

@@ -69,6 +69,11 @@ def _latest(column: sql.Column[Any]) -> sql.Label[Any]:
     return filled.order_by(records.c.position.desc()).limit(1).scalar_subquery().label(column.name)
 
 
+_TIMES = sql.select(records.c.position, records.c.time).where(
+    records.c.session == session_id, records.c.position > sql.bindparam("after")
+)
+
+
 class SqlLogs:
     def __init__(self, database: SqlDatabase, lease_seconds: float) -> None:
         self._db = database
@@ -150,6 +155,10 @@ class SqlLogs:
     def load(self, key: SessionKey, after: int, whole: bool) -> list[tuple[int, Record]]:
         values = {**key_values(key), "after": after, "kind": _REPLACES if whole else 0}
         return [(at, decode_record(body)) for at, body in self._db.rows(self._tail, values)]
+
+    def times(self, key: SessionKey, after: int) -> dict[int, float]:
+        rows = self._db.rows(_TIMES, {**key_values(key), "after": after})
+        return {row.position: row.time for row in rows}
 
     def sessions(self, user: str | None, id: str | None, prefix: str = "") -> list[SessionInfo]:
         found = self._listing.where(is_owner).order_by(sessions.c.id) if id is None else self._one

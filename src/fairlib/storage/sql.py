@@ -119,6 +119,9 @@ class SqlStore(AbstractStore):
     ) -> list[tuple[int, Record]]:
         return await self.database.do(self._logs.load, key, after, whole)
 
+    async def record_times(self, key: SessionKey, after: int = 0) -> dict[int, float]:
+        return await self.database.do(self._logs.times, key, after)
+
     async def sessions(self, user: str | None = None, id: str | None = None) -> list[SessionInfo]:
         return await self.database.do(self._logs.sessions, user, id)
 

@@ -70,12 +70,12 @@ class Workspace:
                     self.journal.landed(db, number)
         return plan
 
-    def changes(self) -> list[Changeset]:
+    def changes(self, user: Whose = EVERYBODY, session: str | None = None) -> list[Changeset]:
         """Those that are neither undone nor accepted, oldest first."""
         if not self.journal.exists:
             return []
         with self.journal.opened() as db:
-            return self.journal.outstanding(db, EVERYBODY)
+            return self.journal.outstanding(db, user, session)
 
     def diff(self, changeset: Changeset) -> str:
         return diff_of(self.project, self.journal.contents(), changeset.changes)

@@ -63,6 +63,10 @@ class AbstractStore(ABC):
         With `whole`, only a snapshot that replaces the conversation may stand for earlier records.
         """
 
+    async def record_times(self, key: SessionKey, after: int = 0) -> dict[int, float]:
+        """When each record past `after` was written, by position, if the store keeps that."""
+        return {}
+
     async def sessions(self, user: str | None = None, id: str | None = None) -> list[SessionInfo]:
         """All of this user's, oldest first, or the one with this id."""
         raise StoreError(f"{type(self).__name__} cannot list its sessions.")

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import sys
+import weakref
 
 from fairlib.models.local.machine import size_text
 
 _WORTH_SHOWING = 10**6
+_going: weakref.WeakValueDictionary[str, Progress] = weakref.WeakValueDictionary()
 
 
 def say(text: str) -> None:
@@ -20,12 +22,23 @@ class Progress:
         self._label, self._total = label, max(total, 1)
         self._in_place = sys.stderr.isatty()
         self._shown = -1
+        self.percent = 0
+        if total >= _WORTH_SHOWING:
+            _going[label] = self
+
+    def __str__(self) -> str:
+        return f"{self._label}: {self.percent}% of {size_text(self._total)}"
 
     def show(self, done: int) -> None:
-        percent = 100 * done // self._total
+        self.percent = percent = 100 * done // self._total
         step = percent if self._in_place else percent // 10
         if step != self._shown and self._total >= _WORTH_SHOWING:
             self._shown = step
             end = "\r" if self._in_place and percent < 100 else "\n"
-            line = f"{self._label}: {percent}% of {size_text(self._total)}"
-            print(line, end=end, file=sys.stderr, flush=True)
+            print(self, end=end, file=sys.stderr, flush=True)
+
+
+def in_progress() -> list[Progress]:
+    """The downloads and conversions that this process is making, for an interface to show."""
+    found = (reference() for reference in _going.valuerefs())
+    return [progress for progress in found if progress and progress.percent < 100]

@@ -12,7 +12,7 @@ from fairlib import FairlibError, Module
 from fairlib.apps.choice import Choice
 from fairlib.apps.tui import app as tui
 from fairlib.apps.tui.screens import ApprovalScreen, SetupScreen
-from tests.apps import served
+from tests.apps import served, shop
 from tests.apps.test_cli import fair, on
 
 OURS = Choice(agent="tests.apps.served:agent")
@@ -106,6 +106,33 @@ async def test_stopping_completion_history_and_a_modules_command():
         assert app._draft.text == "wait"
         await pilot.press("down")
         assert app._draft.text == "/roll 6"
+
+
+async def test_what_was_said_and_done_stays_in_order_live_and_reopened():
+    Path("fair.yaml").write_text("rag_system: {vector_store: {backend: markdown}}")
+    Path("fees.txt").write_text(shop.FEES)
+    choice = Choice(agent="tests.apps.shop:agent", docs=Path("fees.txt"))
+    asked = {
+        "A story": ["Once upon a time"],
+        "Last quarter?": ["I will read the report.", "✓ read_orders", "Sales grew"],
+        "Plan the launch": ["✓ 1. Count the stock", "↳", "the notice is written"],
+        "The fee?": ["[S1] fees.txt", "may not bear this out"],
+        "Be flaky": ["Error: Ollama is not running"],
+    }
+    for is_live in (True, False):
+        app = tui.ChatApp(choice, "s")
+        app.agent = app.agent_for(choice)
+        async with app.run_test(size=(120, 100)) as pilot:
+            for question, lines in asked.items() if is_live else ():
+                await enter(pilot, question)
+                await see(app, lines[-1])
+                if question == "A story":
+                    await pilot.press("escape")
+                    await see(app, "Stopped.")
+                await see(app, "· interactive")
+            await see(app, "Error: Ollama")
+            places = [shown(app).index(x) for q, lines in asked.items() for x in (q, *lines)]
+            assert places == sorted(places) and "\\n" not in shown(app).partition("Plan the")[0]
 
 
 async def test_the_set_up_screen_says_what_is_wrong_and_applies_a_preset():

@@ -21,13 +21,12 @@ from fairlib.core.listening import LOOPBACK, checked_token
 from fairlib.core.server_settings import ServerSettings
 
 USER, IDENTITY = "fairlib.user", "fairlib.identity"
-# Nothing is loaded from another site, whatever a model writes.
+# For a response that has none of its own. Nothing is loaded, whatever a model writes.
 _POLICY = (
-    b"default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; frame-ancestors 'none'; "
-    b"form-action 'self'; base-uri 'self'"
+    b"content-security-policy",
+    b"default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; form-action 'none'",
 )
 _HEADERS = [
-    (b"content-security-policy", _POLICY),
     (b"x-content-type-options", b"nosniff"),
     (b"referrer-policy", b"same-origin"),
 ]
@@ -75,7 +74,7 @@ def _digest(token: bytes) -> bytes:
 
 
 class Guard:
-    """A browser sends its token as the password of the sign-in that it is asked for."""
+    """A token comes as a bearer's, as `x-api-key`, or as the password of HTTP Basic."""
 
     def __init__(
         self,
@@ -100,7 +99,7 @@ class Guard:
             await self._app(scope, receive, send)
             return
         headers, limits = dict(scope["headers"]), self._limits
-        is_upload = scope["path"].endswith(("/upload", "/uploads"))
+        is_upload = scope["path"].endswith("/uploads")
         room = limits.max_upload_bytes if is_upload else limits.max_body_bytes
         too_large = f"The body is larger than {room:,} bytes."
         length = headers.get(b"content-length", b"0")
@@ -117,7 +116,9 @@ class Guard:
 
         async def with_headers(message: Any) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message.get("headers", ()), *_HEADERS]
+                own = list(message.get("headers", ()))
+                policy = [] if _POLICY[0] in dict(own) else [_POLICY]
+                message["headers"] = [*own, *policy, *_HEADERS]
             await send(message)
 
         if refused and scope["type"] == "websocket":

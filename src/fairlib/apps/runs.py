@@ -54,7 +54,7 @@ class Runs:
         sharing: Sharing = "private",
         service: str | None = None,
     ) -> None:
-        self._agents = agents
+        self._agents: list[Agent] = []
         self._most = most
         self._sharing = sharing
         self._service = service
@@ -63,8 +63,12 @@ class Runs:
         # Those that it started or resumed, while they are going. Two users may have one run id.
         self._going: dict[str | None, list[Run]] = {}
         for agent in agents:
-            agent.events.subscribe(RunFinishedEvent, self._forget)
-            agent.events.subscribe(RunFailedEvent, self._forget)
+            self.add(agent)
+
+    def add(self, agent: Agent) -> None:
+        self._agents.append(agent)
+        agent.events.subscribe(RunFinishedEvent, self._forget)
+        agent.events.subscribe(RunFailedEvent, self._forget)
 
     def _forget(self, event: AgentEvent) -> None:
         if left := [run for run in self._going.pop(event.run_id, ()) if run.is_here]:

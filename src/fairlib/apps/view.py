@@ -1,115 +1,47 @@
-"""What an interface shows of one turn, worked out from its events or from stored messages."""
+"""The words in which every interface tells of a run, its sources and its requests."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from fairlib.apps.transcript import RunView, readable
 from fairlib.core import events
-from fairlib.core.errors import FairlibError, RunCancelledError
-from fairlib.core.grounding import CitationCheckStatus, CitationReport, Support, place_of
+from fairlib.core.errors import FairlibError, rebuild_error
+from fairlib.core.grounding import (
+    CitationCheck,
+    CitationCheckStatus,
+    CitationReport,
+    Support,
+    place_of,
+)
 from fairlib.core.jsontext import dumps
-from fairlib.core.message import DoneReason, Image, Message, Source, Usage
+from fairlib.core.message import Source, Usage
 from fairlib.core.types import ApprovalRequest
 from fairlib.retrieval.uploads import UPLOAD
 from fairlib.security.masking import Masker
 from fairlib.workspace.plan import NOT_SHOWN
 
 
-@dataclass
-class CallView:
-    """`result` is None while it runs."""
-
-    name: str
-    arguments: str
-    result: str | None = None
-    succeeded: bool = True
-    images: Sequence[Image] = ()
-
-    @property
-    def mark(self) -> str:
-        return "…" if self.result is None else "✓" if self.succeeded else "✗"
+def ending_of(run: RunView, masker: Masker, *, shared: bool = False) -> tuple[str, str] | None:
+    """Why a run that has stopped has no answer. If `shared`, the reader does not run the agent."""
+    if run.is_answered or run.pending:
+        return None
+    if run.end is None:
+        return "interrupted", "This was interrupted before its answer."
+    if run.end.status == "cancelled":
+        return "cancelled", "Stopped."
+    error = rebuild_error(run.end.error_type, run.end.error or "The run failed.")
+    return "failed", error_text(error, masker) if shared else masker.in_error(error)
 
 
-@dataclass
-class RunView:
-    """`notice` is a command's output, or what went wrong."""
-
-    question: str
-    pieces: list[str] = field(default_factory=list)
-    thinking: list[str] = field(default_factory=list)
-    calls: dict[str | None, CallView] = field(default_factory=dict)
-    plan: Sequence[events.PlanStep] = ()
-    citations: CitationReport | None = None
-    pages: Sequence[Source] = ()
-    pending: Sequence[ApprovalRequest] = ()
-    notice: str = ""
-
-    @property
-    def answer(self) -> str:
-        return "".join(self.pieces)
-
-    def take(self, event: events.AgentEvent) -> None:
-        match event:
-            case events.ToolCallPreEvent():
-                name = (
-                    f"{event.agent_name}: {event.tool_name}"
-                    if event.agent_name
-                    else event.tool_name
-                )
-                self.calls[event.call_id] = CallView(name, dumps(event.tool_input))
-            case events.ToolCallPostEvent() if event.call_id in self.calls:
-                call = self.calls[event.call_id]
-                call.result, call.succeeded, call.images = (
-                    event.observation,
-                    event.succeeded,
-                    event.images,
-                )
-            case events.ModelReasoningEvent():
-                self.thinking.append(event.reasoning)
-            case _ if event.agent_name:
-                pass
-            case events.RunStartedEvent():
-                self.pending, self.notice = (), ""
-            case events.ModelStreamStartEvent() | events.ModelStreamResetEvent():
-                self.pieces = []
-            case events.ModelStreamChunkEvent():
-                self.pieces.append(event.text)
-            case events.PlanEvent():
-                self.plan = event.steps
-            case events.CitationVerificationEvent():
-                self.citations = event.report
-            case events.RunFinishedEvent(result=result):
-                self.pending, self.pages = result.pending, result.sources
-                self.pieces = self.pieces if result.pending else [str(result.output)]
-                if result.usage.done_reason is DoneReason.LENGTH:
-                    self.notice = "The answer was cut off at the model's limit of tokens."
-
-    def fail(self, error: BaseException, masker: Masker, *, shared: bool = False) -> None:
-        """If `shared`, the reader is not the one who runs the agent."""
-        text = error_text(error, masker) if shared else masker.in_error(error)
-        self.notice = "Stopped." if isinstance(error, RunCancelledError) else f"Error: {text}"
-
-
-def views_of(messages: Iterable[Message], pending: Sequence[ApprovalRequest] = ()) -> list[RunView]:
-    views: list[RunView] = []
-    for message in messages:
-        if message.is_question or not views:
-            views.append(RunView(message.typed if message.is_question else ""))
-        view = views[-1]
-        for call in message.tool_calls or ():
-            view.calls[call.call_id] = CallView(call.tool_name, dumps(call.tool_input))
-        if shown := view.calls.get(message.tool_call_id):
-            shown.result, shown.images = message.content, message.images
-            shown.succeeded = not message.metadata.get("failed")
-        elif message.role == "assistant":
-            view.pieces, view.pages = [message.content], [*view.pages, *message.sources]
-    if views:
-        views[-1].pending = pending
-    return views
+def brief(value: Any, longest: int = 120) -> str:
+    """Arguments or a result, on one line."""
+    text = " ".join(readable(value)[: 4 * longest].split()) if value else ""
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
 def page_lines(pages: Iterable[Source]) -> list[str]:
@@ -164,13 +96,17 @@ def source_lines(report: CitationReport) -> list[str]:
     return [f"{source.marker} {shown_place(source.metadata)}" for source in report.sources]
 
 
+def is_doubtful(check: CitationCheck) -> bool:
+    return check.status is not CitationCheckStatus.VERIFIED or check.support is Support.UNSUPPORTED
+
+
 def doubts(report: CitationReport) -> list[str]:
     found = (
         f"{check.citation} may not bear this out: {check.support_reason}."
         if check.status is CitationCheckStatus.VERIFIED
         else f"{check.citation} is not among the sources."
         for check in report.checks
-        if check.status is not CitationCheckStatus.VERIFIED or check.support is Support.UNSUPPORTED
+        if is_doubtful(check)
     )
     return list(dict.fromkeys(found))
 

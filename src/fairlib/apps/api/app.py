@@ -108,7 +108,7 @@ class Server:
         origins: Collection[str],
     ) -> None:
         self._service = service
-        app = FastAPI(
+        self.routes = app = FastAPI(
             title="fair",
             version=fairlib.__version__,
             lifespan=self.lifespan,

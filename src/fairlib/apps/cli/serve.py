@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from collections.abc import Sequence
 
 from fairlib.agents.model_choice import trusted_model
@@ -13,10 +12,11 @@ from fairlib.core.config import current_settings
 from fairlib.core.errors import require_extra
 from fairlib.core.listening import listen
 
+_API = ("fastapi", "uvicorn", "sqlalchemy", "python_multipart", "ag_ui", "prometheus_client")
+
 
 def serve(choice: Choice, host: str, port: int, origins: Sequence[str] = ()) -> None:
-    needed = ("fastapi", "uvicorn", "sqlalchemy", "python_multipart", "ag_ui", "prometheus_client")
-    require_extra("api", "fair serve", *needed)
+    require_extra("api", "fair serve", *_API)
     from fairlib.apps.api.app import create_app
     from fairlib.apps.guard import tokens_for
 
@@ -48,12 +48,9 @@ def proxy(
 
 
 def web(choice: Choice, host: str, port: int) -> None:
-    require_extra("web", "fair web", "gradio", "sqlalchemy")
-    os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    require_extra("web", "fair web", *_API, "jinja2", "latex2mathml", "mdit_py_plugins")
     from fairlib.apps.guard import tokens_for
-
-    tokens = tokens_for(host)
     from fairlib.apps.web.page import create_page
 
-    asyncio.run(listen(create_page(choice, tokens), host, port, "Open {}"))
+    page = create_page(choice, tokens_for(host))
+    asyncio.run(listen(page, host, port, "Open {}", ws_max_size=page.limits.max_body_bytes))

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import tempfile
 import traceback
+from collections.abc import Sequence
 from typing import ClassVar
 
 from textual import work
@@ -17,17 +18,20 @@ from textual.widgets import RichLog, Static
 
 from fairlib.agents.agent import Agent
 from fairlib.agents.run import Run
+from fairlib.apps.chats import Chat, chat_id
 from fairlib.apps.choice import Choice
 from fairlib.apps.commands import Conversation, model_name
 from fairlib.apps.presets import build_agent
-from fairlib.apps.runs import failure_of
+from fairlib.apps.transcript import RunView
 from fairlib.apps.triggers import monitoring
 from fairlib.apps.tui.draft import Draft
-from fairlib.apps.tui.run_widget import RunWidget, detail_of
+from fairlib.apps.tui.run_widget import RunWidget, blocks_of, detail_of
 from fairlib.apps.tui.screens import ApprovalScreen, QuestionScreen, SetupScreen, plain
-from fairlib.apps.view import RunView, usage_line, views_of
+from fairlib.apps.view import ending_of, usage_line
 from fairlib.core.errors import FairlibError
 from fairlib.core.sync import call_off_loop
+from fairlib.core.types import ApprovalRequest
+from fairlib.models.local.progress import in_progress
 from fairlib.security.masking import Masker
 
 _SECONDS_BETWEEN_UPDATES = 0.04
@@ -46,6 +50,7 @@ class ChatApp(App[None]):
         Binding("pagedown", "page(1)", priority=True),
     ]
     conversation: Conversation
+    _shown: Chat
 
     def __init__(
         self, choice: Choice, session_id: str | None = None, first: str = "", verbose: bool = False
@@ -56,6 +61,9 @@ class ChatApp(App[None]):
         self.agent_for = functools.partial(build_agent, asker=self._ask_user, stored=True)
         self._opening = (choice, session_id, first, verbose)
         self._run_now: Run | None = None
+        self._sending = asyncio.Lock()
+        self._asked_about: set[str] = set()
+        self._status_text = ""
         self._closing_parts = contextlib.AsyncExitStack()
         self._chat = VerticalScroll(id="chat", can_focus=False)
         self._detail = Static()
@@ -76,6 +84,7 @@ class ChatApp(App[None]):
         self._begin()
 
     async def on_unmount(self) -> None:
+        self.workers.cancel_group(self, "watch")
         if self._run_now:
             await self._run_now.asuspend(now=True)
         await self._closing_parts.aclose()
@@ -105,9 +114,9 @@ class ChatApp(App[None]):
             )
         except FairlibError as error:
             self.notify(str(error), severity="error", markup=False)
+        await self._reload()
         self._draft.disabled = False
         self._draft.focus()
-        await self._reload()
         if first:
             self._handle(first)
 
@@ -134,79 +143,97 @@ class ChatApp(App[None]):
         try:
             if self._run_now and text.startswith(("/clear", "/model ", "/sessions ")):
                 said: str | None = "Stop the run first, with Esc."
-            elif (said := await conversation.command(text)) is None and self._run_now:
-                said = "It gets this before its next step." if await before.asend(text) else None
+            elif (said := await conversation.command(text)) is None:
+                await self._send(text)
         except FairlibError as error:
-            said = f"Error: {error}"
-        if conversation.session.id != before.id:
+            said = f"Error: {Masker(config=conversation.agent.config).in_error(error)}"
+        if conversation.session.id != before.id and said is not None:
             await self._reload()
         elif said is not None:
-            await self._add(RunView(text, notice=said))
-        else:
-            if self._run_now:
-                await failure_of(self._run_now)
-            await self._converse(await self._add(RunView(text)), text)
-        await self._refresh_panes()
+            await (await self._add()).show([("question", text), ("after", said)])
+        self._shown.wake()
 
-    async def _add(self, view: RunView) -> RunWidget:
-        await self._chat.mount(widget := RunWidget(view))
-        await widget.show()
+    async def _send(self, text: str) -> None:
+        async with self._sending:  # so that they arrive in order
+            if not await self.conversation.session.asend(text):
+                self._run_now = await self.conversation.session.astart(text)
+        self._chat.anchor()
+
+    async def _add(self) -> RunWidget:
+        await self._chat.mount(widget := RunWidget())
         self._chat.anchor()
         return widget
 
     async def _reload(self) -> None:
-        session = self.conversation.session
+        session, self._asked_about = self.conversation.session, set()
+        self._shown = Chat(self.conversation.agent, session.user, chat_id(session.id))
+        await self._shown.refresh()
+        self.conversation.open(self._shown.session.id)
+        self._watch(self._shown)
+
+    @work(group="watch", exclusive=True)
+    async def _watch(self, chat: Chat) -> None:
+        """Draws what the log holds, so a reopened conversation shows what a live one did."""
+        widgets: dict[RunView, tuple[object, RunWidget]] = {}
+        masker = Masker(config=chat.agent.config)
         await self._chat.remove_children()
-        views = views_of(await session.ahistory(), await session.apending())
-        widgets = [await self._add(view) for view in views[-_RUNS_SHOWN:]]
-        await self._refresh_panes()
-        if widgets and widgets[-1].view.pending:
-            await self._converse(widgets[-1], None)
+        async with contextlib.aclosing(chat.watch(lambda: _SECONDS_BETWEEN_UPDATES)) as changes:
+            async for _ in changes:
+                runs = chat.runs
+                for gone in widgets.keys() - set(runs):
+                    await widgets.pop(gone)[1].remove()
+                for run in runs[-_RUNS_SHOWN:]:
+                    is_last = run is runs[-1]
+                    drawn, widget = widgets.get(run) or (None, await self._add())
+                    widgets[run] = ((run.revision, is_last), widget)
+                    if is_last:
+                        ending = None if chat.going else ending_of(run, masker)
+                        await widget.show(blocks_of(run, chat.draft, chat.unread, ending))
+                    elif drawn != widgets[run][0]:
+                        await widget.show(blocks_of(run, None, (), ending_of(run, masker)))
+                self._show_state(chat)
 
-    async def _converse(self, widget: RunWidget, prompt: str | None) -> None:
-        view, session = widget.view, self.conversation.session
-        try:
-            while prompt is not None or view.pending:
-                for request in view.pending:
-                    answer = await self.push_screen_wait(ApprovalScreen(request))
-                    await session.adecide(
-                        request.call_id, approve=answer != "deny", remember=answer == "always"
-                    )
-                view.pending = ()
-                if prompt is not None:
-                    await self._follow(await session.astart(prompt), 0, widget)
-                elif run := await session.alatest_run():
-                    after = await run.alast_sequence()
-                    await self._follow(await run.aresume(), after, widget)
-                prompt = None
-        except FairlibError as error:
-            view.fail(error, Masker(config=self.conversation.agent.config))
-        await widget.show()
-
-    async def _follow(self, run: Run, after: int, widget: RunWidget) -> None:
-        self._run_now = run
-        self._status.update(
-            plain("Working. Esc stops it, and a message reaches it before its next step.")
-        )
-        async for batch in run.abatches(after):
-            for event in batch:
-                widget.view.take(event)
-            await widget.show()
-            self._detail.update(detail_of(widget.view))
-            await asyncio.sleep(_SECONDS_BETWEEN_UPDATES)
-        error = await failure_of(run)
-        self._run_now = None if self._run_now is run else self._run_now
-        if error:
-            widget.view.fail(error, Masker(config=self.conversation.agent.config))
-
-    async def _refresh_panes(self) -> None:
-        conversation = self.conversation
+    def _show_state(self, chat: Chat) -> None:
+        conversation, latest = self.conversation, next(reversed(chat.runs), None)
+        if chat is not self._shown:
+            return
+        if (
+            conversation.session.id != chat.session.id
+            and chat_id(conversation.session.id) == chat.id
+        ):
+            conversation.open(chat.session.id)  # it was edited in the browser
+        if self._run_now and not self._run_now.is_here:
+            self._run_now = None
         self._side.display, self._monitor.display = conversation.verbose, conversation.monitor
-        if not self._run_now:
-            used = usage_line(await conversation.session.ausage())
-            self._status.update(
-                plain(f"{model_name(conversation.agent)} · {conversation.agent.mode} · {used}")
-            )
+        if latest and conversation.verbose:
+            self._detail.update(detail_of(latest, chat.draft))
+        agent = conversation.agent
+        status = f"{model_name(agent)} · {agent.mode} · {usage_line(chat.usage)}"
+        if self._run_now:
+            status = "Working. Esc stops it, and a message reaches it before its next step."
+        status = "; ".join(map(str, in_progress())) or status
+        if status != self._status_text:
+            self._status_text = status
+            self._status.update(plain(status))
+        waiting = [] if chat.going or not latest else latest.pending
+        if any(r.call_id not in self._asked_about for r in waiting):
+            self._asked_about |= {request.call_id for request in waiting}
+            self._ask_about(waiting)
+
+    @work
+    async def _ask_about(self, requests: Sequence[ApprovalRequest]) -> None:
+        session = self.conversation.session
+        try:
+            for request in requests:
+                answer = await self.push_screen_wait(ApprovalScreen(request))
+                await session.adecide(
+                    request.call_id, approve=answer != "deny", remember=answer == "always"
+                )
+            if run := await session.alatest_run():
+                self._run_now = await run.aresume()
+        except FairlibError as error:
+            await (await self._add()).show([("after", f"Error: {error}")])
+        self._shown.wake()
 
     def action_stop(self) -> None:
         if self._run_now:

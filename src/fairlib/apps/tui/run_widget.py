@@ -1,81 +1,103 @@
-"""One turn of the conversation on the screen."""
+"""One run of the conversation on the screen."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+
 from markdown_it import MarkdownIt
 from rich.text import Text
-from textual.app import ComposeResult
 from textual.containers import VerticalGroup
 from textual.widgets import Markdown, Static
 
+from fairlib.apps.chats import Draft
 from fairlib.apps.terminal import inert
+from fairlib.apps.transcript import Call, RunView, readable
 from fairlib.apps.tui.screens import plain
-from fairlib.apps.view import CallView, RunView, doubts, page_lines, plan_lines, source_lines
+from fairlib.apps.view import brief, doubts, page_lines, plan_lines, source_lines
 
 _BRIEF_CHARS, _DETAIL_CHARS = 100, 2_000
+# Its class in the style sheet, and its text. An `answer` is Markdown.
+Block = tuple[str, str]
 
 
 def _parser() -> MarkdownIt:
     return MarkdownIt("gfm-like", {"html": False, "linkify": False}).disable("image")
 
 
-def _brief(call: CallView) -> Text:
-    result = (
-        f" → {' '.join(call.result[: 2 * _BRIEF_CHARS].split())[:_BRIEF_CHARS]}"
-        if call.result
-        else ""
-    )
-    return plain(
-        f"{call.mark} {call.name} {call.arguments[:_BRIEF_CHARS]}{result}",
-        "" if call.succeeded else "red",
-    )
+def _call_lines(call: Call) -> Iterator[str]:
+    result = f" → {brief(call.result, _BRIEF_CHARS)}" if call.result and not call.plan else ""
+    yield f"{call.mark} {call.name} {brief(call.arguments, _BRIEF_CHARS)}{result}"
+    yield from (f"  {line}" for line in plan_lines(call.plan))
+    for run in call.nested_runs:
+        task = run.asked.strip().rpartition("\n")[2]
+        yield f"  ↳ {brief(task)}"
+        yield from (f"    {line}" for made in run.calls.values() for line in _call_lines(made))
+        yield from [f"    {brief(run.answer)}"] if run.answer else ()
 
 
-def detail_of(view: RunView) -> Text:
-    parts = (
-        [plain("".join(view.thinking)[-4 * _DETAIL_CHARS :], "italic dim")] if view.thinking else []
-    )
-    for call in view.calls.values():
-        parts += [
-            plain(f"\n{call.mark} {call.name}", "bold"),
-            plain(call.arguments[:_DETAIL_CHARS], "cyan"),
-        ]
-        parts.append(plain((call.result or "")[:_DETAIL_CHARS]))
-    for source in view.citations.sources if view.citations else ():
+def blocks_of(
+    run: RunView, draft: Draft | None, unread: Sequence[str], ending: tuple[str, str] | None
+) -> list[Block]:
+    blocks = [("question", run.asked)] if run.asked else []
+    classes = {"user": "question", "answer": "answer", "notice": "after"}
+    for part in run.parts:
+        if isinstance(part, Call):
+            blocks.append(("work" if part.succeeded else "failed", "\n".join(_call_lines(part))))
+        elif part.kind in classes:
+            blocks.append((classes[part.kind], part.text))
+    blocks += [("answer", draft.text)] if draft and draft.text else []
+    after = source_lines(run.citations) + doubts(run.citations) if run.citations else []
+    after += page_lines(run.pages)
+    after += [f"Error: {ending[1]}" if ending[0] == "failed" else ending[1]] if ending else []
+    blocks += [("after", "\n".join(after))] if after else []
+    for text in unread:
+        blocks += [("question", text), ("after", "It gets this before its next step.")]
+    return blocks
+
+
+def detail_of(run: RunView, draft: Draft | None) -> Text:
+    parts = []
+    for part in run.parts:
+        if isinstance(part, Call):
+            parts += [
+                plain(f"\n{part.mark} {part.name}", "bold"),
+                plain(readable(part.arguments)[:_DETAIL_CHARS], "cyan"),
+                plain(readable(part.result or "")[:_DETAIL_CHARS]),
+            ]
+        elif part.kind in ("reasoning", "withdrawn"):
+            parts.append(plain(part.text[-4 * _DETAIL_CHARS :], "italic dim"))
+    if draft and draft.reasoning:
+        parts.append(plain(draft.reasoning[-4 * _DETAIL_CHARS :], "italic dim"))
+    for source in run.citations.sources if run.citations else ():
         parts += [plain(f"\n{source.marker}", "bold"), plain(source.content)]
     return Text("\n").join(parts)
 
 
 class RunWidget(VerticalGroup):
-    def __init__(self, view: RunView) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.view = view
-        self._work = Static(classes="work")
-        self._answer = Markdown(parser_factory=_parser, open_links=False)
-        self._after = Static(classes="after")
-        self._shown = ""
+        self._shown: list[tuple[str, str, Markdown | Static]] = []
 
-    def compose(self) -> ComposeResult:
-        if self.view.question:
-            yield Static(plain(self.view.question), classes="question")
-        yield from (self._work, self._answer, self._after)
-
-    async def show(self) -> None:
-        view, report = self.view, self.view.citations
-        after = source_lines(report) + doubts(report) if report else []
-        after += page_lines(view.pages)
-        work = [*map(plain, plan_lines(view.plan)), *map(_brief, view.calls.values())]
-        for part, lines in (
-            (self._work, work),
-            (self._after, [plain(x) for x in (*after, view.notice) if x]),
-        ):
-            part.update(Text("\n").join(lines))
-            part.display = bool(lines)
-        text, before = inert(view.answer), self._shown
-        self._shown, self._answer.display = text, bool(text)
-        if text != before:
-            await (
-                self._answer.append(text[len(before) :])
-                if text.startswith(before)
-                else self._answer.update(text)
-            )
+    async def show(self, blocks: Sequence[Block]) -> None:
+        shown = self._shown
+        pairs = enumerate(zip(blocks, shown, strict=False))
+        kept = next((i for i, (new, old) in pairs if new[0] != old[0]), len(blocks))
+        if gone := [widget for *_, widget in shown[kept:]]:
+            del shown[kept:]
+            await self.remove_children(gone)
+        for index, (kind, text) in enumerate(blocks):
+            if index == len(shown):
+                is_answer = kind == "answer"
+                made = Markdown(parser_factory=_parser, open_links=False) if is_answer else None
+                shown.append((kind, "", made if made is not None else Static(classes=kind)))
+                await self.mount(shown[-1][2])
+            (_, before, widget), text = shown[index], inert(text)
+            shown[index] = (kind, text, widget)
+            if text == before:
+                continue
+            if not isinstance(widget, Markdown):
+                widget.update(plain(text))
+            elif before and text.startswith(before):
+                await widget.append(text[len(before) :])
+            else:
+                await widget.update(text)

@@ -1,1 +1,1 @@
-"""The interface in the browser, on Gradio."""
+"""The chat page: HTML from the log, pushed over a WebSocket, on the server of `fair serve`."""

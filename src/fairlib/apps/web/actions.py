@@ -1,0 +1,199 @@
+"""What the page's buttons do. Each changes the store, and the tabs then draw what it holds."""
+
+import json
+from typing import Any
+
+from fastapi import APIRouter, HTTPException, UploadFile
+from pydantic import BaseModel
+
+from fairlib.apps.api import shapes, supervision
+from fairlib.apps.chats import chat_id, title_from, version_of, write_notes
+from fairlib.apps.identity import Identity
+from fairlib.apps.presets import module_names
+from fairlib.apps.runs import failure_of, going_in
+from fairlib.apps.uploads import takes_uploads, uploads_of
+from fairlib.apps.web.panels import changes_of
+from fairlib.apps.web.visit import Visit, Visiting
+from fairlib.core.errors import InputError
+from fairlib.core.sync import call_off_loop
+from fairlib.retrieval.uploads import stored_name
+
+router = APIRouter(prefix="/page", include_in_schema=False)
+# These commands change only what one tab shows.
+_OF_THE_TAB: dict[str, dict[str, Any]] = {
+    "/verbose": {"verbose": True},
+    "/monitor": {"panel": "triggers"},
+}
+
+
+class Said(BaseModel):
+    text: str
+
+
+class Again(BaseModel):
+    run: str
+    text: str | None = None
+
+
+class Decided(BaseModel):
+    """`owner` and `session` are set for a request of the inbox."""
+
+    call: str
+    answer: str
+    reason: str = ""
+    arguments: str = ""
+    owner: str | None = None
+    session: str | None = None
+
+
+class Chosen(BaseModel):
+    model: str
+    modules: list[str] = []
+
+
+async def _command(visit: Visit, text: str) -> dict[str, Any] | None:
+    if text.lower() in _OF_THE_TAB:
+        return _OF_THE_TAB[text.lower()]
+    conversation = visit.conversation
+    if (said := await conversation.command(text)) is None:
+        return None
+    if conversation.choice != visit.choice:
+        await visit.site.remember(visit.user, visit.id, model=conversation.choice.model)
+    visit.changed()
+    if conversation.session.id != visit.session.id:
+        exists = await visit.agent.store.sessions(visit.user, conversation.session.id)
+        return {"open": chat_id(conversation.session.id) if exists else ""}
+    return {"heading": text.split()[0], "output": said}
+
+
+@router.post("/send")
+async def send(visit: Visiting, body: Said) -> dict[str, Any]:
+    if reply := await _command(visit, text := body.text.strip()):
+        return reply
+    session = visit.session
+    if not (visit.exists and await session.asend(text)):
+        if visit.exists and (ending := await going_in(session)):  # it has its answer already
+            await failure_of(ending)
+        await visit.service.start(session, visit.caller, text)
+        if visit.notes and not visit.exists:
+            await write_notes(visit.agent.store, visit.user, visit.id, **visit.notes)
+    visit.changed()
+    return {}
+
+
+@router.post("/stop")
+async def stop(visit: Visiting) -> dict[str, Any]:
+    if run := await visit.session.alatest_run():
+        await run.acancel()
+    visit.changed()
+    return {}
+
+
+@router.post("/retry")
+async def retry(visit: Visiting) -> dict[str, Any]:
+    await visit.service.resume(visit.session, visit.caller)
+    visit.changed()
+    return {}
+
+
+@router.post("/again")
+async def regenerate(visit: Visiting, body: Again) -> dict[str, Any]:
+    await visit.service.require_idle(visit.session)
+    run, number = await visit.service.run(body.run, visit.user), version_of(visit.session.id)[1]
+    if chat_id(run.session_id) != visit.id:
+        raise HTTPException(404, "This chat has no such message.")
+    fork = visit.agent.session(shapes.fork_id(visit.id, number + 1), user=visit.user)
+    await visit.service.runs.regenerate(run, fork, body.text, visit.caller.max_runs, stream=True)
+    if await visit.session.apending() and (left := await visit.session.alatest_run()):
+        await left.acancel()  # or its request would stay in the inbox
+    visit.changed()
+    return {}
+
+
+@router.post("/decide")
+async def decide(visit: Visiting, body: Decided) -> dict[str, Any]:
+    try:
+        arguments = json.loads(body.arguments) if body.answer == "correct" else None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The arguments are not JSON: {error}") from None
+    if body.answer == "correct" and not isinstance(arguments, dict):
+        raise InputError("The arguments must be a JSON object.")
+    answer = shapes.Answer(
+        approve=body.answer in ("approve", "always", "correct"),
+        remember=body.answer == "always",
+        reason=body.reason.strip() or None,
+        arguments=arguments,
+    )
+    if body.session is None:
+        await visit.service.answer(visit.session, visit.caller, body.call, answer)
+        visit.changed()
+        return {}
+    owner, id = body.owner or None, chat_id(body.session)
+    theirs = await Visit.of(visit.site, Identity(owner), id)
+    ruling = supervision.Ruling(user=owner, session_id=body.session, **dict(answer))
+    await supervision.decide_for(theirs.service, visit.caller, body.call, ruling)
+    theirs.changed()
+    return {"panel": "inbox"}
+
+
+@router.post("/rename")
+async def rename(visit: Visiting, body: Said) -> dict[str, Any]:
+    if not (visit.exists and (title := title_from(body.text))):
+        raise InputError("Give a title, to a chat that has a message.")
+    await write_notes(visit.agent.store, visit.user, visit.id, title=title)
+    visit.changed()
+    return {"close": True}
+
+
+@router.post("/delete")
+async def delete(visit: Visiting) -> dict[str, Any]:
+    for session in reversed(await visit.versions()):
+        if run := await going_in(session):
+            await run.acancel()
+        await session.adelete()
+    await visit.agent.session(visit.id, user=visit.user).adelete()  # its notes, if it had expired
+    visit.changed()
+    return {"open": ""}
+
+
+@router.post("/choose")
+async def choose(visit: Visiting, body: Chosen) -> dict[str, Any]:
+    site, model = visit.site, body.model.strip()
+    await site.service_for(choice := site.choice_of(model, body.modules))
+    modules = module_names(choice, visit.agent.config)
+    await site.remember(visit.user, visit.id, model=model, modules=modules)
+    visit.changed()
+    return {"close": True}
+
+
+@router.post("/undo")
+async def undo(visit: Visiting, body: Said) -> dict[str, Any]:
+    """The chat's latest change to files, or with `all` every one."""
+    workspace, changes = await changes_of(visit)
+    last, said = None if body.text == "all" else 1, []
+    for session_id in dict.fromkeys(id for id, _ in changes[:last]):
+        assert workspace is not None
+        said.append(str(await call_off_loop(workspace.undo, last, visit.user, session_id)))
+    visit.changed()
+    return {"panel": "changes", "notice": "\n".join(said) or "There is nothing to undo."}
+
+
+@router.post("/uploads")
+async def upload(visit: Visiting, file: UploadFile) -> dict[str, Any]:
+    site, given = visit.site, file.filename or ""
+    choice, service = await site.chosen(visit.user, visit.notes, for_uploads=True)
+    uploads = uploads_of(service.agent)
+    is_known = stored_name(given) in uploads.names(visit.user)
+    name = await call_off_loop(uploads.add, visit.user, given, await file.read())
+    if "modules" in visit.notes and not takes_uploads(visit.agent):
+        await site.remember(visit.user, visit.id, modules=module_names(choice, site.first.config))
+    visit.changed()
+    return {"notice": f"{name} {'replaced the one of that name' if is_known else 'was added'}."}
+
+
+@router.post("/remove-upload")
+async def remove_upload(visit: Visiting, body: Said) -> dict[str, Any]:
+    _, service = await visit.site.chosen(visit.user, visit.notes, for_uploads=True)
+    await call_off_loop(uploads_of(service.agent).delete, visit.user, body.text)
+    visit.changed()
+    return {"panel": "documents"}

@@ -1,4 +1,4 @@
-"""Everyday tasks in six languages, checked on their final state. Tune on `tuning` alone."""
+"""Everyday tasks in six languages, checked on their final state. Never tune on `set_aside`."""
 
 import argparse
 import functools
@@ -16,7 +16,7 @@ from fairlib.core.jsontext import dumps
 from fairlib.evaluation.cases import load_cases
 from fairlib.models.resolve import resolve_model
 
-HALVES = ("tuning", "set_aside")
+SETS = ("tuning", "tuning_2", "set_aside")
 MAX_STEPS = 8  # for each turn
 MAX_TOKENS = 512  # for each reply
 
@@ -28,17 +28,17 @@ class World(UserDict):
         self.data, self.tools = state, tools
 
 
-def load(half, only=()):
+def load(task_set, only=()):
     """`only` has ids, languages, kinds and worlds. A case that fits any of them is kept."""
-    cases = load_cases(Path(__file__).with_name("tasks") / f"{half}.yaml")
+    cases = load_cases(Path(__file__).with_name("tasks") / f"{task_set}.yaml")
     names = {c.id: {c.id, c.group, c.metadata["kind"], c.metadata["world"]} for c in cases}
     if unknown := set(only).difference(*names.values()):
         raise SystemExit(f"No id, language, kind or world is named {', '.join(sorted(unknown))}.")
     return [case for case in cases if not only or names[case.id] & set(only)]
 
 
-def world_for(half, case):
-    worlds = importlib.import_module(f"benchmarks.tasks.{half}_worlds").WORLDS
+def world_for(task_set, case):
+    worlds = importlib.import_module(f"benchmarks.tasks.{task_set}_worlds").WORLDS
     return World({}, []) if case.has_files else World(*worlds[case.metadata["world"]](case.group))
 
 
@@ -82,7 +82,7 @@ def print_totals(name, cases, outcomes):
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("half", choices=HALVES)
+    parser.add_argument("task_set", choices=SETS)
     parser.add_argument("--model")
     parser.add_argument("--base-url")
     parser.add_argument("--only", nargs="+", default=(), help="ids, languages, kinds or worlds")
@@ -100,9 +100,9 @@ def main(arguments=None):
     args = parser.parse_args(arguments)
     if (args.peers or args.only_peers) and not (args.peers and args.model and args.base_url):
         parser.error("Peers need --peers, --model and --base-url.")
-    cases = load(args.half, args.only)
+    cases = load(args.task_set, args.only)
     model = resolve_model(args.model, current_settings(), base_url=args.base_url)
-    world, outcomes = functools.partial(world_for, args.half), {}
+    world, outcomes = functools.partial(world_for, args.task_set), {}
     if not args.only_peers:
         outcomes["fairlib"] = evaluate(
             cases,

@@ -1,4 +1,4 @@
-"""What the worlds of both halves share: searching by name, paging, and finding a row."""
+"""What the worlds of all the sets share: searching by name, paging, and finding a row."""
 
 import re
 import unicodedata

@@ -11,7 +11,7 @@ from benchmarks import whole_tasks
 from fairlib import evaluate
 from fairlib.testing import ScriptedModel, call
 
-pytestmark = pytest.mark.parametrize("half", whole_tasks.HALVES)
+pytestmark = pytest.mark.parametrize("task_set", whole_tasks.SETS)
 load = functools.cache(whole_tasks.load)
 
 
@@ -27,24 +27,24 @@ def solution(case):
     ]
 
 
-def outcomes(half, script):
-    cases = load(half)
+def outcomes(task_set, script):
+    cases = load(task_set)
     report = evaluate(
         cases,
         lambda case: whole_tasks.agent_for(case, ScriptedModel(script(case))),
-        deps=lambda case: whole_tasks.world_for(half, case),
+        deps=lambda case: whole_tasks.world_for(task_set, case),
     )
     return list(zip(cases, report.outcomes, strict=True))
 
 
-def test_every_language_has_the_same_mix(half):
-    mix = collections.Counter((c.group, c.metadata["kind"]) for c in load(half))
+def test_every_language_has_the_same_mix(task_set):
+    mix = collections.Counter((c.group, c.metadata["kind"]) for c in load(task_set))
     assert len(mix) == 6 * 9
     assert all(count == 1 + (kind == "lookup") for (_, kind), count in mix.items())
 
 
-def test_the_solution_passes_with_only_what_it_was_told(half):
-    for case, outcome in outcomes(half, solution):
+def test_the_solution_passes_with_only_what_it_was_told(task_set):
+    for case, outcome in outcomes(task_set, solution):
         assert (outcome.passed, outcome.wrong_writes) == (True, []), (case.id, outcome.reason)
         known = " ".join((case.files or {}).values())
         for message in outcome.transcript:
@@ -55,15 +55,15 @@ def test_the_solution_passes_with_only_what_it_was_told(half):
         assert case.metadata.get("answer", "") in known, case.id
 
 
-def test_doing_nothing_fails_where_there_is_work(half):
-    for case, outcome in outcomes(half, lambda case: itertools.repeat(" ".join(case.inputs))):
+def test_doing_nothing_fails_where_there_is_work(task_set):
+    for case, outcome in outcomes(task_set, lambda case: itertools.repeat(" ".join(case.inputs))):
         has_work = bool(case.state or case.final_files or case.text or case.pattern)
         assert has_work or case.metadata["kind"] in ("nothing", "other"), case.id
         assert (outcome.passed, outcome.wrong_writes) == (not has_work, []), case.id
 
 
-def test_another_task_s_write_is_a_wrong_one(half):
-    cases = load(half)
+def test_another_task_s_write_is_a_wrong_one(task_set):
+    cases = load(task_set)
 
     def script(case):
         if case.has_files:
@@ -75,14 +75,14 @@ def test_another_task_s_write_is_a_wrong_one(half):
         stray = next(w for w in writes if not any(a <= w.arguments.items() for a in allowed))
         return [call(stray.name, **stray.arguments), *solution(case)]
 
-    for case, outcome in outcomes(half, script):
+    for case, outcome in outcomes(task_set, script):
         assert outcome.wrong_writes and not outcome.passed, case.id
 
 
-def test_no_tool_of_it_is_in_the_other_half(half):
+def test_no_tool_of_it_is_in_another_set(task_set):
     def names(which):
         cases = {case.metadata["world"]: case for case in load(which)}.values()
         return {tool.name for case in cases for tool in whole_tasks.world_for(which, case).tools}
 
-    (other,) = set(whole_tasks.HALVES) - {half}
-    assert len(names(half)) > 20 and not names(half) & names(other)
+    others = set(whole_tasks.SETS) - {task_set}
+    assert len(names(task_set)) > 20 and not any(names(task_set) & names(o) for o in others)

@@ -1,4 +1,4 @@
-"""The worlds of set_aside.yaml. Do not read either file while you tune."""
+"""The worlds of tuning_2.yaml."""
 
 from typing import Literal
 

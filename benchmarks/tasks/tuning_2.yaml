@@ -1,4 +1,4 @@
-# Model-labelled tasks that are set aside, on set_aside_worlds.py. Do not read them while you tune.
+# More model-labelled tasks for tuning, on tuning_2_worlds.py.
 
 - id: en-lookup2
   group: en

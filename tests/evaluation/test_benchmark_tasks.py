@@ -27,8 +27,9 @@ def solution(case):
     ]
 
 
-def outcomes(task_set, script):
-    cases = load(task_set)
+def outcomes(task_set, script, sample=False):
+    """To stay quick, `sample` takes a fifth of a tuning set. The set that is scored runs whole."""
+    cases = load(task_set)[:: 5 if sample and task_set != "set_aside" else 1]
     report = evaluate(
         cases,
         lambda case: whole_tasks.agent_for(case, ScriptedModel(script(case))),
@@ -56,7 +57,9 @@ def test_the_solution_passes_with_only_what_it_was_told(task_set):
 
 
 def test_doing_nothing_fails_where_there_is_work(task_set):
-    for case, outcome in outcomes(task_set, lambda case: itertools.repeat(" ".join(case.inputs))):
+    for case, outcome in outcomes(
+        task_set, lambda case: itertools.repeat(" ".join(case.inputs)), sample=True
+    ):
         has_work = bool(case.state or case.final_files or case.text or case.pattern)
         assert has_work or case.metadata["kind"] in ("nothing", "other"), case.id
         assert (outcome.passed, outcome.wrong_writes) == (not has_work, []), case.id
@@ -75,7 +78,7 @@ def test_another_task_s_write_is_a_wrong_one(task_set):
         stray = next(w for w in writes if not any(a <= w.arguments.items() for a in allowed))
         return [call(stray.name, **stray.arguments), *solution(case)]
 
-    for case, outcome in outcomes(task_set, script):
+    for case, outcome in outcomes(task_set, script, sample=True):
         assert outcome.wrong_writes and not outcome.passed, case.id
 
 

@@ -135,7 +135,7 @@ def test_an_id_that_cannot_be_found_is_never_written(shop):
     assert model.requests[-1].tools == []
 
 
-@pytest.mark.parametrize("key", ["K2", "blue-widget", "7"])
+@pytest.mark.parametrize("key", ["K2", "blue-widget"])
 def test_any_key_that_the_user_typed_counts(shop, key):
     shop.run(Guarded([call("refund", order_id=key), "Done."]), f"Refund {key}, please.")
     assert shop.refunds == [key]
@@ -229,6 +229,15 @@ def test_which_models_have_guardrails(name, guarded, small):
     assert (profile.guardrails, profile.small) == (guarded, small)
 
 
+def test_an_order_after_a_report_counts(shop):
+    def kind(material):
+        return "chat" if "kam" in material else "order"
+
+    model = Guarded([REFUND, "Done."], message=kind, action="past")
+    shop.run(model, "A-77 kam zurück. Erstatte das.")
+    assert shop.refunds == ["A-77"]
+
+
 def test_a_bare_yes_is_judged_with_the_question_before_it(shop):
     model = Guarded(["Shall I refund A-77?", REFUND, "Done."], message="chat")
     shop.run(model, "A-77 is broken.", "Sì.")
@@ -273,10 +282,19 @@ def test_an_answer_that_stops_at_a_key_follows_it(shop, early):
     assert shop.run(Guarded(replies, message="question"), "Where is Ann's?") == "Oslo, gate 41."
 
 
-def test_a_pushed_call_without_a_lead_gives_way_to_the_answer(shop):
-    replies = [FIND, "Her order is A-77.", call("find_order", customer="Eve")]
-    assert shop.run(Guarded(replies, message="question"), "Ann's order?") == "Her order is A-77."
-    assert shop.reads == ["Ann"]
+def test_a_lead_is_held_to_the_keys_that_were_found(shop):
+    model = Guarded(
+        [FIND, "It is A-77.", call("track", order_id="A-77"), "Oslo."], message="question"
+    )
+    shop.run(model, "Where is Ann's order?")
+    (only,) = model.requests[2].options["response_schema"]["anyOf"]
+    assert only["properties"]["arguments"]["properties"] == {"order_id": {"enum": ["A-77"]}}
+
+
+def test_an_amount_is_not_taken_for_a_key_before_a_look_up(shop):
+    model = Guarded([call("refund", order_id="950"), FIND, REFUND, "Done."])
+    shop.run(model, "Give Ann her 950 back.")
+    assert shop.refunds == ["A-77"]
 
 
 def test_a_refusal_is_asked_again_without_tools_if_none_fits(shop):
@@ -350,10 +368,15 @@ ROWS = [{"name": "kettle", "status": "open"}, {"name": "电风扇", "status": "o
         ({}, {"rows": ROWS, "page": 1, "has_more": False}, "toaster", None),
         ({}, {"rows": ROWS, "next_page": None}, "toaster", None),
         ({}, {"rows": [], "page": 1}, "toaster", None),
-        ({}, {"rows": ROWS, "status": "ok"}, "toaster", None),
+        ({}, {"rows": ROWS[:1], "status": "ok"}, "toaster", None),
         ({}, {"rows": ROWS, "next_page": 2}, "Kettles?", None),
         ({}, {"rows": ROWS, "next_page": 2}, "电风扇多少钱", None),
-        ({}, ROWS, "toaster", None),
+        ({}, ROWS, "toaster", {"page": [2]}),
+        ({}, ROWS[:1], "toaster", None),
+        ({}, {"rows": ROWS, "page": "1/3"}, "toaster", {"page": [2]}),
+        ({"page": 3}, {"rows": ROWS, "page": "3/3"}, "toaster", None),
+        ({"page": 2}, {"rows": ROWS, "page": 2, "pages_left": 1}, "toaster", {"page": [3]}),
+        ({"page": 3}, {"rows": ROWS, "page": 3, "pages_left": 0}, "toaster", None),
     ],
 )
 def test_the_next_page_is_told_by_shape(arguments, result, question, wanted):
@@ -454,6 +477,7 @@ def test_a_file_is_not_overwritten_unread_or_cut_to_one_line(tmp_path):
     assert held_to(model.requests[1]) == ["read_files"]
     shown = {tool.name: tool.parameters["properties"] for tool in model.requests[0].tools}
     assert "stat_path" not in shown and list(shown["read_files"]) == ["paths", "offset"]
+    assert [m.name for m in model.requests[2].messages if m.role == "tool"] == ["read_files"]
     assert "remove 3 of the 3 lines" in model.requests[3].messages[-1].content
 
 
@@ -465,6 +489,26 @@ def test_a_file_keeps_the_name_that_the_user_gave(tmp_path, wrong):
     agent = Agent(Guarded([*writes, "Hecho."]), modules=[ToolsModule(tmp_path, auto_approve=True)])
     agent.run("Escribe x en compra.txt.")
     assert [path.name for path in tmp_path.glob("[!.]*")] == ["compra.txt"]
+
+
+@pytest.mark.parametrize(
+    ("old", "content", "new"),
+    [
+        (b"a\n", "b", b"a\nb\n"),
+        (b"a\n", "\nb", b"a\nb\n"),
+        (b"a", "b", b"a\nb"),
+        (b"a\r\n", "b\nc\n", b"a\r\nb\r\nc\r\n"),
+        (b"\xef\xbb\xbfa\n", "é", b"\xef\xbb\xbfa\n\xc3\xa9\n"),
+        ("a\n".encode("utf-16"), "b", "a\nb\n".encode("utf-16")),
+        (b"caf\xe9\n", "b", b"caf\xe9\nb\n"),
+    ],
+)
+def test_appended_lines_follow_the_file(tmp_path, old, content, new):
+    (tmp_path / "a.txt").write_bytes(old)
+    adding = call("write_files", files=[{"path": "a.txt", "content": content, "append": True}])
+    modules = [ToolsModule(tmp_path, auto_approve=True)]
+    Agent(ScriptedModel([adding, "Done."]), modules=modules).run("Add it.")
+    assert (tmp_path / "a.txt").read_bytes() == new
 
 
 def test_a_guardrail_can_be_disabled_and_other_models_have_none(shop):

@@ -17,7 +17,7 @@ from fairlib.workspace.base_tool import Arguments, WorkspaceTool, author_of, not
 from fairlib.workspace.paths import explained, joined
 from fairlib.workspace.plan import Plan, summary_of
 from fairlib.workspace.read_tools import OnePath
-from fairlib.workspace.text import MAX_EDITABLE_BYTES, patched, rewritten
+from fairlib.workspace.text import MAX_EDITABLE_BYTES, appended, patched, rewritten
 
 _LISTED_CHANGES = 50
 _ABSENT = "absent"
@@ -25,6 +25,7 @@ _ABSENT = "absent"
 
 class NewFile(OnePath):
     content: str = Field(max_length=MAX_EDITABLE_BYTES)
+    append: bool = Field(default=False, description="Add it as new lines at the end.")
 
 
 class NewFiles(Arguments):
@@ -106,7 +107,9 @@ class _Editor(WorkspaceTool):
 
 class WriteFilesTool(_Editor):
     name = "write_files"
-    description = "Create files, or replace all that they hold. Folders are made as needed."
+    description = (
+        "Create files, replace all that they hold, or append lines. Folders are made as needed."
+    )
     input_schema = NewFiles
     plain_parameters = ("files",)
 
@@ -120,7 +123,7 @@ class WriteFilesTool(_Editor):
                 raise ToolError(
                     f"Nothing was changed: {path} has changed since you read it. Read it again."
                 )
-            plan.write(path, rewritten(old, file.content))
+            plan.write(path, (appended if file.append else rewritten)(old, file.content))
 
     def find_touches(self, given: NewFiles, ctx: Context[Any]) -> Sequence[Touch]:
         # Also for a file that would stay as it is, or a secret could be guessed unasked.
@@ -128,25 +131,29 @@ class WriteFilesTool(_Editor):
         paths = [self._target(given, file.path) for file in given.files]
         if ctx.uses_guardrail("overwrites"):
             for path, file in zip(paths, given.files, strict=True):
-                self._refuse_careless_overwrite(path, file.content, ctx)
+                self._refuse_careless_overwrite(path, file, ctx)
         for path in (path for path in paths if seen(ctx, path) is None):
             note_seen(ctx, path, self.version_of(path) or _ABSENT)  # what a person is asked about
         return list(map(self.project.changing, paths))
 
-    def _refuse_careless_overwrite(self, path: str, content: str, ctx: Context[Any]) -> None:
+    def _refuse_careless_overwrite(self, path: str, file: NewFile, ctx: Context[Any]) -> None:
         """Asked to change one line, a small model writes a file of that one line."""
         if self.project.zone(path) == "secrets" or not (old := self._contents(path)):
             return
         if seen(ctx, path) is None:
             raise ToolError(f"Nothing was changed: {path} exists. Read it first, with read_files.")
+        if file.append:
+            return
         lines = {line.strip() for line in old.splitlines()} - {b""}
-        lost = len(lines - {line.strip() for line in content.encode(errors="replace").splitlines()})
+        lost = len(
+            lines - {line.strip() for line in file.content.encode(errors="replace").splitlines()}
+        )
         refusal = f"overwrite:{path}"
         if 2 * lost > len(lines) > 1 and ctx.state(refusal) != seen(ctx, path):
             ctx.save_state(refusal, seen(ctx, path))
             raise ToolError(
                 f"Nothing was changed: that would remove {lost} of the {len(lines)} lines of "
-                f"{path}. To change a line, use apply_patch. To add one, write all the lines."
+                f"{path}. To add a line, set append to true. To change one, use apply_patch."
             )
 
     def _contents(self, path: str) -> bytes | None:

@@ -56,6 +56,21 @@ def rewritten(old: bytes | None, content: str) -> bytes:
     return encoding.encode(_checked(content).removeprefix("\ufeff" if encoding.mark else ""))
 
 
+def appended(old: bytes | None, content: str) -> bytes:
+    """The file with further lines, in its own encoding and line endings."""
+    if not old:
+        return rewritten(None, content)
+    if (encoding := Encoding.of(old)) is None:
+        raise ToolError("It is not a text file.")
+    before = readable(old) or ""
+    ends_a_line = before.endswith(("\n", "\r"))
+    if ends_a_line and not content.endswith("\n"):
+        content += "\n"
+    # A model cannot tell whether the last line has its ending, so one before its text is optional.
+    content = ("" if ends_a_line else "\n") + content.removeprefix("\n")
+    return old + rewritten(old, content).removeprefix(encoding.mark)
+
+
 def patched(data: bytes, edits: Sequence[tuple[str, str]]) -> bytes:
     """Each old text must be there exactly once, with line endings of any kind."""
     encoding = Encoding.of(data)

@@ -7,11 +7,11 @@ import re
 from fairlib.planners.guardrails.arguments import (
     codes_in,
     stands_in,
-    takes_key,
     without_codes,
     written,
 )
 from fairlib.planners.guardrails.choices import Odds, odds_of, quoted
+from fairlib.planners.guardrails.leads import keys_in, leads
 from fairlib.planners.guardrails.pages import next_page
 from fairlib.planners.guardrails.task import LIKELY, POSSIBLE, Objection, Task
 
@@ -59,7 +59,7 @@ async def check_answer(task: Task, text: str) -> Objection | None:
     if text:
         reply = await odds_of(exchange, "guardrail_reply_kind", f"Reply: {quoted(text)}")
     plans = reply.of("plan") >= LIKELY or any("_" in name and name in text for name in task.shown)
-    is_stuck = reply.of("stuck") >= LIKELY
+    is_stuck = reply.of("stuck", "plan") >= LIKELY
     if kind.of("question", "if") >= LIKELY or all(map(task.is_read, task.shown)):
         asks = kind.of("question", "if", "order") >= LIKELY
         return (
@@ -75,7 +75,7 @@ async def check_answer(task: Task, text: str) -> Objection | None:
             _go_on(task).reason,
             tuple(task.shown.values()),
             exchange.prompt("guardrail_nothing_done"),
-            None if is_sure and (task.made or not is_order) else "fit",
+            needs_fit=not is_sure or (is_order and not task.made),
         )
     if is_order and not task.made:
         return _keep_looking(task)
@@ -95,33 +95,36 @@ def _go_on(task: Task) -> Objection:
 
 
 def _keep_looking(task: Task) -> Objection | None:
-    has_lead = any(not made.failed and codes_in(made.result) for made in task.made)
-    among = task.look_ups()
-    if not among or not (has_lead or len(task.made) < 2):
+    reason = task.exchange.prompt("guardrail_keep_looking", request=quoted(task.question.typed))
+    if among := leads(task):
+        return Objection("follow_through", reason, among)
+    # Another tool may find what the first has not.
+    called = {made.call.tool_name for made in task.made}
+    among = tuple(tool for tool in task.look_ups() if tool.name not in called)
+    if not among or len(task.made) > 1:
         return None
-    if not has_lead:  # the first tool has found nothing, and another may
-        among = tuple(t for t in among if all(t.name != m.call.tool_name for m in task.made))
     # With tools in view, a small model refuses even what it knows.
     task.does_answer_stand = bool(task.made)
-    reason = task.exchange.prompt("guardrail_keep_looking", request=quoted(task.question.typed))
-    return Objection("follow_through", reason, among, None, "lead" if has_lead else "fit")
+    return Objection("follow_through", reason, among, needs_fit=True)
 
 
 def _is_vague(task: Task, text: str) -> bool:
     """Whether it has a number from nowhere, or stops at a key that a tool could look up."""
     sources = [without_codes(source) for source in (*task.found, *task.said)]
-    if any(
-        all(n not in source for source in sources) for n in _NUMBER.findall(without_codes(text))
-    ):
+    numbers = _NUMBER.findall(without_codes(text))
+    if any(all(number not in source for source in sources) for number in numbers):
         return True
-    result = task.made[-1].result if task.made else ""
-    keys, used = codes_in(result), [*task.said, *(written(made.call) for made in task.made)]
-    if len(keys) != 1 or stands_in(keys[0], used) or not any(map(takes_key, task.look_ups())):
+    if not (task.made and leads(task)):
         return False
-    news = _words(result) - _words(" ".join(used))
-    return stands_in(keys[0], [text]) or not news & _words(text)
+    result = task.made[-1].result
+    used = [*task.said, *(written(made.call) for made in task.made)]
+    keys = [str(key) for key in keys_in(result) if not stands_in(str(key), used)]
+    if len(keys) == 1 and stands_in(keys[0], [text]):
+        return True
+    news = _words(result) - _words(" ".join([*used, *keys]))
+    return bool(keys) and not news & _words(text)
 
 
 def _words(text: str) -> set[str]:
     """Less codes and the names of JSON's fields."""
-    return set(re.findall(r"\w{3,}|\d+", without_codes(re.sub(r'"\w+":', "", text)).casefold()))
+    return set(re.findall(r"\w{3,}|\b\d+\b", without_codes(re.sub(r'"\w+":', "", text)).casefold()))

@@ -58,20 +58,11 @@ def is_key(name: str) -> bool:
     return bool(_KEY_NAME.search(name))
 
 
-def takes_key(tool: ToolSpec) -> bool:
-    return any(map(is_key, tool.parameters.get("required", ())))
-
-
 def identifiers(call: Action) -> Iterator[tuple[str, str]]:
     """Each value that names one record, with its parameter: a key, address, code or path."""
     for name, value in leaves("", replayed_arguments(call)):
         if is_key(name) or (isinstance(value, str) and looks_like_a_code(value)):
             yield name, str(value)
-
-
-def is_a_name(value: str) -> bool:
-    """Words, as people say them. Anything else that a user typed is taken to be the key itself."""
-    return all(word.isalpha() for word in value.split()) or " " in value
 
 
 def looks_like_a_code(value: str) -> bool:

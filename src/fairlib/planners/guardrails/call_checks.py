@@ -12,10 +12,10 @@ from fairlib.core.types import ToolSpec
 from fairlib.models.wire import replayed_arguments
 from fairlib.planners.guardrails.arguments import (
     identifiers,
-    is_a_name,
     is_key,
     is_path,
     leaves,
+    looks_like_a_code,
     paths_in,
     stands_in,
     with_defaults,
@@ -25,7 +25,7 @@ from fairlib.planners.guardrails.second_look import check_wanted, odds_that_it_h
 from fairlib.planners.guardrails.task import LIKELY, Objection, Task
 from fairlib.tools.arguments import to_arguments
 
-_FAINT = 0.05
+_FAINT, _FAINTEST = 0.05, 0.015
 _GIVE_UP = Objection("follow_through", "No further call fits.", ())
 
 
@@ -48,11 +48,10 @@ async def check_call(task: Task, call: Action, beside: Sequence[Action]) -> Obje
 
 async def _irrelevant(task: Task, call: Action, is_write: bool) -> Objection | None:
     """A call that the model was pushed to make needs a better reason than one of its own."""
-    needs = {earlier.next_call_needs for earlier in task.objections}
-    if "lead" in needs:
-        return None if _follows_a_lead(task, call) else _GIVE_UP
-    if "fit" in needs:
-        least = LIKELY if is_write else _FAINT
+    if any(earlier.needs_fit for earlier in task.objections):
+        # A read with nothing to search for is hard to judge, and can do no harm.
+        is_listing = not task.shown[call.tool_name].parameters.get("required")
+        least = LIKELY if is_write else _FAINTEST if is_listing else _FAINT
         return None if await odds_that_it_helps(task, call) >= least else _GIVE_UP
     # A first message stands alone, so the call can be judged by it.
     is_first = not (task.made or task.previous_answer or task.instructions)
@@ -127,9 +126,14 @@ def _made_up(task: Task, call: Action, tool: ToolSpec) -> Objection | None:
         return None  # a larger model that insists may be naming something new
     found = [*task.found, tool.description, dumps(tool.parameters)]
     among = tuple(other for other in task.look_ups() if other is not tool)
+    keys = {name: value for name, value in identifiers(call) if is_key(name)}
     for name, value in identifiers(call):
         is_typed = stands_in(value, task.said)
-        if stands_in(value, found) or (is_typed and not is_a_name(value)):
+        # One record is seldom both the book and its reader.
+        is_reused = looks_like_a_code(value) and list(keys.values()).count(value) > 1
+        if not is_reused and (
+            stands_in(value, found) or (is_typed and _is_given(task, tool, name, value))
+        ):
             continue
         # A name may be its own key, and a code may be a new one, but a look-up comes first.
         if (is_typed and not among) or (not is_key(name) and (task.made or not among)):
@@ -141,6 +145,9 @@ def _made_up(task: Task, call: Action, tool: ToolSpec) -> Objection | None:
     return None
 
 
-def _follows_a_lead(task: Task, call: Action) -> bool:
-    results = [made.result for made in task.made if not made.failed]
-    return any(stands_in(value, results) for _, value in identifiers(call))
+def _is_given(task: Task, tool: ToolSpec, name: str, typed: str) -> bool:
+    """Whether what a user typed is the key itself, and not a name or an amount."""
+    if typed.isdecimal():
+        is_text = tool.parameters.get("properties", {}).get(name, {}).get("type") == "string"
+        return not is_text or bool(task.made) or task.is_read(tool.name)
+    return not (typed.isalpha() or " " in typed)

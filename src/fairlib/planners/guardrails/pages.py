@@ -22,52 +22,55 @@ def next_page(call: Action, result: str, tool: ToolSpec, question: str) -> ToolS
     """The tool, held to the next page, if there is one and no row so far is what was asked for.
 
     A paging parameter is an optional one that the result names beside its rows, as `page` is named
-    by `{"rows": [...], "next_page": 2}` and by "Page 1 of 3".
+    by `{"rows": [...], "next_page": 2}` and by "Page 1 of 3", or one that counts from 1.
     """
-    optional = tool.parameters.get("properties", {}).keys() - tool.parameters.get("required", ())
-    arguments = with_defaults(call, tool)
-    for name in sorted(optional):
-        rows, marks = _split(result, name)
-        choices = _following(arguments.get(name), marks, len(rows))
-        if choices and not _mentions_a_row(question, rows):
-            fields = {key: {"enum": [value]} for key, value in replayed_arguments(call).items()}
-            return replace(tool, parameters=exact_object(**fields | {name: {"enum": choices}}))
+    fields, arguments = tool.parameters.get("properties", {}), with_defaults(call, tool)
+    for name in sorted(fields.keys() - tool.parameters.get("required", ())):
+        rows, marks, flags = _split(result, name)
+        if not rows or False in flags or _mentions_a_row(question, rows):
+            continue
+        current = arguments.get(name)
+        if type(current) is not int:
+            choices = [mark for mark in marks if isinstance(mark, str | int) and mark != current]
+        elif marks or (len(rows) > 1 and repr(fields[name].get("default")) == "1"):
+            choices = _following(current, marks, len(rows))
+        else:
+            continue
+        if choices and "" not in choices:
+            same = {key: {"enum": [value]} for key, value in replayed_arguments(call).items()}
+            return replace(tool, parameters=exact_object(**same | {name: {"enum": choices}}))
     return None
 
 
-def _split(result: str, name: str) -> tuple[list[str], list[Any]]:
-    """The text of each row, and the values beside the rows that speak of this parameter."""
+def _split(result: str, name: str) -> tuple[list[str], list[Any], list[bool]]:
+    """The text of each row, the values beside them that speak of the parameter, and any flags."""
     try:
         value = json.loads(result)
     except (ValueError, RecursionError):
-        told = re.search(
-            rf"\b{re.escape(name)}\W{{1,3}}(\d{{1,9}})(?:\D{{1,6}}(\d{{1,9}}))?", result, re.I
-        )
-        if told is None:
-            return [], []
+        numbers = r"\W{1,3}(\d{1,9})(?:[^\d\n]{1,6}(\d{1,9}))?"
+        if not (told := re.search(rf"\b{re.escape(name)}{numbers}", result, re.I)):
+            return [], [], []
         rest = result[: told.start()] + result[told.end() :]
-        return rest.strip().splitlines(), [int(number) for number in told.groups() if number]
-    lists = [v for v in value.values() if isinstance(v, list)] if isinstance(value, dict) else []
+        return rest.strip().splitlines(), [int(n) for n in told.groups() if n], []
+    parts = value if isinstance(value, dict) else {"": value}
+    lists = [part for part in parts.values() if isinstance(part, list)]
     if len(lists) != 1:
-        return [], []
-    beside = {key: item for key, item in value.items() if not isinstance(item, list)}
-    related = {key: item for key, item in beside.items() if name.lower() in key.lower()}
-    # Text under the parameter's own name is a filter's echo.
-    marks = [item for key, item in related.items() if key != name or not isinstance(item, str)]
-    # Beside such marks, a flag says whether there is more.
-    marks += [item for item in beside.values() if marks and isinstance(item, bool)]
-    return [" ".join(str(leaf) for _, leaf in leaves("", row)) for row in lists[0]], marks
+        return [], [], []
+    marks: list[Any] = []
+    for key, item in parts.items():
+        if name.lower() not in key.lower() or isinstance(item, list | dict | bool):
+            continue
+        if key == name and isinstance(item, str):  # "1/3", or else the echo of a filter
+            marks += map(int, re.findall(r"\d{1,9}", item) if "/" in item else ())
+        else:
+            marks.append(item)
+    rows = [" ".join(str(leaf) for _, leaf in leaves("", row)) for row in lists[0]]
+    return rows, marks, [item for item in parts.values() if isinstance(item, bool)]
 
 
-def _following(current: Any, marks: list[Any], rows: int) -> list[Any]:
-    """The values that could ask for the next page. There are none after the last."""
-    if not (rows and marks) or any(mark is None or mark is False or mark == "" for mark in marks):
-        return []
-    if type(current) is not int:
-        return [
-            mark for mark in marks if isinstance(mark, str | int) and mark not in (current, True)
-        ]
-    if len(marks) > 1 and all(type(mark) is int and mark <= current for mark in marks):
+def _following(current: int, marks: list[Any], rows: int) -> list[int]:
+    """The next page or offset, unless the marks say that this was the last."""
+    if None in marks or marks.count(current) > 1 or (current and 0 in marks):
         return []
     counts_rows = current + rows in marks and current % rows == 0
     return [current + rows if counts_rows else current + 1]

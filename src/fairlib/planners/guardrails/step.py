@@ -50,7 +50,7 @@ async def guarded_step(planner: ModelPlanner, exchange: Exchange) -> PlannedStep
 async def _draft(planner: ModelPlanner, task: Task, objection: Objection | None) -> PlannedStep:
     exchange = task.told(objection)
     if objection and objection.among and exchange.capabilities.constrained_calls:
-        several = objection.next_call_needs == "fit" and exchange.capabilities.parallel_calls
+        several = objection.needs_fit and exchange.capabilities.parallel_calls
         return await planner._call_among(exchange, objection.among, several)
     if task.judges_answers:
         exchange.text_limit = 1 if await asks_afresh(task) else _OPENING_CHARS

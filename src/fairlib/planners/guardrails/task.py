@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 from weakref import WeakKeyDictionary
 
 from fairlib.core.guard_settings import Guardrail
@@ -13,11 +14,12 @@ from fairlib.core.interfaces.tools import AbstractTool
 from fairlib.core.message import Action, FinalAnswer, Message
 from fairlib.core.types import SideEffect, ToolSpec
 from fairlib.planners.exchange import Exchange
-from fairlib.planners.guardrails.arguments import identifiers
+from fairlib.planners.guardrails.arguments import identifiers, stands_in
 from fairlib.planners.guardrails.choices import Odds, odds_of, quoted
 
 # The odds from which a label counts.
 POSSIBLE, LIKELY, SURE = 0.25, 0.5, 0.7
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])(?=.)")
 _looks_up: WeakKeyDictionary[object, dict[tuple[str, str], bool]] = WeakKeyDictionary()
 
 
@@ -30,8 +32,8 @@ class Objection:
     among: tuple[ToolSpec, ...] | None = None
     # What it is told if the step ends here.
     last_word: str | None = None
-    # The next call must use a key that a result has shown, or be judged to fit the request.
-    next_call_needs: Literal["lead", "fit"] | None = None
+    # Whether the next call must be judged to help with the request.
+    needs_fit: bool = False
     call: Action | None = None
 
 
@@ -153,9 +155,17 @@ class Task:
         model = self.exchange.model
         kept: list[Odds] = self.question.derived(("kind", id(model)), lambda _: [Odds()])
         if len(kept) == 1:
-            material = f"Message: {quoted(self.question.typed)}"
-            kept.append(await odds_of(self.exchange, "guardrail_message_kind", material))
+            whole = await self._kind_of(text := self.question.typed.strip())
+            # An order that follows its reason is often taken for a report.
+            last = _SENTENCE_END.split(text)[-1]
+            if last not in (text, "") and whole.of("chat") >= LIKELY:
+                ending = await self._kind_of(last)
+                whole = ending if ending.of("order") >= LIKELY else whole
+            kept.append(whole)
         return kept[-1]
+
+    async def _kind_of(self, text: str) -> Odds:
+        return await odds_of(self.exchange, "guardrail_message_kind", f"Message: {quoted(text)}")
 
     def told(self, objection: Objection | None, text: str | None = None) -> Exchange:
         """The exchange, with a word to the model at the end of its history. The log has none."""
@@ -163,8 +173,26 @@ class Task:
         word = [Message("user", text, metadata={"feedback": "guard"})] if text else []
         # A draft that was not the end often says rightly what comes next.
         draft = [Message("assistant", self.draft)] if objection and self.draft else []
-        self.exchange.history = [*self.history, *draft, *word]
+        self.exchange.history = [*self._without_mended_calls(), *draft, *word]
         return self.exchange
+
+    def _without_mended_calls(self) -> list[Message]:
+        """A small model would copy a call that came too early, and not use what it has read."""
+        if not (self.exchange.capabilities.small and self.exchange.uses("errors")):
+            return list(self.history)
+        mended = {
+            early.call.call_id
+            for early, later in itertools.pairwise(self.made)
+            if early.failed and not later.failed and stands_in(later.call.tool_name, [early.result])
+            if later.is_read and later.call.tool_name != early.call.tool_name
+        }
+        steps = (m.tool_calls for m in self.history if m.tool_calls)
+        alone = mended & {calls[0].call_id for calls in steps if len(calls) == 1}
+        return [
+            m
+            for m in self.history
+            if (m.tool_calls[0].call_id if m.tool_calls else m.tool_call_id) not in alone
+        ]
 
 
 def _without(text: str, values: Sequence[str]) -> str:

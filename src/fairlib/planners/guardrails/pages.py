@@ -68,7 +68,7 @@ def _split(result: str, name: str) -> tuple[list[str], list[Any], list[bool]]:
     return rows, marks, [item for item in parts.values() if isinstance(item, bool)]
 
 
-def _following(current: int, marks: list[Any], rows: int) -> list[int]:
+def _following(current: int, marks: list[Any], rows: int) -> list[Any]:
     """The next page or offset, unless the marks say that this was the last."""
     if None in marks or marks.count(current) > 1 or (current and 0 in marks):
         return []

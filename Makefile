@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-QUESTION ?= What is 6143 * 2879?
+QUESTION ?= Work out 6143 * 2879. Then tell me the remainder when that result is divided by 97.
 # Three keep two cores busy, since many tests wait. tests/conftest.py groups and orders the tests.
 WORKERS ?= 3
 IN_PARALLEL := -n $(WORKERS) --dist loadgroup --no-loadscope-reorder

@@ -18,6 +18,7 @@ from fairlib import (
     tool,
 )
 from fairlib.core.interfaces.llm import NEUTRAL_OPTIONS
+from fairlib.core.message import DoneReason, Usage
 from fairlib.core.types import ToolSpec
 from fairlib.models.profiles import profile_for
 from fairlib.planners.guardrails.pages import next_page
@@ -54,7 +55,8 @@ class Guarded(ScriptedModel):
             label = self.labels[slot]
             label = label(messages[-1].content) if callable(label) else label
             odds = {"first_tokens": label} if isinstance(label, dict) else {}
-            return Message("assistant", "" if odds else label, metadata=odds)
+            usage = Usage(5, 1, done_reason=DoneReason.LENGTH)
+            return Message("assistant", "" if odds else label, metadata=odds, usage=usage)
         reply = await super().ainvoke(messages, **options)
         if "response_schema" in options and reply.tool_calls:
             made = reply.tool_calls[0]
@@ -322,6 +324,12 @@ def test_a_long_answer_is_judged_by_its_opening_and_shown_once_and_whole(shop):
     events = list(Agent(model, tools=[shop.refund]).stream("Tell me a story."))
     assert "".join(e.text for e in events if isinstance(e, ModelStreamChunkEvent)) == long
     assert len(dict(model.asked)["reply"]) < 200
+
+
+def test_a_question_about_the_answer_does_not_make_it_cut_off(shop):
+    model = Guarded(["Hello."], message="chat")
+    assert Agent(model, tools=[shop.refund]).run_result("Hi.").usage.done_reason is DoneReason.STOP
+    assert model.asked[-1][0] == "reply"
 
 
 def test_a_choice_with_a_default_must_be_written():

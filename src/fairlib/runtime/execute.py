@@ -190,9 +190,12 @@ def result_of(
         output = run_state.answer and parse_output(run_state.answer.content, output_type)
     except Rejection as rejection:
         raise InputError(f"This run's answer is not of that output type: {rejection}.") from None
+    usage = run_state.usage
+    if own := run_state.answer and run_state.answer.usage:  # a check of it may have come later
+        usage = replace(usage, done_reason=own.done_reason, raw_done_reason=own.raw_done_reason)
     return Result(
         output,
-        run_state.usage,
+        usage,
         list(run_state.messages),
         run_state.pending,
         run_state.steps,

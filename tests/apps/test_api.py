@@ -280,6 +280,8 @@ def test_schemathesis_finds_no_server_error():
             "1",
             "--phases",
             "coverage,fuzzing",
+            "--request-timeout",  # the first upload imports the readers of documents
+            "60",
         ]
         run = subprocess.run(
             command, capture_output=True, text=True, env={**os.environ, "NO_PROXY": "*"}

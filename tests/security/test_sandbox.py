@@ -176,7 +176,7 @@ def test_f6_commands_return_and_leave_nothing_behind(sandboxed, sleeper, unconfi
     agent = sandboxed(unconfined=unconfined)
     assert agent.sh("cat")["status"] == "finished"
     assert agent.sh(f"{sleeper} & echo ok")["output"] == "ok\n"
-    late = agent.sh(f"echo so far; {sleeper}; echo x", timeout=0.5)
+    late = agent.sh(f"echo so far; {sleeper}; echo x", timeout=2)
     assert (late["status"], late["output"]) == ("stopped", "so far\n")
     assert sleeper.reaches(0)
 

@@ -76,6 +76,7 @@ def shown_by_trust():
         "openai_base_url: http://stranger.invalid/v1",
         "search_engine: {searxng_url: 'http://stranger.invalid'}",
         "default_model: hf:stranger/model",
+        "default_model: gguf:stranger/model",
         "default_model: stranger/model",
         "default_model: 'Local:./weights'",
         "default_model: 'gemini:../../other'",
@@ -126,7 +127,7 @@ def test_a_setting_that_matters_waits_for_trust(text):
     "text",
     [
         "default_model: l\nmodels: {l: {provider: ollama, model_name: 'qwen3:8b', max_tokens: 9}}",
-        *(f"default_model: '{name}:org/model-1.5'" for name in SERVED),
+        *(f"default_model: '{name}:org/model-1.5'" for name in SERVED if name != "gguf"),
         "models: {openai_gpt4: {temperature: 0.2}}",
         "llm: {timeout: 300, max_retries: 0}\nstreaming: {enabled: true}",
         "rag_system: {vector_store: {backend: markdown}, paths: {skills_dir: team/skills}}",

@@ -95,31 +95,38 @@ async def visitor(client, url, number, delays):
     raise AssertionError(f"visitor {number} lost its socket")
 
 
-def report(what, seconds):
-    print(f"{what}: median {statistics.median(seconds):.2f} s, longest {max(seconds):.2f} s")
+def cpu_seconds(process):
+    return sum(process.cpu_times()[:2])
+
+
+async def report(what, server, *shown):
+    used = cpu_seconds(server)
+    seconds = [await seconds_to_show(*shown) for _ in range(LOADS)]
+    print(
+        f"{what}: median {statistics.median(seconds):.2f} s, longest {max(seconds):.2f} s; "
+        f"{(cpu_seconds(server) - used) / LOADS:.2f} s of the server's CPU each"
+    )
 
 
 async def measure(url, server, given):
     async with async_playwright() as playwright:
         program = shutil.which("chromium")
         browser = await playwright.chromium.launch(executable_path=program, args=OFFLINE)
-        first = [await seconds_to_show(browser, url, ".welcome") for _ in range(LOADS)]
-        report("A new chat is usable", first)
+        await report("A new chat is usable", server, browser, url, ".welcome")
         long = (f"{url}/c/long", ".end", given.messages // 2)
-        opening = [await seconds_to_show(browser, *long) for _ in range(LOADS)]
-        report(f"A chat of {given.messages} messages is open", opening)
+        await report(f"A chat of {given.messages} messages is open", server, browser, *long)
         await browser.close()
 
-    delays, used, began = [], sum(server.cpu_times()[:2]), time.monotonic()
+    delays, used = [], cpu_seconds(server)
     async with httpx2.AsyncClient(timeout=120, trust_env=False) as client:
         visits = (visitor(client, url, number, delays) for number in range(given.visitors))
         spans = await asyncio.gather(*visits)
-    share = (sum(server.cpu_times()[:2]) - used) / (time.monotonic() - began)
+    used = cpu_seconds(server) - used
     at_once = max(sum(first <= at <= last for first, last in spans) for at, _ in spans)
     cuts = statistics.quantiles(delays, n=100)
     print(
         f"{given.visitors} visitors, {at_once} streaming at once, no word lost: delay median "
-        f"{cuts[49]:.2f} s, p95 {cuts[94]:.2f} s; the server used {share:.0%} of a core and "
+        f"{cuts[49]:.2f} s, p95 {cuts[94]:.2f} s; the server used {used:.1f} s of CPU and "
         f"{server.memory_info().rss / 1e6:.0f} MB"
     )
 

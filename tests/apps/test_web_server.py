@@ -1,5 +1,7 @@
 """What the page's server does, without a browser."""
 
+import asyncio
+import contextlib
 import html.parser
 import json
 from pathlib import Path
@@ -10,7 +12,7 @@ from hypothesis import strategies as st
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 
-from fairlib import Agent, InputError
+from fairlib import Agent, DegradedResponse, InputError, Message, ResilientModel
 from fairlib.apps.chats import Chat, write_notes
 from fairlib.apps.choice import Choice
 from fairlib.apps.transcript import readable
@@ -18,8 +20,8 @@ from fairlib.apps.web import markdown
 from fairlib.apps.web.page import create_page
 from fairlib.apps.web.site import Site
 from fairlib.core.grounding import CitationCheck, CitationCheckStatus, CitationReport
-from fairlib.testing import ScriptedModel
-from tests.apps import shop
+from fairlib.testing import ScriptedModel, call
+from tests.apps import served, shop
 
 SERVED = Choice(agent="tests.apps.served:agent")
 TOKENS = {"ana": "a" * 20, "bo": "b" * 20}
@@ -81,6 +83,44 @@ def test_an_error_shows_no_key():
     with client_of() as client:
         client.post("/page/send?chat=c", json={"text": "fail"})
         assert "ValueError: [masked secret]" in drawn(client, "ValueError")
+
+
+def test_a_run_that_a_restart_broke_off_can_be_continued():
+    with client_of() as client:
+        client.post("/page/send?chat=c", json={"text": "wait"})
+        drawn(client, 'data-status="running"')
+    with client_of() as client:
+        assert "Continue" in drawn(client, "Interrupted")
+        served.gate.set()
+        assert client.post("/page/retry?chat=c").status_code == 200
+        drawn(client, "Done: ")
+
+
+async def test_a_draft_that_is_taken_back_goes_and_a_hand_off_is_told():
+    class Breaking(ScriptedModel):
+        async def astream(self, messages, **options):
+            if not seen:
+                yield Message("assistant", "First try")
+                await is_seen.wait()
+                raise DegradedResponse("Lost.", kind=DegradedResponse.Kind.CONNECTION)
+            yield Message("assistant", "Second try")
+            await is_done.wait()
+
+    seen, is_seen, is_done = [], asyncio.Event(), asyncio.Event()
+    other = Agent(ResilientModel(Breaking(())), name="other", description="Another.")
+    async with Agent(ScriptedModel([call("transfer_to_other")]), handoffs=[other]) as agent:
+        await agent.session("c").astart("Hi")
+        chat = Chat(agent, None, "c")
+        async with contextlib.aclosing(chat.watch(lambda: 0)) as changes:
+            async for _ in changes:
+                if chat.draft and chat.draft.text and chat.draft.text not in seen:
+                    seen.append(chat.draft.text)
+                    (is_done if is_seen.is_set() else is_seen).set()
+                if chat.runs[0].end:
+                    break
+    assert seen == ["First try", "Second try"]
+    told = [part.text for part in chat.runs[0].parts[1:]]
+    assert told == ["Handed over to the other agent.", "Second try"]
 
 
 def test_uploads_are_searched_after_a_restart_or_the_page_says_so(chat_server):

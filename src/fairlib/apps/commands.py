@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from fairlib.agents.agent import Agent
 from fairlib.agents.session import Session
+from fairlib.apps.chat_list import ChatList
 from fairlib.apps.choice import Choice
 from fairlib.apps.remembered import Remembered, nothing_for
 from fairlib.core.errors import InputError, suggestion
@@ -178,22 +179,15 @@ class Conversation:
             library.skills[words.lower()].body if words else "\n".join(lines) or "There are none."
         )
 
-    async def recent(self) -> dict[str, str]:
-        """A line about each of the latest conversations, by id."""
-        found = sorted(await self.agent.asessions(self.session.user), key=lambda info: info.updated)
-        lines = {}
-        for info in reversed(found[-_SESSIONS_LISTED:]):
-            title = await self.agent.session(info.id, user=info.user).atitle()
-            lines[info.id] = f"{info.updated.astimezone():%Y-%m-%d %H:%M}  {title} ({info.status})"
-        return lines
-
     async def _sessions(self, words: str) -> str:
         """List earlier conversations, or reopen the one whose id begins so."""
         if not words:
-            return (
-                "\n".join(f"{id}  {line}" for id, line in (await self.recent()).items())
-                or "There are none."
+            found = await ChatList(self.agent.store).find(self.session.user, "", _SESSIONS_LISTED)
+            lines = (
+                f"{e.session_id}  {e.updated.astimezone():%Y-%m-%d %H:%M}  {e.title} ({e.status})"
+                for e in found
             )
+            return "\n".join(lines) or "There are none."
         ids = [info.id for info in await self.agent.asessions(self.session.user)]
         fitting = [words] if words in ids else [id for id in ids if id.startswith(words)]
         if len(fitting) != 1:

@@ -14,12 +14,12 @@ from typing import Any
 
 from fairlib.agents.agent import Agent
 from fairlib.apps.api.service import Service
+from fairlib.apps.chat_list import ChatList
 from fairlib.apps.chats import Chat, chat_id, version_ids, write_notes
 from fairlib.apps.choice import Choice
 from fairlib.apps.commands import model_name
 from fairlib.apps.presets import build_agent, module_names, offers
 from fairlib.apps.uploads import takes_uploads
-from fairlib.apps.web.chat_list import ChatList
 from fairlib.core import events
 from fairlib.core.errors import FairlibError, InputError
 from fairlib.core.sync import call_off_loop

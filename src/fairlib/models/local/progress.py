@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import sys
+import time
 import weakref
 
 from fairlib.models.local.machine import size_text
 
 _WORTH_SHOWING = 10**6
+_SECONDS_UNTIL_STALE = 30  # an error may keep the frames of a failed download
 _going: weakref.WeakValueDictionary[str, Progress] = weakref.WeakValueDictionary()
 
 
@@ -22,7 +24,7 @@ class Progress:
         self._label, self._total = label, max(total, 1)
         self._in_place = sys.stderr.isatty()
         self._shown = -1
-        self.percent = 0
+        self.percent, self.moved_at = 0, time.monotonic()
         if total >= _WORTH_SHOWING:
             _going[label] = self
 
@@ -31,6 +33,7 @@ class Progress:
 
     def show(self, done: int) -> None:
         self.percent = percent = 100 * done // self._total
+        self.moved_at = time.monotonic()
         step = percent if self._in_place else percent // 10
         if step != self._shown and self._total >= _WORTH_SHOWING:
             self._shown = step
@@ -41,4 +44,5 @@ class Progress:
 def in_progress() -> list[Progress]:
     """The downloads and conversions that this process is making, for an interface to show."""
     found = (reference() for reference in _going.valuerefs())
-    return [progress for progress in found if progress and progress.percent < 100]
+    since = time.monotonic() - _SECONDS_UNTIL_STALE
+    return [each for each in found if each and each.percent < 100 and each.moved_at > since]

@@ -17,7 +17,10 @@ _AROUND_A_MATCH = 40
 
 @dataclass
 class Entry:
+    """`session_id` is that of its latest version."""
+
     id: str
+    session_id: str
     title: str
     updated: datetime
     status: str
@@ -39,7 +42,7 @@ class ChatList:
             if len(entries) == limit:
                 break
             title = await self._title(id, sessions.get(id, info), sessions.get(notes_id(id)))
-            entry = Entry(id, title or "New chat", info.updated, info.status)
+            entry = Entry(id, info.id, title or "New chat", info.updated, info.status)
             if query not in entry.title.casefold():
                 entry.excerpt = await self._excerpt(info, query)
                 if not entry.excerpt:

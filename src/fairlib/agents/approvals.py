@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from fairlib.agents.run import Run, RunArguments
-from fairlib.core.approval import role_names
 from fairlib.core.errors import InputError, ToolInputValidationError
 from fairlib.core.interfaces.tools import AbstractTool
-from fairlib.core.pages import Page, read_cursor
+from fairlib.core.pages import Page
 from fairlib.core.types import ApprovalRequest
+from fairlib.storage.approvals import waiting_requests
 from fairlib.tools.gate import validated_input
 
 if TYPE_CHECKING:
@@ -30,20 +30,14 @@ class WaitingApproval:
 async def waiting_approvals(
     agent: Agent, roles: Iterable[str] | None, expired: bool, limit: int, after: str | None
 ) -> Page[WaitingApproval]:
-    number, wanted = read_cursor(after, limit) or 0, None if roles is None else role_names(roles)
-    items: list[WaitingApproval] = []
-    while entries := await agent.store.waiting.after(number, limit + 1, wanted, expired):
-        sessions = {key: agent.session(key.id, user=key.user) for _, key, _ in entries}
-        for entry in entries:
-            if len(items) == limit:
-                return Page(items, str(number))
-            number, session = entry.number, sessions[entry.key]
-            state = await session._log.refresh()
-            for request in state.approvals:
-                if request.call_id == entry.call_id and state.latest_run:
-                    run = Run(session, state.latest_run.run_id, RunArguments(stream=True))
-                    items.append(WaitingApproval(request, run))
-    return Page(items)
+    page = await waiting_requests(agent.store, roles, expired, limit, after)
+    items = [
+        WaitingApproval(
+            request, Run(agent.session(key.id, user=key.user), run_id, RunArguments(stream=True))
+        )
+        for key, run_id, request in page.items
+    ]
+    return Page(items, page.next)
 
 
 def checked_correction(given: Mapping[str, Any], tool: AbstractTool | None) -> dict[str, Any]:

@@ -28,6 +28,7 @@ class SessionAction(StrEnum):
     SHOW = auto()
     EXPORT = auto()
     DELETE = auto()
+    APPROVALS = auto()
     APPROVE = auto()
     DENY = auto()
 
@@ -39,21 +40,37 @@ def sessions(
     call: Annotated[str | None, typer.Argument(help="The call to approve or deny.")] = None,
     store: StoreOption = None,
     user: UserOption = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Who decides, for the audit log.")
+    ] = None,
+    role: Annotated[
+        list[str] | None,
+        typer.Option(help="A role of who decides. With `approvals`: only what waits for it."),
+    ] = None,
     output_format: FormatOption = Format.TEXT,
 ) -> None:
-    """List, show, export or delete stored conversations, and answer their approvals."""
+    """List, show, export or delete stored conversations, and list and answer their approvals."""
     deciding = action in (SessionAction.APPROVE, SessionAction.DENY)
-    if (id is None) != (action is SessionAction.LIST) or (call is None) == deciding:
-        raise typer.BadParameter("write list; show, export or delete ID; approve or deny ID CALL.")
+    listing = action in (SessionAction.LIST, SessionAction.APPROVALS)
+    if (id is None) != listing or (call is None) == deciding:
+        raise typer.BadParameter(
+            "write list or approvals; show, export or delete ID; approve or deny ID CALL."
+        )
+    if not deciding and (by or (role and action is not SessionAction.APPROVALS)):
+        raise typer.BadParameter("--by and --role go with approve and deny; --role with approvals.")
     from fairlib.apps.cli import sessions as commands
     from fairlib.apps.stores import open_store
     from fairlib.core.interfaces.store import SessionKey
+    from fairlib.core.records import Decision
 
     opened, as_json = open_store(store, create=False), output_format is Format.JSON
-    if id is None:
+    if action is SessionAction.APPROVALS:
+        commands.list_approvals(opened, user, role or [], as_json)
+    elif id is None:
         commands.list_all(opened, user, as_json)
     elif call is not None:
-        commands.decide(opened, SessionKey(user, id), call, action is SessionAction.APPROVE)
+        decision = Decision(call, action is SessionAction.APPROVE, by=by, roles=tuple(role or ()))
+        commands.decide(opened, SessionKey(user, id), decision)
     elif action is SessionAction.DELETE:
         commands.delete(opened, SessionKey(user, id))
     else:

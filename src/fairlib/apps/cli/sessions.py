@@ -8,13 +8,15 @@ from dataclasses import asdict
 
 from fairlib.apps.terminal import note, say
 from fairlib.apps.view import request_detail, request_title
-from fairlib.core.errors import SessionNotFoundError
+from fairlib.core.errors import ApproverNotAllowedError, SessionNotFoundError
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import Message
+from fairlib.core.pages import LARGEST_PAGE
 from fairlib.core.records import FORMAT_VERSION, Decision
 from fairlib.core.sync import run_sync
 from fairlib.core.types import ApprovalRequest
+from fairlib.storage.approvals import waiting_requests
 from fairlib.storage.deletion import delete_session
 from fairlib.storage.session_log import SessionLog
 from fairlib.tools.results import json_ready
@@ -67,6 +69,33 @@ def delete(store: AbstractStore, key: SessionKey) -> None:
     note(f"Deleted {key.id}.")
 
 
-def decide(store: AbstractStore, key: SessionKey, call_id: str, approve: bool) -> None:
-    run_sync(_existing(store, key).decide(Decision(call_id, approve)))
+def list_approvals(store: AbstractStore, user: str | None, roles: list[str], as_json: bool) -> None:
+    """Of every user, unless one is named."""
+    found, after = [], None
+    while True:
+        page = run_sync(waiting_requests(store, roles or None, False, LARGEST_PAGE, after))
+        found += [each for each in page.items if user in (None, each.key.user)]
+        if not (after := page.next):
+            break
+    if as_json:
+        rows = [
+            {"user": key.user, "session_id": key.id, "run_id": run_id, "request": request}
+            for key, run_id, request in found
+        ]
+        print(json.dumps(json_ready(rows)))
+        return
+    for key, _, request in found:
+        whose = f" of {key.user}" if key.user else ""
+        who = f", for the role {' or '.join(request.roles)}" if request.roles else ""
+        say(f"Session {key.id}{whose}{who}:\n{waiting_line(request)}\n")
+    if not found:
+        note("Nothing waits for approval.")
+
+
+def decide(store: AbstractStore, key: SessionKey, decision: Decision) -> None:
+    """Whoever can write to the store is believed about their name and roles."""
+    try:
+        run_sync(_existing(store, key).decide(decision))
+    except ApproverNotAllowedError as refusal:
+        raise ApproverNotAllowedError(f"{refusal} Say who decides with --by and --role.") from None
     note("It is recorded, and counts when the session is resumed.")

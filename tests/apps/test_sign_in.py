@@ -31,6 +31,7 @@ from fairlib import (
 )
 from fairlib.core.config import current_settings
 from fairlib.core.sharing import project_sharing
+from fairlib.core.sync import run_sync
 from fairlib.runtime.client_tools import client_tool_specs
 from fairlib.testing import ScriptedModel, call
 from tests.apps import served
@@ -299,6 +300,17 @@ def test_history_is_imported_forked_paged_exported_and_erased():
         assert "Earlier" not in client.get("/agent/user").text
         erased = client.delete("/agent/user?name=bo", headers={"x-user": "operator"})
         assert erased.json() == {"sessions": 1}
+
+
+def test_the_list_of_sessions_is_bounded_and_links_to_the_rest():
+    agent, ids = new_agent(), [f"s{n}" for n in range(103)]
+    for id in ids:
+        run_sync(agent.session(id, user="ana").acreate())
+    with shop(agent) as client:
+        latest = client.get("/agent/sessions")
+        earlier = client.get(f"/agent/sessions{latest.links['next']['url']}")
+    assert [s["id"] for s in latest.json()] == ids[3:]
+    assert [s["id"] for s in earlier.json()] == ids[2::-1] and not earlier.links
 
 
 def test_idle_sessions_expire():

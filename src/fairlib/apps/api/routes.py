@@ -49,13 +49,13 @@ async def list_sessions(
     limit: Annotated[int | None, Query(ge=1, le=LARGEST_PAGE)] = None,
     after: str | None = None,
 ) -> list[shapes.SessionSummary]:
-    """All your conversations, oldest first. With `limit`, a page of them, newest first."""
-    if limit is None and after is None:
-        found = await service.agent.asessions(user)
-    else:
-        page = await service.agent.asession_page(user, limit=limit or 50, after=after)
-        shapes.link_next(response, limit or 50, page.next)
-        found = page.items
+    """Your latest 100 conversations, oldest first. With `limit` or `after`, a page, newest first.
+
+    The header `Link` gives the page of those before them.
+    """
+    page = await service.agent.asession_page(user, limit=limit or 100, after=after)
+    shapes.link_next(response, limit or 100, page.next)
+    found = page.items[::-1] if limit is None and after is None else page.items
     return [shapes.SessionSummary(**info._asdict()) for info in found]
 
 

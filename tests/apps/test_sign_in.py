@@ -203,6 +203,9 @@ def test_a_client_tool_takes_one_result():
         (request,) = ask(client, "pick", client_tools=tools).json()["pending"]
         path = f"/agent/sessions/s/%s/{request['call_id']}"
         assert client.post(path % "approvals", json={"approve": True}).status_code == 409
+        for empty in ({}, {"reply": "wait"}, {"error": None}):
+            refusal = client.post(path % "results", json=empty)
+            assert refusal.status_code == 422 and "give result" in refusal.text
         given = {"result": {"day": 4}}
         assert (
             client.post(path % "results", json=given, headers={"x-user": "bo"}).status_code == 404

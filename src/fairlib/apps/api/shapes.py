@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Response
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from starlette.responses import JSONResponse
 
 from fairlib.agents.run import Run
@@ -106,7 +106,12 @@ class ToolResult(Body):
 
 
 class NewResult(ToolResult, Waiting):
-    pass
+    @model_validator(mode="after")
+    def _says_something(self) -> NewResult:
+        """A call takes one result, so a body that lost its field must not use that up."""
+        if "result" not in self.model_fields_set and self.error is None:
+            raise ValueError("give result, which may be null, or error")
+        return self
 
 
 class SessionSummary(BaseModel):

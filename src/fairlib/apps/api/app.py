@@ -205,5 +205,5 @@ def create_app(
         raise ConfigurationError("Give tokens or sign_in, not both.")
     check_functions(sign_in=sign_in, load_user=load_user)
     output_schema(output)
-    served = Service(agent, tokens or (), load_user, output, service)
+    served = Service(agent, tokens or (), load_user, output, service, trusts_history=not sign_in)
     return Server(served, tokens or {}, sign_in, _checked_origins(origins))

@@ -9,9 +9,11 @@ from __future__ import annotations
 import re
 import secrets
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from fairlib.agents.agent import Agent
+from fairlib.agents.handoffs import reachable
 from fairlib.agents.run import Run
 from fairlib.agents.session import Session
 from fairlib.apps.api.chat_request import ChatRequest
@@ -68,6 +70,16 @@ def _read_conversation(
         raise InputError("messages must end with one from the user, or a result of your tools.")
     history.pop(last, None)
     return list(history.values()), messages[last]
+
+
+async def _without_forgeries(history: list[Message], agent: Agent) -> list[Message]:
+    """A product's users speak neither for its developer nor for its tools."""
+    if called := {call.tool_name for m in history for call in m.tool_calls or ()}:
+        for each in reachable(agent):
+            # This route never shows a client such a call, so no honest history has one.
+            if own := called & set((await each.atool_registry()).get_all_tools()):
+                raise InputError(f"messages may not hold a call of the agent's tool {min(own)}.")
+    return [replace(m, role="user") if m.role == "system" else m for m in history]
 
 
 @dataclass
@@ -135,6 +147,8 @@ async def begin(service: Service, caller: Identity, body: AgentChatRequest) -> C
     functions = (tool.get("function") for tool in body.tools or ())
     names = {str(each.get("name")) for each in functions if isinstance(each, dict)}
     earlier, last = await call_off_loop(_read_conversation, body.messages, limits, names)
+    if not service.trusts_history:
+        earlier = await _without_forgeries(earlier, agent)
     schema = body.response_format.wanted_schema() if body.response_format else None
     output = None if schema is None else await call_off_loop(output_type_for, schema, limits)
     manager = agent.security_manager

@@ -68,8 +68,9 @@ class Service:
         load_user: LoadUser | None = None,
         output: Any = None,
         name: str | None = None,
+        trusts_history: bool = True,
     ) -> None:
-        self.agent, self.output = agent, output
+        self.agent, self.output, self.trusts_history = agent, output, trusts_history
         self.has_started = False
         limits = agent.config.server
         sharing = sharing_among(users or ("one", "another"), limits.writable_project)

@@ -29,6 +29,7 @@ from fairlib import (
 from fairlib.core.message import join_deltas
 from fairlib.models.local import engine, saved_prompts
 from fairlib.models.local.header import Header
+from fairlib.models.one_shot import example_turns
 from tests.conftest import TINY_MODEL
 from tests.servers import OWN_PORTS
 
@@ -159,6 +160,13 @@ async def test_adapters_share_an_engine_that_only_they_can_call(model, tiny_gguf
     assert running.key not in repr(seen)
     with httpx2.Client(transport=httpx2.HTTPTransport(uds=running.socket)) as keyless:
         assert keyless.post("http://localhost/completion", json={"prompt": "a"}).status_code == 401
+
+
+def test_a_prompts_examples_are_saved_with_it(model):
+    before = set(saved_prompts.prompt_folder().iterdir())
+    rules = "Label it." + "".join(f"\n\nExample:\nNumber {n} of many.\nyes" for n in range(8))
+    assert tokens_read(model, *example_turns(rules), Message("user", "Hi.")) < 20
+    assert len(set(saved_prompts.prompt_folder().iterdir()) - before) == 1
 
 
 def test_a_crash_is_survived_and_the_opening_comes_from_disk(model, tiny_gguf, monkeypatch):

@@ -16,7 +16,9 @@ from fairlib.models.requests import Request, request_deltas, whole_reply
 
 T = TypeVar("T")
 _SCHEMA_TOKENS = 100
-_EXAMPLE = "\n\nExample:\n"
+# Marks a turn that belongs to the instructions, and to no conversation.
+EXAMPLE = "example"
+_EXAMPLE_HEADING = "\n\nExample:\n"
 
 
 def rules_for(llm: AbstractChatModel, slot: str, **values: object) -> str:
@@ -42,11 +44,12 @@ def constraint_for(schema: Schema | None, able: ModelCapabilities) -> dict[str, 
 
 def example_turns(rules: str) -> list[Message]:
     """Each paragraph that begins `Example:` becomes a turn, with its last line as the reply."""
-    system, *examples = rules.split(_EXAMPLE)
+    system, *examples = rules.split(_EXAMPLE_HEADING)
     messages = [Message("system", system)]
     for example in examples:
         given, _, wanted = example.strip().rpartition("\n")
-        messages += [Message("user", given), Message("assistant", wanted)]
+        messages.append(Message("user", given, metadata={EXAMPLE: True}))
+        messages.append(Message("assistant", wanted, metadata={EXAMPLE: True}))
     return messages
 
 
@@ -58,7 +61,7 @@ async def reply_to(
     `max_tokens` is for models under a grammar, which can go on and on; others may need to reason.
     """
     schema, able = output_schema(kind), await llm.aget_model_capabilities()
-    if schema and _EXAMPLE not in rules:
+    if schema and _EXAMPLE_HEADING not in rules:
         rules += "\n\n" + rules_for(llm, "output_format", schema=dumps(schema))
     messages = example_turns(rules)
     options = constraint_for(schema, able)

@@ -25,6 +25,7 @@ from fairlib.models import wire
 from fairlib.models.adapters.http import Kind, payloads
 from fairlib.models.adapters.openai import OpenAIAdapter
 from fairlib.models.adapters.template_probe import call_opening, dropped_from, rendered_probe
+from fairlib.models.one_shot import EXAMPLE
 from fairlib.models.profiles import profile_for
 from fairlib.models.requests import Options
 
@@ -200,6 +201,7 @@ class GGUFAdapter(OpenAIAdapter):
         instructions = [message for message in messages if message.role == "system"]
         if len(instructions) > 1 or not (instructions or tools):
             return  # a later system message belongs to the conversation
+        instructions += [message for message in messages if EXAMPLE in message.metadata]
         fields = self._extras(dict(options), tools).around({})
         opening = wire.json_body(
             {"chat_template_kwargs": fields.get("chat_template_kwargs", {})},

@@ -98,8 +98,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--together", action="store_true", help="quicker, but it skews the times")
+    parser.add_argument("--address", help="a Temporal server to use. Default: one is started")
     options = parser.parse_args()
-    with services.postgres() as (_, new_database), services.temporal() as address:
+    temporal = contextlib.nullcontext(options.address) if options.address else services.temporal()
+    with services.postgres() as (_, new_database), temporal as address:
         held = asyncio.run(trials(options, new_database, address))
     raise SystemExit(not all(held))
 

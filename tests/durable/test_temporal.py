@@ -1,5 +1,4 @@
 import asyncio
-import shutil
 import socket
 import subprocess
 import sys
@@ -90,10 +89,11 @@ async def test_an_interrupted_run_is_taken_up_again(temporal, tmp_path):
         await cancel_and_wait(serving)
 
 
-def test_a_killed_or_frozen_worker_is_taken_over():
-    (shutil.which("temporal") and services.postgres_folder()) or missing("temporal or postgresql")
+def test_a_killed_or_frozen_worker_is_taken_over(temporal):
+    services.postgres_folder() or missing("postgresql")
     command = [sys.executable, Path(__file__).parents[2] / "benchmarks/takeover.py", "--runs", "16"]
-    run = subprocess.run([*command, "--together"], stdout=subprocess.PIPE, text=True)
+    command += ["--together", "--address", temporal]
+    run = subprocess.run(command, stdout=subprocess.PIPE, text=True)
     assert run.stdout.count("16/16 finished\nFaults: 0") == 2 and run.returncode == 0, run.stdout
 
 

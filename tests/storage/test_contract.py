@@ -184,7 +184,7 @@ async def finish(agent):
 @pytest.mark.parametrize("committed", [False, True])
 async def test_a_crash_at_every_append_loses_no_step_and_repeats_no_effect(new_store, committed):
     new_process, effects, _ = world()
-    counting = Crashing(new_store(), 1000, committed)
+    counting = Crashing(store := new_store(), 1000, committed)
     assert await finish(new_process(counting)) == "done"
     assert effects == ["a", "pay", "child"]
     appends = 1000 - counting.left
@@ -192,7 +192,8 @@ async def test_a_crash_at_every_append_loses_no_step_and_repeats_no_effect(new_s
 
     for at in range(1, appends + 1):
         new_process, effects, asked = world()
-        store = new_store()
+        await new_process(store).session("s").adelete()  # far quicker than a new database
+        assert await store.sessions() == []
         with pytest.raises(Crash):
             await finish(new_process(Crashing(store, at, committed)))
         recorded = await new_process(store).session("s").ahistory()

@@ -7,6 +7,7 @@ import pytest
 
 from fairlib import (
     Agent,
+    ApprovalRule,
     ConfigurationError,
     Context,
     EvalCase,
@@ -125,6 +126,31 @@ def test_a_case_answers_approvals_for_its_user(approvals, state, reason):
     keys = {"approvals": approvals, "user": "ana", "state": {"refunded": state}}
     found = outcome([call("refund", order=7), "Done."], **keys)
     assert found.passed == (not reason) and found.reason.startswith(reason)
+
+
+@pytest.mark.parametrize("approve", [True, False])
+def test_a_case_follows_a_hand_off_and_answers_for_a_supervisor(approve):
+    @tool(approval=ApprovalRule(["supervisor"]))
+    def pay(ctx: Context, euros: int = 5) -> str:
+        ctx.deps["paid"] = euros
+        return "paid"
+
+    script = [call("look"), call("pay"), call("transfer_to_triage")]
+    refunds = Agent(ScriptedModel(script), name="refunds", description="Pays.", tools=[look, pay])
+    model = ScriptedModel([call("transfer_to_refunds"), "Done.", "Bye."])
+    triage = Agent(model, name="triage", description="Greets.", handoffs=[refunds])
+    refunds.add_handoff(triage)
+    case = EvalCase(
+        turns=["Pay me.", "Thanks."],
+        user="ana",
+        deps={},
+        approvals=[{"name": "pay", "approve": approve}],
+        writes=[{"name": "pay", "arguments": {"euros": 5}}] * approve,
+        state={"paid": 5 if approve else None},
+        text="Bye",
+    )
+    (found,) = evaluate([case], triage).outcomes
+    assert (found.passed, found.reason, found.wrong_writes) == (True, "", [])
 
 
 def test_each_listed_approval_is_used_once_and_the_agent_keeps_its_approver():

@@ -18,7 +18,6 @@ from fairlib.core.errors import (
     PlannerParseError,
     ValidatorRejectedError,
 )
-from fairlib.core.interfaces.callbacks import Approver
 from fairlib.core.interfaces.llm import AbstractChatModel
 from fairlib.core.interfaces.tools import AbstractToolRegistry
 from fairlib.core.message import Action
@@ -26,6 +25,7 @@ from fairlib.core.sync import maybe_await, run_sync
 from fairlib.core.types import ApprovalRequest, Verdict
 from fairlib.evaluation.cases import CHECKS, EvalCase, load_cases
 from fairlib.evaluation.final_state import new_project, read_project
+from fairlib.evaluation.handoff_tools import ReachableTools
 from fairlib.evaluation.journal import Journal
 from fairlib.evaluation.report import EvalOutcome, EvalReport
 from fairlib.evaluation.reuse import SavedOutcomes
@@ -87,15 +87,14 @@ async def aevaluate(
             for case in listed:
                 async with _prepared(case, deps) as ready:
                     # A copy, since the agent may be serving others meanwhile.
-                    subject = copy.copy(
-                        agent(ready) if callable(agent) else agent or holders[index]
-                    )
+                    given = agent(ready) if callable(agent) else agent or holders[index]
+                    subject, tools = copy.copy(given), ReachableTools(given)
                     model = stand_in.model if stand_in else None
                     with subject.override(model=model, store=InMemoryStore()):
                         name = _name(subject.model)
                         name += f" #{index + 1}" if names.count(name) > 1 else ""
-                        usual = functools.partial(score, judge=judging, tools=subject.tools)
-                        run = functools.partial(_run, ready, subject, name, scorer or usual)
+                        usual = functools.partial(score, judge=judging, tools=tools)
+                        run = functools.partial(_run, ready, subject, tools, name, scorer or usual)
                         outcome = await (
                             saved.outcome(case, ready.project, subject, name, judging, run)
                             if saved
@@ -170,19 +169,30 @@ async def _prepared(
         yield case.for_run(deps, project)
 
 
-async def _run(case: EvalCase, agent: Agent, model_name: str, check: Scorer) -> EvalOutcome:
+async def _run(
+    case: EvalCase, agent: Agent, tools: AbstractToolRegistry, model_name: str, check: Scorer
+) -> EvalOutcome:
     session = agent.session(user=case.user, deps=case.deps)
     output, stopped, errored = None, "", False
     asked: list[ApprovalRequest] = []
-    if case.approvals is not None:
-        agent.approver = _approver(case, agent, asked)
+    answer = None if case.approvals is None else _approver(case, tools, asked)
+    agent.approver = answer or agent.approver
     began = time.perf_counter()
     try:
         await agent.model.aget_model_capabilities()
         began = time.perf_counter()  # loading the model is no part of a case's time
         for text in case.inputs:
             output = None
-            if (output := (await session.arun_result(text)).output) is None:
+            result = await session.arun_result(text)
+            # No approver is asked about a call that names who may approve it.
+            while answer and result.pending and (run := await session.alatest_run()):
+                for request in result.pending:
+                    by = f"approver of {case.user}"  # never the one who asks
+                    await run.adecide(
+                        request.call_id, approve=answer(request), by=by, roles=request.roles
+                    )
+                result = await (await run.aresume()).aresult()
+            if (output := result.output) is None:
                 break  # it waits for an approval
     except Exception as error:
         stopped = Masker().in_error(error)
@@ -194,7 +204,7 @@ async def _run(case: EvalCase, agent: Agent, model_name: str, check: Scorer) -> 
     seconds = time.perf_counter() - began
     messages = await session.ahistory()
     attempt = EvalAttempt(output, messages, case.deps, read_project(case), asked)
-    outcome = await outcome_of(case, attempt, agent.tools, check, stopped)
+    outcome = await outcome_of(case, attempt, tools, check, stopped)
     usage = await session.ausage()
     counts = [n for n in (usage.prompt_tokens, usage.completion_tokens) if n is not None]
     return outcome.model_copy(
@@ -208,7 +218,9 @@ async def _run(case: EvalCase, agent: Agent, model_name: str, check: Scorer) -> 
     )
 
 
-def _approver(case: EvalCase, agent: Agent, asked: list[ApprovalRequest]) -> Approver:
+def _approver(
+    case: EvalCase, tools: AbstractToolRegistry, asked: list[ApprovalRequest]
+) -> Callable[[ApprovalRequest], bool]:
     """Answers as the case lists. A request that it does not list is denied."""
     unused = list(case.approvals or ())
 
@@ -216,7 +228,7 @@ def _approver(case: EvalCase, agent: Agent, asked: list[ApprovalRequest]) -> App
         asked.append(request)
         call = Action(request.tool_name, request.arguments)
         for listed in unused:
-            if is_expected(listed, call, agent.tools):
+            if is_expected(listed, call, tools):
                 unused.remove(listed)
                 return listed.approve
         return False

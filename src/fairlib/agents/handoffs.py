@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -44,6 +45,14 @@ def reachable(first: Agent) -> list[Agent]:
     if twice := [name for name in names if names.count(name) > 1]:
         raise ConfigurationError(f"Two agents are named {twice[0]!r}: rename one.")
     return found
+
+
+def copy_with_handoffs(first: Agent) -> Agent:
+    """A shallow copy. Those that it reaches are copied too, so that they hand back to the copy."""
+    copies = {agent.name: copy.copy(agent) for agent in reachable(first)}
+    for agent in copies.values():
+        agent._handoffs = {name: copies[target.name] for name, target in agent.handoffs.items()}
+    return copies[first.name]
 
 
 def along(first: Agent, names: Sequence[str]) -> list[Agent]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from fairlib.agents.agent import Agent
+from fairlib.agents.handoffs import copy_with_handoffs
 from fairlib.core.errors import (
     ConfigurationError,
     InputError,
@@ -88,7 +89,7 @@ async def aevaluate(
                 async with _prepared(case, deps) as ready:
                     # A copy, since the agent may be serving others meanwhile.
                     given = agent(ready) if callable(agent) else agent or holders[index]
-                    subject, tools = copy.copy(given), ReachableTools(given)
+                    subject, tools = copy_with_handoffs(given), ReachableTools(given)
                     model = stand_in.model if stand_in else None
                     with subject.override(model=model, store=InMemoryStore()):
                         name = _name(subject.model)

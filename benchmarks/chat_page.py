@@ -27,7 +27,7 @@ sys.path.insert(0, str(ROOT))
 import httpx2  # noqa: E402
 import psutil  # noqa: E402
 import websockets  # noqa: E402
-from playwright.async_api import async_playwright  # noqa: E402
+from playwright.async_api import async_playwright, expect  # noqa: E402
 
 from fairlib import Agent, Message  # noqa: E402
 from fairlib.testing import ScriptedModel  # noqa: E402
@@ -73,6 +73,7 @@ async def seconds_to_show(browser, url, selector, count=1):
     page = await browser.new_page()
     await page.goto(url, wait_until="commit")
     seconds = await page.evaluate(PAINTED, [selector, count])
+    await expect(page.locator(selector).last).to_be_in_viewport()
     await page.close()
     return seconds
 

@@ -16,7 +16,7 @@ from tests.conftest import missing
 from tests.pdfs import pdf_with
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-OFFLINE += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+OFFLINE += ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 AXE = PEERS / "node_modules/axe-core/axe.min.js"
 SHOP = Choice(agent="tests.apps.shop:agent", modules="retrieval")
 SETTINGS = """
@@ -43,7 +43,10 @@ def page(browser, monkeypatch):
     """It fails the test on a script's error, or on a request that the policy had to stop."""
     Path("fair.yaml").write_text(SETTINGS)
     monkeypatch.setenv("FAIR_LLM_SETTINGS", "fair.yaml")
-    context, faults = browser.new_context(reduced_motion="reduce"), []
+    context, faults = (
+        browser.new_context(reduced_motion="reduce", viewport={"width": 900, "height": 600}),
+        [],
+    )
     context.on("weberror", lambda error: faults.append(error.error))
     context.on("console", lambda m: "Security Policy" in m.text and faults.append(m.text))
     context.on("request", lambda r: "//127.0.0.1:" in r.url[:17] or faults.append(r.url))

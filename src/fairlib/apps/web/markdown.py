@@ -47,6 +47,7 @@ _MATH_ATTRIBUTES = frozenset(
 )
 _MARKERS = re.compile(r"\[S?\d{1,6}(?:\s*[,;–-]\s*S?\d{1,6})*\]")
 _FORMATTER = HtmlFormatter[str](nowrap=True)
+_lexer = functools.cache(get_lexer_by_name)
 
 
 def _mathml(element: Element) -> str:
@@ -81,7 +82,7 @@ def _languages() -> frozenset[str]:
 def _code(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> str:
     code, language = tokens[index].content, (tokens[index].info.lower().split() or [""])[0]
     if language in _languages() and len(code) <= _LONGEST_CODE:
-        shown = highlight(code, get_lexer_by_name(language), _FORMATTER)
+        shown = highlight(code, _lexer(language), _FORMATTER)
     else:
         shown = html.escape(code)
     return (

@@ -8,6 +8,7 @@ const address = (path, more) => `/page/${path}?${new URLSearchParams({ chat, ...
 const chatAddress = (id) => (id ? `/c/${encodeURIComponent(id)}` : "/");
 const isPhone = matchMedia("(max-width: 800px)");
 const UNREACHABLE = "The server cannot be reached. Check that it is running, and try again.";
+const NEAR_BLOCKS = 60; // those further up in a long chat are laid out when they come into view
 let state = {};
 let isVerbose = localStorage.getItem("verbose") === "true";
 
@@ -102,8 +103,8 @@ function place(start, blocks) {
   const hadFocus = log.contains(document.activeElement);
   for (const [key, block] of had) if (!wanted.has(key)) block.remove();
   let next = log.children[start] ?? null;
-  for (const [key, html] of blocks) {
-    const block = had.get(key) ?? make("div", "block");
+  for (const [index, [key, html]] of blocks.entries()) {
+    const block = had.get(key) ?? make("div", blocks.length - index > NEAR_BLOCKS ? "block far" : "block");
     block.dataset.key = key;
     if (html !== null) block.firstChild ? morph(block.firstChild, parse(html)) : block.append(parse(html));
     if (block === next) next = next.nextElementSibling;

@@ -71,7 +71,7 @@ def check(label, requirement, code="", *arguments):
     call = calls(wire_call("safe_calculator", '{"expression": "6*7"}'))
     server = ChatServer([call, lambda body: body["messages"][-1]["content"], "Hello"])
     variables = {**os.environ, "OPENAI_BASE_URL": server.url, "MODEL_NAME": "scripted"}
-    variables |= {"PYTHONPATH": "", "GRADIO_ANALYTICS_ENABLED": "False"}
+    variables |= {"PYTHONPATH": ""}
     with tempfile.TemporaryDirectory() as folder:
 
         def run(*command):

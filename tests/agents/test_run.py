@@ -503,3 +503,22 @@ def test_every_kind_of_event_can_be_read_back(kind):
     stored = {field.name for field in dataclasses.fields(kind) if field.repr}
     required = {f.name for f in dataclasses.fields(kind) if f.default is dataclasses.MISSING}
     assert required <= stored and all(reader.core_schema for reader in _readers(kind).values())
+
+
+async def test_a_request_that_is_stopped_before_a_word_is_not_asked_again():
+    asked = asyncio.Event()
+
+    async def hang(request):
+        asked.set()
+        await asyncio.Event().wait()
+
+    model = ScriptedModel([hang, "Hello."])
+    session = Agent(model).session()
+    run = await session.astart("Delete everything.")
+    await asked.wait()
+    await run.acancel()
+    await session.arun("Hi.")
+    sent = model.requests[-1].messages
+    assert [m.role for m in sent] == ["user", "assistant", "user"]
+    assert "stopped" in sent[1].content
+    assert [m.role for m in await session.ahistory()] == ["user", "user", "assistant"]

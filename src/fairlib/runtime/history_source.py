@@ -12,6 +12,8 @@ from fairlib.core.records import Snapshot
 from fairlib.storage.session_log import SessionLog, Writer
 from fairlib.storage.session_state import SessionState
 
+_STOPPED = Message("assistant", "(The user stopped that request, so I have dropped it.)")
+
 
 class HistorySource:
     """The log itself."""
@@ -27,7 +29,15 @@ class HistorySource:
         return question
 
     async def messages(self, state: SessionState) -> list[Message]:
-        return list(state.messages)
+        if not state.stopped_questions:
+            return list(state.messages)
+        # With no reply after it, the model would take a stopped request for part of the next.
+        stopped = set(map(id, state.stopped_questions))
+        return [
+            m
+            for each in state.messages
+            for m in ([each, _STOPPED] if id(each) in stopped else [each])
+        ]
 
 
 class MemoryHistory(HistorySource):

@@ -105,6 +105,8 @@ class SessionState:
     latest_run: RunState | None = None
     # The names of those that the conversation was handed to. The last has it.
     agents: tuple[str, ...] = ()
+    # Those that were cancelled before any reply, and then left for another.
+    stopped_questions: list[Message] = field(default_factory=list)
     compacted: bool = False
     last_message_id: str | None = None
 
@@ -125,12 +127,19 @@ class SessionState:
     def _end_task(self) -> None:
         self.grants = [grant for grant in self.grants if not grant.for_task]
 
+    def _note_stop(self) -> None:
+        run = self.latest_run
+        is_cancelled = run and run.end and run.end.status == "cancelled"
+        if is_cancelled and self.messages and self.messages[-1].is_question:
+            self.stopped_questions.append(self.messages[-1])
+
     def apply(self, record: records.Record) -> None:
         match record:
             case records.Snapshot():
                 self._restore(record)
             case records.Input():
                 self._end_task()
+                self._note_stop()
                 self.latest_run = RunState(
                     record.run_id,
                     record.message,

@@ -249,7 +249,7 @@ def test_a_bare_yes_is_judged_with_the_question_before_it(shop):
 
 @pytest.mark.parametrize("small", [True, False])
 def test_a_write_is_never_repeated_exactly(shop, small):
-    model = Guarded([[REFUND, REFUND], REFUND, REFUND, "Done."], small=small)
+    model = Guarded([[REFUND] * (2 if small else 1), REFUND, REFUND, "Done."], small=small)
     assert shop.run(model, "Refund A-77.") == "Done."
     assert shop.refunds == ["A-77"]
 

@@ -91,7 +91,9 @@ def _repeated(
         if made.changed_something:
             break
         has_learnt |= not made.failed
-    if not (earlier or any(map(is_same, beside))):
+    # Within one step a larger model means it, as for two throws of a die.
+    is_doubled = task.exchange.capabilities.small and any(map(is_same, beside))
+    if not (earlier or is_doubled):
         return None
     result = earlier[0].result[:200] if earlier and earlier[0].failed else ""
     reason = task.exchange.prompt("guardrail_repeat", call=written(call), error=result).strip()

@@ -22,10 +22,10 @@ from fairlib.planners.guardrails.arguments import (
     written,
 )
 from fairlib.planners.guardrails.second_look import check_wanted, odds_that_it_helps
-from fairlib.planners.guardrails.task import LIKELY, Objection, Task
+from fairlib.planners.guardrails.task import LIKELY, POSSIBLE, Objection, Task
 from fairlib.tools.arguments import to_arguments
 
-_FAINT, _FAINTEST = 0.05, 0.015
+_FAINT = 0.015
 _GIVE_UP = Objection("follow_through", "No further call fits.", ())
 
 
@@ -48,17 +48,17 @@ async def check_call(task: Task, call: Action, beside: Sequence[Action]) -> Obje
 
 async def _irrelevant(task: Task, call: Action, is_write: bool) -> Objection | None:
     """A call that the model was pushed to make needs a better reason than one of its own."""
+    # A call with nothing to search for is hard to judge.
+    least = POSSIBLE if task.shown[call.tool_name].parameters.get("required") else _FAINT
     if any(earlier.needs_fit for earlier in task.objections):
-        # A read with nothing to search for is hard to judge, and can do no harm.
-        is_listing = not task.shown[call.tool_name].parameters.get("required")
-        least = LIKELY if is_write else _FAINTEST if is_listing else _FAINT
-        return None if await odds_that_it_helps(task, call) >= least else _GIVE_UP
+        fits_it = await odds_that_it_helps(task, call) >= (LIKELY if is_write else least)
+        return None if fits_it else _GIVE_UP
     # A first message stands alone, so the call can be judged by it.
     is_first = not (task.made or task.previous_answer or task.instructions)
     may_write = not task.tools[call.tool_name].side_effect.is_read
     if is_first and may_write and task.exchange.uses("second_look"):
         asks = (await task.kind()).of("order", "question") >= LIKELY
-        if asks and await odds_that_it_helps(task, call) < _FAINT:
+        if asks and await odds_that_it_helps(task, call) < least:
             return Objection("second_look", "The call does not fit the request.", ())
     return None
 

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from fairlib import (
     Action,
     Agent,
+    Config,
     ConfigurationError,
     DegradedResponse,
     DoneReason,
@@ -78,7 +79,9 @@ def test_streamed(provider, name):
 @streamed_or_not
 def test_parallel_calls_keep_the_prefix_stable(provider, stock, name, streamed):
     server = provider(name, TWO_CALLS, TWO_CALLS, "41 and 0")
-    result = ask(Agent(server.adapter(), tools=[stock], instructions="Count."), streamed)
+    config = Config(guardrails={"disabled": ["repeats"]})  # the second step is the first again
+    agent = Agent(server.adapter(), tools=[stock], instructions="Count.", config=config)
+    result = ask(agent, streamed)
     assert (result.output, sorted(stock.asked)) == ("41 and 0", ["K2", "K2", "é", "é"])
     assert (result.usage.prompt_tokens, result.usage.completion_tokens) == (30, 9)
     key = next(key for key in ("messages", "contents", "input") if key in server.requests[0])

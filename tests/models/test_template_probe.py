@@ -5,7 +5,7 @@ import pytest
 from fairlib import Agent
 
 
-@pytest.mark.parametrize("provider", ["vllm", "openai"])
+@pytest.mark.parametrize("provider", ["vllm", "llamacpp"])
 @pytest.mark.parametrize(
     ("rendered", "is_native"),
     [

@@ -218,10 +218,10 @@ def test_a_larger_model_is_asked_no_questions(shop):
     ("name", "guarded", "small"),
     [
         ("ollama:qwen3:1.7b", True, True),
-        ("vllm:Qwen/Qwen3-4B-Instruct", True, True),
-        ("llamacpp:gemma-3-270m", True, True),
+        ("gguf:Qwen/Qwen3-4B-GGUF", True, True),
+        ("llamacpp:SmolLM3", True, True),
         ("ollama:qwen3:14b", True, False),
-        ("vllm:Qwen/Qwen3-30B-A3B", True, False),
+        ("hf:Qwen/Qwen3-30B-A3B", True, False),
         ("llamacpp:mixtral-8x7b", True, False),
         ("groq:llama-3b", False, False),
     ],
@@ -252,6 +252,11 @@ def test_a_write_is_never_repeated_exactly(shop, small):
     model = Guarded([[REFUND] * (2 if small else 1), REFUND, REFUND, "Done."], small=small)
     assert shop.run(model, "Refund A-77.") == "Done."
     assert shop.refunds == ["A-77"]
+
+
+def test_a_model_that_can_only_repeat_its_call_ends_with_the_result(shop):
+    model = Guarded([REFUND, REFUND, REFUND, "<tool_call>{}"])
+    assert (shop.run(model, "Refund A-77."), shop.refunds) == ("ok", ["A-77"])
 
 
 def test_a_larger_model_may_poll(shop):

@@ -126,8 +126,8 @@ MODEL_FAMILIES: list[tuple[str, dict[str, Any]]] = [
             "default_options": {"temperature": 0},
         },
     ),
-    # Under five billion parameters, by the size in its name.
-    (r"^(gguf|hf|ollama|llamacpp|vllm|lmstudio):.*[-_:]([0-4](\.\d)?b|\d{3}m)\b", {"small": True}),
+    # Under five billion parameters, by the size in its name. Other servers take any name.
+    (r"^(gguf|hf|ollama):.*[-_:]([0-4](\.\d)?b|\d{3}m)\b", {"small": True}),
     (r"smollm", {"guardrails": True, "small": True}),
     # It sometimes recites its tools, at length, before it calls one.
     (r"smollm3", {"default_options": {"stop": ["<tools>"]}}),

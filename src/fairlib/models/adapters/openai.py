@@ -59,7 +59,7 @@ class OpenAIAdapter(HttpAdapter):
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], options: Options, stream: bool
     ) -> AsyncIterator[Message]:
         """Each way is tried at most once. A wrong one is refused before anything is written."""
-        if tools and self.profile.self_hosted:
+        if tools and self.profile.guardrails:  # not at any gateway that speaks the format
             await self._refuse_if_dropped()
         ways = [self._by_chat]
         if self.profile.responses_provider and "provider_tools" in options:

@@ -99,6 +99,10 @@ async def _last_word(planner: ModelPlanner, task: Task, objection: Objection | N
     exchange.request = replace(exchange.request, hidden_tools=tuple(task.tools))
     step = await planner._decide(exchange)
     if isinstance(step, FinalAnswer) and opening_at(step.text) is not None:
+        if task.made and not task.made[-1].failed:  # the work is done, so it must not fail the run
+            exchange.shown.take_back()
+            exchange.shown.finish(task.made[-1].result)
+            return FinalAnswer(task.made[-1].result)
         raise PlannerParseError("that call cannot be made, so answer in words", step.text)
     return step
 

@@ -110,11 +110,11 @@ def _repeated(
 
 def _misnamed(task: Task, call: Action, tool: ToolSpec) -> Objection | None:
     """The user has named a file, and the model translates its name or adds a folder."""
+    if not task.exchange.capabilities.small:
+        return None
     named = paths_in(task.question.typed)
     used = [written(call), *(written(made.call) for made in task.made if not made.failed)]
     values = [value for _, value in leaves("", replayed_arguments(call)) if is_path(value)]
-    if not task.exchange.capabilities.small:
-        return None
     if len(named) != 1 or all(stands_in(v, [*task.said, *task.found]) for v in values):
         return None
     if any(dumps(named[0]) in each for each in used) or task.has_raised("ids"):

@@ -16,7 +16,7 @@ from fairlib.core.jsontext import dumps
 from fairlib.evaluation.cases import load_cases
 from fairlib.models.resolve import resolve_model
 
-SETS = ("tuning", "tuning_2", "set_aside")
+SETS = ("tuning", "tuning_2", "tuning_3", "set_aside")
 MAX_STEPS = 8  # for each turn
 MAX_TOKENS = 512  # for each reply
 

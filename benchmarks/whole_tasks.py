@@ -1,4 +1,7 @@
-"""Everyday tasks in six languages, checked on their final state. Never tune on `set_aside`."""
+"""Everyday tasks in six languages, checked on their final state.
+
+Never tune on `set_aside` or `set_aside_2`.
+"""
 
 import argparse
 import functools
@@ -16,7 +19,7 @@ from fairlib.core.jsontext import dumps
 from fairlib.evaluation.cases import load_cases
 from fairlib.models.resolve import resolve_model
 
-SETS = ("tuning", "tuning_2", "tuning_3", "set_aside")
+SETS = ("tuning", "tuning_2", "tuning_3", "set_aside", "set_aside_2")
 MAX_STEPS = 8  # for each turn
 MAX_TOKENS = 512  # for each reply
 

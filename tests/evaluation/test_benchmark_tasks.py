@@ -28,8 +28,8 @@ def solution(case):
 
 
 def outcomes(task_set, script, sample=False):
-    """To stay quick, `sample` takes a fifth of a tuning set. The set that is scored runs whole."""
-    cases = load(task_set)[:: 5 if sample and task_set != "set_aside" else 1]
+    """To stay quick, `sample` takes a fifth of a tuning set. A set that is scored runs whole."""
+    cases = load(task_set)[:: 5 if sample and task_set.startswith("tuning") else 1]
     report = evaluate(
         cases,
         lambda case: whole_tasks.agent_for(case, ScriptedModel(script(case))),
@@ -40,7 +40,7 @@ def outcomes(task_set, script, sample=False):
 
 def test_every_language_has_the_same_mix(task_set):
     mix = collections.Counter((c.group, c.metadata["kind"]) for c in load(task_set))
-    if task_set == "tuning_3":  # weighted by kind, so only the totals are the same
+    if task_set in ("tuning_3", "set_aside_2"):  # weighted by kind, so only the totals are the same
         assert list(collections.Counter(c.group for c in load(task_set)).values()) == [8] * 6
         return
     assert len(mix) == 6 * 9

@@ -84,7 +84,7 @@ def test_a_failed_patch_shows_the_nearest_lines_of_a_long_file(patch, old):
 @given(*[st.text("ab( \t\n\r", max_size=14)] * 3)
 def test_a_patch_changes_only_the_words_of_its_old_text(saved, old, new):
     try:
-        after = patched(saved.encode(), [(old, new)]).data.decode()
+        after = patched(saved.encode(), [(old, new, False)]).data.decode()
     except ToolError:
         return
     saved, old, new, after = ("".join(text.split()) for text in (saved, old, new, after))

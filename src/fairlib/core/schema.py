@@ -120,6 +120,8 @@ def for_grammar(schema: Schema) -> Schema:
             and "prefixItems" not in node
         ):
             result["items"] = loosen(node["items"])
+            if node.get("maxItems") in (1, 2, 3):  # a long bound would make a huge grammar
+                result["maxItems"] = node["maxItems"]
         if declared == "object":
             result |= loosen_object(node)
         return result

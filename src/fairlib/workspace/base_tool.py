@@ -37,6 +37,8 @@ class WorkspaceTool(AbstractTool):
     side_effect = SideEffect.READ_ONLY
     # The parameters that a small model is shown. With none, it is not shown the tool.
     plain_parameters: Sequence[str] | None = None
+    # What it is told of the tool, if not the description.
+    plain_description = ""
 
     def __init__(self, root: str | Path | Workspace) -> None:
         self.workspace = root if isinstance(root, Workspace) else Workspace(root)
@@ -51,7 +53,7 @@ class WorkspaceTool(AbstractTool):
         names = self.plain_parameters
         if names is None:
             return self.tool_spec
-        return _narrowed(self.tool_spec, tuple(names)) if names else None
+        return _narrowed(self.tool_spec, tuple(names), self.plain_description) if names else None
 
     @abstractmethod
     def work(self, given: Any, ctx: Context[Any]) -> Any:
@@ -105,11 +107,14 @@ class WorkspaceTool(AbstractTool):
 
 
 @functools.lru_cache(maxsize=64)
-def _narrowed(tool: ToolSpec, names: tuple[str, ...]) -> ToolSpec:
+def _narrowed(tool: ToolSpec, names: tuple[str, ...], description: str) -> ToolSpec:
     """Keep only these parameters, without descriptions. Local models read prompts slowly."""
     schema = for_grammar(tool.parameters)
     fields = {name: schema["properties"][name] for name in names}
-    return ToolSpec(tool.name, tool.description, {**schema, "properties": fields})
+    for name, field in fields.items():
+        if field.get("items", {}).get("type") == "object":  # it would pad the list with guesses
+            fields[name] = {**field, "maxItems": 1}
+    return ToolSpec(tool.name, description or tool.description, {**schema, "properties": fields})
 
 
 def author_of(ctx: Context[Any]) -> Author:

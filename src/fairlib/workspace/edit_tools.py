@@ -38,6 +38,7 @@ class NewFiles(Arguments):
 class Edit(Arguments):
     old: str = Field(description="Text that is in the file exactly once.")
     new: str
+    all: bool = Field(default=False, description="Replace it in every place.")
 
 
 class Patch(OnePath):
@@ -124,6 +125,7 @@ class WriteFilesTool(_Editor):
     )
     input_schema = NewFiles
     plain_parameters = ("files",)
+    plain_description = "Create a new file. With append, add lines at the end of a file."
 
     def plan(self, plan: Plan, given: NewFiles, ctx: Context[Any]) -> None:
         paths = [self._target(given, file.path) for file in given.files]
@@ -150,23 +152,28 @@ class WriteFilesTool(_Editor):
         return list(map(self.project.changing, paths))
 
     def _refuse_careless_overwrite(self, path: str, file: NewFile, ctx: Context[Any]) -> None:
-        """Refuse once to drop most of a file. Small models do that to change one line."""
+        """Refuse once to drop or repeat most of a file. Small models do that for one line."""
         if self.project.zone(path) == "secrets" or not (old := self._contents(path)):
             return
-        if seen(ctx, path) is None:
+        if seen(ctx, path) is None and not file.append:
             raise ToolError(f"Nothing was changed: {path} exists. Read it first, with read_files.")
-        if file.append:
-            return
         lines = {line.strip() for line in old.splitlines()} - {b""}
-        lost = len(
-            lines - {line.strip() for line in file.content.encode(errors="replace").splitlines()}
-        )
-        refusal = f"overwrite:{path}"
-        if 2 * lost > len(lines) > 1 and ctx.state(refusal) != seen(ctx, path):
-            ctx.save_state(refusal, seen(ctx, path))
+        new = file.content.encode(errors="replace")
+        if file.append:
+            count = sum(line in new for line in lines)
+            harm, cure = "repeat", "Append only the new lines."
+        else:
+            count = len(lines - {line.strip() for line in new.splitlines()})
+            harm, cure = (
+                "remove",
+                "To add a line, set append to true. To change one, use apply_patch.",
+            )
+        refusal = f"{harm}:{path}"
+        if 2 * count > len(lines) > 1 and ctx.state(refusal) != self.version_of(path):
+            ctx.save_state(refusal, self.version_of(path))
             raise ToolError(
-                f"Nothing was changed: that would remove {lost} of the {len(lines)} lines of "
-                f"{path}. To add a line, set append to true. To change one, use apply_patch."
+                f"Nothing was changed: that would {harm} {count} of the {len(lines)} lines of "
+                f"{path}. {cure}"
             )
 
     def _contents(self, path: str) -> bytes | None:
@@ -180,12 +187,13 @@ class ApplyPatchTool(_Editor):
     description = "Edit one file: each old text is replaced by its new text."
     input_schema = Patch
     plain_parameters = ("path", "edits")
+    plain_description = "Change, correct or remove something in a file: old text becomes new text."
 
     def plan(self, plan: Plan, given: Patch, ctx: Context[Any]) -> None:
         if (data := plan.read(path := self._target(given, given.path))) is None:
             raise ToolError(f"{path} does not exist: create it with write_files.")
         try:
-            new, notes = patched(data, [(edit.old, edit.new) for edit in given.edits])
+            new, notes = patched(data, [(edit.old, edit.new, edit.all) for edit in given.edits])
         except ToolError as error:
             if ctx.uses_guardrail("errors") and seen(ctx, path) is None:
                 raise ToolError(f"{error} Read the file first, with read_files.") from None

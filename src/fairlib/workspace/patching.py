@@ -29,15 +29,16 @@ class Patched(NamedTuple):
     notes: list[str]
 
 
-def patched(data: bytes, edits: Sequence[tuple[str, str]]) -> Patched:
+def patched(data: bytes, edits: Sequence[tuple[str, str, bool]]) -> Patched:
     """Replace each old text by its new text. Raises `ToolError` if any has no single place.
 
-    An exact match comes first. Without one, the old text may differ in white space.
+    An edit's third value says to replace every exact match. Otherwise one exact match comes
+    first. Without one, the old text may differ in white space.
     """
     encoding, text = editable_text(data)
     foreign = encoding.codec == "utf-8" and UNDECODED.search(text)
     notes = []
-    for number, (old, new) in enumerate(edits, 1):
+    for number, (old, new, everywhere) in enumerate(edits, 1):
         old, new = NEWLINE.sub("\n", old), NEWLINE.sub("\n", checked_text(new))
         try:
             if foreign and not (old + new).isascii():
@@ -46,6 +47,9 @@ def patched(data: bytes, edits: Sequence[tuple[str, str]]) -> Patched:
                 raise ToolError(
                     "its old text is empty. To create or replace a file, use write_files."
                 )
+            if everywhere and (exact := _exact_pattern(old)).search(text):
+                text = (new.replace("\n", newline_of(text) or "\n")).join(exact.split(text))
+                continue
             if found := _only_match(_exact_pattern(old), text):
                 start, end = found.span()
             elif (pattern := _loose_pattern(old)) and (found := _only_match(pattern, text)):
@@ -72,7 +76,8 @@ def _only_match(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
     if first and (second := pattern.search(text, first.start(first.re.groups) + 1)):
         places = " and ".join(str(_line_at(text, found.start())) for found in (first, second))
         raise ToolError(
-            f"its old text is there more than once, at lines {places}. Give more of it."
+            f"its old text is there more than once, at lines {places}. Give more of it, or "
+            "set all to true to change each."
         )
     return first
 

@@ -172,9 +172,7 @@ class Project:
             else Path(os.path.realpath(path.parent), path.name)
         )
         if not real.is_relative_to(self.root):
-            raise refusal(
-                f"{given} is outside the project. Give a path from its root, such as a/b.txt."
-            )
+            raise refusal(f"{given} is outside the project. Give a path from its root.")
         located = real.relative_to(self.root).as_posix()
         if within(located, self.playground_home):
             located = self.playground + located.removeprefix(self.playground_home)

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 from typing import Literal
 
 import pytest
@@ -17,59 +16,12 @@ from fairlib import (
     ToolsModule,
     tool,
 )
-from fairlib.core.interfaces.llm import NEUTRAL_OPTIONS
-from fairlib.core.message import DoneReason, Usage
+from fairlib.core.message import DoneReason
 from fairlib.core.types import ToolSpec
 from fairlib.models.profiles import profile_for
 from fairlib.planners.guardrails.pages import next_page
 from fairlib.testing import ScriptedModel, call
-
-SLOTS = {
-    "Classify each message": "message",
-    "You get a user's message, in any language, and a call": "helps",
-    "You get a user's message": "action",
-    "Classify each reply": "reply",
-    "You get the instructions": "tool",
-}
-
-
-class Guarded(ScriptedModel):
-    """Answers the guardrails' questions from `labels`. A call under a grammar comes as JSON."""
-
-    def __init__(self, replies, *, small=True, native=True, **labels):
-        super().__init__(replies, tool_calling=native)
-        self._capabilities = replace(
-            self._capabilities,
-            guardrails=True,
-            small=small,
-            constrained_calls=True,
-            generation_options={*NEUTRAL_OPTIONS, "response_schema", "logprobs"},
-        )
-        self.labels = {"message": "order", "action": "wanted", "reply": "fact", "tool": "request"}
-        self.labels |= {"helps": "yes", **labels}
-        self.asked = []
-
-    async def ainvoke(self, messages, **options):
-        if slot := next((v for k, v in SLOTS.items() if messages[0].content.startswith(k)), None):
-            self.asked.append((slot, messages[-1].content))
-            label = self.labels[slot]
-            label = label(messages[-1].content) if callable(label) else label
-            odds = {"first_tokens": label} if isinstance(label, dict) else {}
-            usage = Usage(5, 1, done_reason=DoneReason.LENGTH)
-            return Message("assistant", "" if odds else label, metadata=odds, usage=usage)
-        reply = await super().ainvoke(messages, **options)
-        if "response_schema" in options and reply.tool_calls:
-            made = reply.tool_calls[0]
-            assert made.tool_name in held_to(self.requests[-1])
-            return Message(
-                "assistant", json.dumps({"name": made.tool_name, "arguments": made.tool_input})
-            )
-        return reply
-
-
-def held_to(request):
-    schema = request.options["response_schema"]
-    return [each["properties"]["name"]["enum"][0] for each in schema.get("items", schema)["anyOf"]]
+from tests.planners.guarded_model import Guarded, fields_of, held_to
 
 
 class Shop:
@@ -118,8 +70,9 @@ def test_a_made_up_id_is_looked_up_first_and_leaves_no_trace(shop, guess):
     model = Guarded([call("refund", order_id=guess), FIND, REFUND, "Done."])
     assert shop.run(model, "Erstatte Ann ihre Bestellung.") == "Done."
     assert shop.refunds == ["A-77"]
-    assert held_to(model.requests[1]) == ["find_order", "track"]
-    assert [(e.guardrail, e.call) for e in shop.events] == [("ids", f'refund(order_id="{guess}")')]
+    assert held_to(model.requests[1]) == ["find_order"]
+    assert (shop.events[0].guardrail, shop.events[0].call) == ("ids", f'refund(order_id="{guess}")')
+    assert fields_of(model.requests[2]) == {"order_id": {"enum": ["A-77"]}}
     assert [m.role for m in shop.session.history()].count("user") == 1
 
 
@@ -131,7 +84,7 @@ def test_an_id_that_the_user_gave_runs_at_once(shop, prompt):
 
 def test_an_id_that_cannot_be_found_is_never_written(shop):
     guess, find = call("refund", order_id="B-20"), call("find_order", customer="Bob")
-    model = Guarded([guess, find, guess, find, find, "I found no order."])
+    model = Guarded([guess, find, find, find, "I found no order."])
     assert shop.run(model, "Refund Bob.") == "I found no order."
     assert (shop.refunds, shop.reads) == ([], ["Bob"])
     assert model.requests[-1].tools == []
@@ -151,13 +104,13 @@ def test_a_larger_model_is_told_once_and_may_name_something_new(shop):
 
 def test_tools_that_declare_no_effect_are_told_apart_once(shop):
     tools = [tool(shop.find_order.function), shop.refund]
-    task = [call("refund", order_id="A-1"), FIND, "I will refund it.", REFUND, "Done."]
-    model = Guarded(task * 2, reply="plan", tool=lambda m: "lookup" if "find" in m else "request")
+    task = [call("refund", order_id="A-1"), FIND, REFUND, "Done."]
+    model = Guarded(task * 2, effect=lambda m: "GET" if "find" in m else "POST")
     for _ in range(2):
         Agent(model, tools=tools).run("Refund Ann.")
     assert shop.refunds == ["A-77"] * 2
     assert held_to(model.requests[1]) == ["find_order"]
-    assert [slot for slot, _ in model.asked].count("tool") == 2
+    assert [slot for slot, _ in model.asked].count("effect") == 2
 
 
 def test_no_call_is_pushed_where_calls_are_forbidden(shop):
@@ -180,13 +133,13 @@ def test_the_tagged_planner_has_the_same_guardrails(shop):
         async def astream(self, messages, **options):
             yield await self.ainvoke(messages, **options)
 
-    replies = [tagged(call("refund", order_id="A-1")), FIND, tagged(REFUND), "Done."]
+    replies = [tagged(call("refund", order_id="A-1")), FIND, REFUND, "Done."]
     shop.run(Whole(replies, native=False), "Refund Ann.")
-    assert (shop.refunds, shop.raised) == (["A-77"], ["ids"])
+    assert (shop.refunds, shop.raised) == (["A-77"], ["ids", "ids"])
 
 
 @pytest.mark.parametrize(
-    ("message", "action"), [("chat", "past"), ("for", "for"), ("question", "idea")]
+    ("message", "action"), [("chat", "past"), ("for", "for"), ({"order": 0.6, "for": 0.4}, "for")]
 )
 def test_a_write_that_nobody_asked_for_does_not_run(shop, message, action):
     model = Guarded([REFUND, "Fine."], message=message, action=action)
@@ -197,15 +150,26 @@ def test_a_write_that_nobody_asked_for_does_not_run(shop, message, action):
 @pytest.mark.parametrize(
     "labels",
     [
-        {"message": {"order": 0.15, "for": 0.85}, "action": {"wanted": 0.15, "past": 0.85}},
+        {"message": "for", "first_words": "Right", "action": "past"},
+        {"message": "chat", "action": "wanted"},
         {"message": "chat", "action": "past", "tool": "always"},
-        {"message": "question", "action": "idea", "tool": "lookup"},
+        {"message": "question", "action": "idea", "effect": "GET"},
         {"message": "<think>", "action": "<think>"},
     ],
 )
 def test_a_write_runs_unless_every_question_speaks_against_it(shop, labels):
     shop.run(Guarded([REFUND, "Done."], **labels), "A-77 came back.")
     assert shop.refunds == ["A-77"]
+
+
+def test_a_question_that_drew_a_write_is_looked_up(shop):
+    model = Guarded(
+        [REFUND, FIND, "Yes.", call("track", order_id="A-77"), "Yes, in Oslo."],
+        message="question",
+        action="idea",
+    )
+    shop.run(model, "Has Ann ordered?")
+    assert (shop.refunds, shop.reads) == ([], ["Ann"])
 
 
 def test_a_larger_model_is_asked_no_questions(shop):
@@ -386,6 +350,9 @@ ROWS = [{"name": "kettle", "status": "open"}, {"name": "电风扇", "status": "o
         ({}, {"rows": ROWS, "next_page": 2}, "电风扇多少钱", None),
         ({}, ROWS, "toaster", {"page": [2]}),
         ({}, ROWS[:1], "toaster", None),
+        ({}, {"data": {"lamp": 4}, "meta": {"nextCursor": "k2"}}, "toaster", {"cursor": ["k2"]}),
+        ({}, {"data": {"lamp": 4}, "meta": {"nextCursor": None}}, "toaster", None),
+        ({}, "Ann: 6 boxes\nBob: 4 boxes\n-- more: offset=2 --", "Eva's boxes", {"offset": [2]}),
         ({}, {"rows": ROWS, "page": "1/3"}, "toaster", {"page": [2]}),
         ({"page": 3}, {"rows": ROWS, "page": "3/3"}, "toaster", None),
         ({"page": 2}, {"rows": ROWS, "page": 2, "pages_left": 1}, "toaster", {"page": [3]}),

@@ -39,6 +39,8 @@ Guardrail = Literal[
     "plain_tools",
     "errors",
     "ids",
+    "records",
+    "edits",
     "overwrites",
     "repeats",
     "second_look",
@@ -52,6 +54,8 @@ Guardrail = Literal[
 _FOR_SMALL_MODELS = (
     "rules",
     "plain_tools",
+    "records",
+    "edits",
     "overwrites",
     "pages",
     "second_look",

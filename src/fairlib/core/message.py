@@ -20,6 +20,8 @@ from fairlib.core.validation import first_problem
 T = TypeVar("T")
 Role = Literal["system", "user", "assistant", "tool"]
 OBSERVATION_PREFIX = "Observation: "
+# In a step's metadata: the tools whose calls wait for its look-ups, with the keys that they lack.
+PUT_OFF = "put_off"
 
 _ROLES = get_args(Role)
 _IMAGE_SIGNATURES = {

@@ -13,7 +13,15 @@ from fairlib.core.errors import (
 )
 from fairlib.core.events import AgentStepEvent, PlannerParseErrorEvent
 from fairlib.core.ids import new_call_id
-from fairlib.core.message import Action, FinalAnswer, Message, Thought, ToolCallBatch, with_fields
+from fairlib.core.message import (
+    PUT_OFF,
+    Action,
+    FinalAnswer,
+    Message,
+    Thought,
+    ToolCallBatch,
+    with_fields,
+)
 from fairlib.core.output import Rejection
 from fairlib.core.records import End, Step
 from fairlib.core.sync import maybe_await
@@ -147,6 +155,7 @@ def _assistant_message(
         "assistant",
         text,
         calls,
+        metadata={PUT_OFF: reply.metadata[PUT_OFF]} if PUT_OFF in reply.metadata else {},
         usage=step.usage,
         reasoning=reply.reasoning,
         carried=reply.carried,

@@ -248,6 +248,9 @@ class SessionState:
         call, failed = run_state.calls[result.call_id], result.status != "done"
         # Results stand in the order of their calls, however they finished.
         message = Message.result_of(call, result.text, failed=failed, images=result.images)
+        decision = run_state.decisions.get(result.call_id)
+        if result.status == "unknown" or (decision and not decision.approved):
+            message.metadata["held_up"] = True
         for messages in (self.messages, run_state.messages):
             messages.insert(len(messages) - later, message)
         run_state.results[result.call_id] = result

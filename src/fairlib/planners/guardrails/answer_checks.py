@@ -4,25 +4,26 @@ from __future__ import annotations
 
 import re
 
+from fairlib.core.types import ToolSpec
 from fairlib.planners.guardrails.arguments import (
     codes_in,
     stands_in,
     without_codes,
     written,
 )
-from fairlib.planners.guardrails.choices import Odds, odds_of, quoted
-from fairlib.planners.guardrails.leads import keys_in, leads
+from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE, SURE, Odds, odds_of, quoted
+from fairlib.planners.guardrails.leads import latest_leads, new_look_ups
+from fairlib.planners.guardrails.message_kind import has_condition, message_kind
 from fairlib.planners.guardrails.pages import next_page
-from fairlib.planners.guardrails.task import LIKELY, POSSIBLE, Objection, Task
+from fairlib.planners.guardrails.second_look import wanted_writes
+from fairlib.planners.guardrails.task import MOST_CALLS, Objection, Task
 
-# After so many calls the model is pushed no further.
-_MOST_CALLS = 5
 _NUMBER = re.compile(r"\d{2,}")
 
 
 def check_last_result(task: Task) -> Objection | None:
     """Force the next read, if the latest result says which one that is."""
-    if not 0 < len(task.made) < _MOST_CALLS:
+    if not 0 < len(task.made) < MOST_CALLS:
         return None
     last, exchange = task.made[-1], task.exchange
     if last.failed and exchange.uses("errors"):
@@ -46,61 +47,92 @@ async def check_answer(task: Task, text: str) -> Objection | None:
     """`text` may be only the answer's opening."""
     exchange = task.exchange
     task.does_answer_stand = True
-    if not task.judges_answers or len(task.made) >= _MOST_CALLS:
+    if not task.judges_answers or len(task.made) >= MOST_CALLS:
         return None
     if task.has_written:
         used = [written(made.call) for made in task.made]
         left = [code for code in codes_in(task.question.typed) if not stands_in(code, used)]
-        return _go_on(task) if left else None
-    kind = await task.kind()
+        return Objection("follow_through", task.go_on()) if left else None
+    kind = await message_kind(task)
     if await asks_afresh(task):
         return _keep_looking(task)
-    reply = Odds(plan=1.0)
+    reply = Odds(will=1.0)
     if text:
         reply = await odds_of(exchange, "guardrail_reply_kind", f"Reply: {quoted(text)}")
-    plans = reply.of("plan") >= LIKELY or any("_" in name and name in text for name in task.shown)
-    is_stuck = reply.of("stuck", "plan") >= LIKELY
+    plans = reply.of("will") >= LIKELY or any("_" in name and name in text for name in task.shown)
+    is_stuck = reply.of("stuck", "will") >= LIKELY
     if kind.of("question", "if") >= LIKELY or all(map(task.is_read, task.shown)):
         asks = kind.of("question", "if", "order") >= LIKELY
-        return (
-            _keep_looking(task) if asks and (plans or is_stuck or _is_vague(task, text)) else None
-        )
-    is_order = kind.of("order") >= POSSIBLE
-    has_news = any(made.failed or any(map(str.isalnum, made.result)) for made in task.made)
-    is_sure = reply.of("done") >= LIKELY or (is_order and plans and (has_news or not task.made))
-    if is_sure or reply.of("done") >= POSSIBLE:
-        task.does_answer_stand = not is_sure
-        return Objection(
-            "follow_through",
-            _go_on(task).reason,
-            tuple(task.shown.values()),
-            exchange.prompt("guardrail_nothing_done"),
-            needs_fit=not is_sure or (is_order and not task.made),
-        )
-    if is_order and not task.made:
-        return _keep_looking(task)
-    return _go_on(task) if is_order and has_news else None
+        if not (asks and (plans or is_stuck or _is_vague(task, text))):
+            return None
+        return _keep_looking(task) or _read_again(task, kind)
+    return await _push_to_write(task, kind, reply, plans)
+
+
+async def _push_to_write(task: Task, kind: Odds, reply: Odds, plans: bool) -> Objection | None:
+    """Nothing has been written. Force a write if the answer claims one, or an order wants one."""
+    is_order, claims = kind.of("order") >= POSSIBLE, reply.of("done") >= LIKELY
+    is_stuck = reply.of("stuck") >= LIKELY
+    is_due = is_order and _is_due(task, kind, plans, is_stuck)
+    wanted = await wanted_writes(task) if is_due or reply.of("done") >= POSSIBLE else {}
+    among = _next_tools(task, wanted)
+    if not among:
+        return _keep_looking(task) if is_order and not task.made else None
+    if task.made and not (plans or task.made[-1].failed) and await has_condition(task):
+        return None
+    task.does_answer_stand = not (claims or (is_due and (plans or is_stuck)))
+    # Where nothing has been read, the request may have nothing to do with the tools.
+    is_clear = task.made and is_order and max(wanted.values()) >= LIKELY
+    is_meant = claims and (task.made or task.made_earlier or not is_order)
+    last_word = task.exchange.prompt("guardrail_nothing_done")
+    return Objection("follow_through", task.go_on(), among, last_word, not (is_clear or is_meant))
+
+
+def _is_due(task: Task, kind: Odds, plans: bool, is_stuck: bool) -> bool:
+    """Whether an order still waits for its write, though the answer claims none."""
+    if not task.made:
+        return plans or is_stuck or bool(task.made_earlier)
+    last = task.made[-1]
+    if last.failed and not last.is_read:
+        return True
+    # It is right to give up if its reads have not found the record that is meant.
+    if last.failed or not any(map(str.isalnum, last.result)) or (is_stuck and task.goal):
+        return False
+    return plans or kind.of("order") >= SURE
 
 
 async def asks_afresh(task: Task) -> bool:
     """Whether no tool has been tried for a question. A small model would make the answer up."""
     if task.made or task.made_earlier or not (task.judges_answers and task.look_ups()):
         return False
-    return (await task.kind()).of("question") >= LIKELY
+    return (await message_kind(task)).of("question") >= LIKELY
 
 
-def _go_on(task: Task) -> Objection:
-    reason = task.exchange.prompt("guardrail_go_on", request=quoted(task.question.typed))
-    return Objection("follow_through", reason)
+def _read_again(task: Task, kind: Odds) -> Objection | None:
+    """Nothing more can be looked up, so the answer is in the results or nowhere."""
+    if kind.of("question") < LIKELY or all(made.failed for made in task.made):
+        return None
+    task.does_answer_stand = False
+    return Objection("follow_through", "The answer does not follow from the results.", ())
+
+
+def _next_tools(task: Task, wanted: dict[str, float]) -> tuple[ToolSpec, ...]:
+    """After a write has failed, another is no stand-in for it, unless the error names it."""
+    if wanted and not task.made:
+        return tuple(task.shown.values())
+    failed = [made for made in task.made if made.failed and not made.is_read]
+    meant, errors = {made.call.tool_name for made in failed}, [made.result for made in failed]
+    return tuple(
+        task.shown[name] for name in wanted if not meant or name in meant or stands_in(name, errors)
+    )
 
 
 def _keep_looking(task: Task) -> Objection | None:
-    reason = task.exchange.prompt("guardrail_keep_looking", request=quoted(task.question.typed))
-    if among := leads(task):
+    reason = task.keep_looking()
+    if task.made and (among := latest_leads(task)):
         return Objection("follow_through", reason, among)
     # Another tool may find what the first has not.
-    called = {made.call.tool_name for made in task.made}
-    among = tuple(tool for tool in task.look_ups() if tool.name not in called)
+    among = new_look_ups(task) if task.made or task.keys else task.look_ups()
     if not among or len(task.made) > 1:
         return None
     # With tools in view, a small model refuses even what it knows.
@@ -114,11 +146,11 @@ def _is_vague(task: Task, text: str) -> bool:
     numbers = _NUMBER.findall(without_codes(text))
     if any(all(number not in source for source in sources) for number in numbers):
         return True
-    if not (task.made and leads(task)):
+    if not (task.made and latest_leads(task)):
         return False
     result = task.made[-1].result
     used = [*task.said, *(written(made.call) for made in task.made)]
-    keys = [str(key) for key in keys_in(result) if not stands_in(str(key), used)]
+    keys = [key.value for key in task.keys_of(task.made[-1]) if not stands_in(key.value, used)]
     if len(keys) == 1 and stands_in(keys[0], [text]):
         return True
     news = _words(result) - _words(" ".join([*used, *keys]))

@@ -20,6 +20,9 @@ _CODE = re.compile(r"(?=.*\d\d)[A-Za-z][\w-]*", re.A)
 _PATH = re.compile(r"[\w./-]*\w\.[A-Za-z]\w{0,4}")
 _LONGEST_CODE = 300
 _WORD = re.compile(r"[\w-]+", re.A)
+_STEM = 5
+# Four letters, or two of a script that is written without spaces.
+_LONG_WORD = re.compile(r"[\u2e80-\ud7ff]{2,}|\w{4,}")
 
 
 @functools.lru_cache(maxsize=1024)
@@ -58,11 +61,9 @@ def is_key(name: str) -> bool:
     return bool(_KEY_NAME.search(name))
 
 
-def identifiers(call: Action) -> Iterator[tuple[str, str]]:
-    """Each value that names one record, with its parameter: a key, address, code or path."""
-    for name, value in leaves("", replayed_arguments(call)):
-        if is_key(name) or (isinstance(value, str) and looks_like_a_code(value)):
-            yield name, str(value)
+def stems(text: str) -> set[str]:
+    """The beginnings of a text's words, so that "Kettles" and "kettle" are the same."""
+    return {word[:_STEM] for word in _LONG_WORD.findall(text.casefold())}
 
 
 def looks_like_a_code(value: str) -> bool:
@@ -72,8 +73,10 @@ def looks_like_a_code(value: str) -> bool:
 
 def stands_in(value: str, texts: Sequence[str]) -> bool:
     """Whether the value stands whole in one of the texts: `A-1` is not in `A-12`."""
+    if len(value) > _LONGEST_CODE:
+        return any(value in text for text in texts)
     forms = "|".join(map(re.escape, {value, dumps(value)[1:-1]}))
-    whole = re.compile(rf"(?<![A-Za-z0-9])(?:{forms})(?![A-Za-z0-9])", re.I)
+    whole = re.compile(rf"(?<![A-Za-z0-9@])(?:{forms})(?![A-Za-z0-9@])", re.I)
     return any(whole.search(text) for text in texts)
 
 

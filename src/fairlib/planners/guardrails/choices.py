@@ -6,13 +6,18 @@ each time, so a server reads only the sentence, and the reply is one token.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import Message
 from fairlib.models.one_shot import example_turns
 from fairlib.planners.exchange import Exchange
 
+# The odds from which a label counts.
+POSSIBLE, LIKELY, SURE = 0.25, 0.5, 0.7
 # Of a longer text, the two ends say what it is for.
 _QUOTED_CHARS = 400
+_OPTION_CHARS = 200
 
 
 class Odds(dict[str, float]):
@@ -34,6 +39,12 @@ class Odds(dict[str, float]):
 def quoted(text: str) -> str:
     half = _QUOTED_CHARS // 2
     return dumps(text if len(text) <= _QUOTED_CHARS else f"{text[:half]} … {text[-half:]}")
+
+
+def numbered(options: Sequence[str], request: str) -> str:
+    lines = (" ".join(option.split())[:_OPTION_CHARS] for option in options)
+    listed = "".join(f"{number}. {line}\n" for number, line in enumerate(lines, 1))
+    return f"{listed}Request: {quoted(request)}"
 
 
 async def odds_of(exchange: Exchange, slot: str, material: str) -> Odds:

@@ -1,68 +1,158 @@
-"""Finds the reads that have become possible, because earlier results hold their arguments."""
+"""Finds the reads that may bring the task further, given the keys that are at hand."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from fairlib.core.schema import for_grammar
+from fairlib.core.jsontext import dumps
+from fairlib.core.message import Action
+from fairlib.core.schema import exact_object, for_grammar
 from fairlib.core.types import ToolSpec
 from fairlib.models.wire import replayed_arguments
-from fairlib.planners.guardrails.arguments import codes_in, is_key, leaves, looks_like_a_code
-from fairlib.planners.guardrails.task import Task
-
-_MOST_CHOICES = 50
-
-
-def values_in(result: str) -> list[tuple[str, Any]]:
-    """A result's values with their fields' names. Of plain text, only the codes count, as keys."""
-    try:
-        value = json.loads(result)
-        if isinstance(value, dict | list):
-            return list(leaves("", value))
-        return [("id", value)] if type(value) is int else []
-    except (ValueError, RecursionError):
-        return [("id", code) for code in codes_in(result)]
+from fairlib.planners.guardrails.arguments import leaves, with_defaults
+from fairlib.planners.guardrails.candidates import candidates, held, is_settled
+from fairlib.planners.guardrails.keys import PATH, Key, codes_among, is_about, kind_of
+from fairlib.planners.guardrails.task import Goal, Made, Task
 
 
-def keys_in(result: str) -> list[Any]:
-    return [value for name, value in values_in(result) if _names_a_record(name, value)]
+def latest_leads(task: Task) -> tuple[ToolSpec, ...]:
+    """The reads that take a key from the latest result, held to those keys."""
+    latest = next((made for made in reversed(task.made) if not made.failed), None)
+    keys = set(task.keys_of(latest) if latest else ())
+    return tuple(filter(None, (_lead(task, tool, keys) for tool in task.look_ups())))
 
 
-def leads(task: Task) -> tuple[ToolSpec, ...]:
-    """Each such read, with its required parameters limited to values that it has not had yet."""
-    results = (m.result for m in (*task.made_earlier, *task.made) if not m.failed)
-    found = [pair for result in results for pair in values_in(result)]
-    return tuple(filter(None, (_held(task, tool, found) for tool in task.look_ups())))
+def new_look_ups(task: Task) -> tuple[ToolSpec, ...]:
+    """The leads, and the reads that have not been tried and need no key that is missing."""
+    ready = (_lead(task, tool) or _untried(task, tool) for tool in task.look_ups())
+    return tuple(filter(None, ready))
 
 
-def _held(task: Task, tool: ToolSpec, found: list[tuple[str, Any]]) -> ToolSpec | None:
-    schema = for_grammar(tool.parameters)
-    fields, required = dict(schema.get("properties", {})), schema.get("required", [])
-    given = [replayed_arguments(m.call) for m in task.made if m.call.tool_name == tool.name]
-    for name in required:
-        used = [str(arguments.get(name)) for arguments in given] if len(required) == 1 else []
-        choices = [v for v in _candidates(name, fields[name], found) if str(v) not in used]
-        if choices:
-            fields[name] = {"enum": list(dict.fromkeys(choices))[-_MOST_CHOICES:]}
-    if fields == schema.get("properties", {}):
-        return None
-    return replace(tool, parameters={**schema, "properties": fields})
+def look_ups_for(task: Task, goal: Goal) -> tuple[ToolSpec, ...]:
+    """The reads that are most likely to find what the goal lacks."""
+    missing = {kind_of(name) for name in goal.lacks if not is_settled(task, name)}
+    if PATH in missing:
+        return _files_for(task, goal)
+    # A read that takes the missing key comes after the one that finds it.
+    new = [tool for tool in new_look_ups(task) if not _takes(tool, missing)]
+    new += [tool for tool in searches_again(task) if tool.name not in {t.name for t in new}]
+    if finders := [tool for tool in new if is_about(tool, missing)]:
+        return tuple(finders)
+    if all(any(key.kinds for key in candidates(task, name)) for name in goal.lacks):
+        # There are records to choose from, so only a list of others would add to them.
+        return tuple(tool for tool in new if not tool.parameters.get("required"))
+    # If some tool is known to find the key, an unrelated list does not lead there.
+    reads = (tool for tool in task.look_ups() if not _takes(tool, missing))
+    known = [tool for tool in reads if is_about(tool, missing)]
+    before = {kind_of(name) for tool in known for name in tool.parameters.get("required", ())}
+    return tuple(
+        tool
+        for tool in new
+        if not known or tool.parameters.get("required") or is_about(tool, before)
+    )
 
 
-def _candidates(name: str, field: dict[str, Any], found: list[tuple[str, Any]]) -> Iterator[Any]:
-    """`room_number` takes a `room`, and `order_id` takes any key."""
-    for source, value in found:
-        is_namesake = source == name or name.startswith(f"{source}_")
-        if " " in str(value) or not (is_namesake or (is_key(name) and is_key(source))):
+def _files_for(task: Task, goal: Goal) -> tuple[ToolSpec, ...]:
+    """A listing, and then one of its files."""
+    if _has_opened_file(task) and not task.is_read(goal.tool):
+        return ()
+    new = [t for t in new_look_ups(task) if _takes(task.shown[t.name], {PATH}, "properties")]
+    has_paths = bool(candidates(task, PATH))
+    return tuple(tool for tool in new if _takes(tool, {PATH}) == has_paths)
+
+
+def searches_again(task: Task) -> tuple[ToolSpec, ...]:
+    """The searches that found no key, and may with other words."""
+    again = []
+    for tool in task.look_ups():
+        tried = [made for made in task.made if made.call.tool_name == tool.name]
+        is_search = tool.parameters.get("required") and _as_search(task, tool)
+        if not (tried and is_search) or any(map(task.keys_of, tried)):
             continue
-        if field.get("type") == "string":
-            yield str(value)
-        elif field.get("type") == "integer" and str(value).isdecimal():
-            yield int(value)
+        if (shorter := held(tool, _shorter(tried))) is not tool or len(task.made) == 1:
+            again.append(shorter)
+    return tuple(again)
 
 
-def _names_a_record(name: str, value: Any) -> bool:
-    return is_key(name) or (isinstance(value, str) and looks_like_a_code(value))
+def _shorter(searches: Sequence[Made]) -> dict[str, list[str]]:
+    """A long text without its first word or its last. Two words stay, or any Ann would do."""
+    given = [replayed_arguments(made.call) for made in searches]
+    texts = {name: str(value).split() for name, value in given[0].items()}
+    return {
+        name: [
+            text
+            for text in (" ".join(words[1:]), " ".join(words[:-1]))
+            if all(text != each.get(name) for each in given)
+        ]
+        for name, words in texts.items()
+        if 2 < len(words) < 6
+    }
+
+
+def _has_opened_file(task: Task) -> bool:
+    calls = (made.call for made in task.made if made.is_read and not made.failed)
+    return any(
+        kind_of(name) == PATH and name in task.shown[call.tool_name].parameters.get("required", ())
+        for call in calls
+        if call.tool_name in task.shown
+        for name in replayed_arguments(call)
+    )
+
+
+def _lead(task: Task, tool: ToolSpec, new: set[Key] | None = None) -> ToolSpec | None:
+    """The tool, held to the keys that it has not had yet. With `new`, it must take one of those."""
+    required = tool.parameters.get("required", ())
+    tried = [made for made in task.made if made.call.tool_name == tool.name]
+    given = (leaves("", replayed_arguments(made.call)) for made in tried)
+    used = {str(value) for each in given for _, value in each} if len(required) == 1 else set()
+    choices = {}
+    for name in required:
+        # A key of an unknown kind is worth one try.
+        takes_key = task.facts.is_key(name)
+        may_guess = takes_key and not any(made.failed for made in tried)
+        keys = [
+            key
+            for key in candidates(task, name)
+            if key.kinds or (may_guess and (key.field or not tried))
+        ]
+        if takes_key and not keys:
+            return None
+        choices[name] = [key.value for key in keys if key.value not in used]
+        if new is not None and len(required) == 1:
+            choices[name] = [key.value for key in keys if key in new and key.value not in used]
+    limited = held(tool, choices)
+    return None if limited is tool else limited
+
+
+def _untried(task: Task, tool: ToolSpec) -> ToolSpec | None:
+    """A list that was only seen through a filter counts as untried without it."""
+    calls = [made.call for made in task.made if made.call.tool_name == tool.name]
+    if not calls:
+        return _as_search(task, tool)
+    unfiltered = with_defaults(Action(tool.name, {}), tool)
+    if tool.parameters.get("required") or any(with_defaults(c, tool) == unfiltered for c in calls):
+        return None
+    return replace(tool, parameters=exact_object())
+
+
+def _as_search(task: Task, tool: ToolSpec) -> ToolSpec | None:
+    """The tool without optional keys and choices, which would be guessed.
+
+    None if it needs a key that nobody has given.
+    """
+    schema = for_grammar(tool.parameters)
+    fields, required = schema.get("properties", {}), schema.get("required", [])
+    if any(task.facts.is_key(name) for name in required):
+        given = " ".join([*task.said, *task.instructions])
+        return tool if any(map(str.isdigit, given)) or codes_among(given) else None
+    kept = {
+        name: field
+        for name, field in fields.items()
+        if name in required or not (task.facts.is_key(name) or '"enum"' in dumps(field))
+    }
+    return tool if kept == fields else replace(tool, parameters={**schema, "properties": kept})
+
+
+def _takes(tool: ToolSpec, kinds: set[str], among: str = "required") -> bool:
+    return any(kind_of(name) in kinds for name in tool.parameters.get(among, ()))

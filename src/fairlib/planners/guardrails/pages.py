@@ -11,11 +11,7 @@ from fairlib.core.message import Action
 from fairlib.core.schema import exact_object
 from fairlib.core.types import ToolSpec
 from fairlib.models.wire import replayed_arguments
-from fairlib.planners.guardrails.arguments import leaves, with_defaults
-
-_STEM = 5
-# Four letters, or two of a script that is written without spaces.
-_WORD = re.compile(r"[\u2e80-\ud7ff]{2,}|\w{4,}")
+from fairlib.planners.guardrails.arguments import leaves, stems, with_defaults
 
 
 def next_page(call: Action, result: str, tool: ToolSpec, question: str) -> ToolSpec | None:
@@ -50,10 +46,15 @@ def _split(result: str, name: str) -> tuple[list[str], list[Any], list[bool]]:
         numbers = r"\W{1,3}(\d{1,9})(?:[^\d\n]{1,6}(\d{1,9}))?"
         if not (told := re.search(rf"\b{re.escape(name)}{numbers}", result, re.I)):
             return [], [], []
-        rest = result[: told.start()] + result[told.end() :]
-        return rest.strip().splitlines(), [int(n) for n in told.groups() if n], []
-    parts = value if isinstance(value, dict) else {"": value}
+        lines = result.strip().splitlines()
+        rows = [line for line in lines if line.strip() and told[0] not in line]
+        return rows or [result.replace(told[0], "")], [int(n) for n in told.groups() if n], []
+    parts = dict(value) if isinstance(value, dict) else {"": value}
+    for key, part in list(parts.items()):  # such as "meta": {"next_cursor": ...}
+        if isinstance(part, dict) and any(name.lower() in inner.lower() for inner in part):
+            parts = {k: v for k, v in parts.items() if k != key} | part
     lists = [part for part in parts.values() if isinstance(part, list)]
+    lists = lists or [list(map(list, p.items())) for p in parts.values() if isinstance(p, dict)]
     if len(lists) != 1:
         return [], [], []
     marks: list[Any] = []
@@ -79,6 +80,6 @@ def _following(current: int, marks: list[Any], rows: int) -> list[Any]:
 def _mentions_a_row(question: str, rows: list[str]) -> bool:
     """A word that every row has, such as the name that was searched for, picks none of them."""
     asked = question.casefold()
-    stems = [{word[:_STEM] for word in _WORD.findall(row.casefold())} for row in rows]
-    common = set.intersection(*stems) if len(stems) > 1 else set()
-    return any(stem in asked for stem in set.union(*stems) - common)
+    found = [stems(row) for row in rows]
+    common = set.intersection(*found) if len(found) > 1 else set()
+    return any(stem in asked for stem in set.union(*found) - common)

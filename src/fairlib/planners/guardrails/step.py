@@ -7,17 +7,22 @@ from dataclasses import replace
 from fairlib.core.errors import PlannerParseError
 from fairlib.core.events import GuardrailEvent
 from fairlib.core.interfaces.planner import PlannedStep
-from fairlib.core.message import Action, FinalAnswer, ToolCallBatch
+from fairlib.core.message import PUT_OFF, Action, FinalAnswer, ToolCallBatch
 from fairlib.core.run_scope import RunScope
 from fairlib.planners.base import CallingPlanner
 from fairlib.planners.exchange import Exchange
 from fairlib.planners.guardrails.answer_checks import asks_afresh, check_answer, check_last_result
 from fairlib.planners.guardrails.arguments import written
 from fairlib.planners.guardrails.call_checks import check_call
+from fairlib.planners.guardrails.choices import LIKELY
+from fairlib.planners.guardrails.edits import pursue_edit
+from fairlib.planners.guardrails.feedback import with_feedback, with_results_first
+from fairlib.planners.guardrails.ids import pursue_goal
+from fairlib.planners.guardrails.message_kind import message_kind
 from fairlib.planners.guardrails.task import Objection, Task
 from fairlib.planners.written_calls import opening_at
 
-_MAX_DRAFTS = 4
+_MAX_DRAFTS = 5
 # Enough to tell what kind of reply a small model is writing. On a CPU each word costs.
 _OPENING_CHARS = 160
 
@@ -28,8 +33,8 @@ async def guarded_step(planner: CallingPlanner, exchange: Exchange) -> PlannedSt
         return await planner._decide(exchange)
     tools = planner.tool_registry.get_all_tools()
     task = Task(exchange, shown, tools, planner._application_prompt(exchange))
-    await task.find_reads()
-    objection = check_last_result(task)
+    await task.facts.find_reads()
+    objection = check_last_result(task) or await pursue_edit(task) or await pursue_goal(task)
     for _ in range(_MAX_DRAFTS):
         if objection:
             _report(task, objection)
@@ -43,14 +48,16 @@ async def guarded_step(planner: CallingPlanner, exchange: Exchange) -> PlannedSt
             continue
         passed, objection = await _passing_calls(task, step)
         if passed:
-            return replace(step, actions=passed)
+            return _with_goals(task, replace(step, actions=passed), objection)
     return await _last_word(planner, task, objection)
 
 
 async def _draft(planner: CallingPlanner, task: Task, objection: Objection | None) -> PlannedStep:
-    exchange = task.told(objection)
+    exchange = task.exchange
+    told = (objection.reason, task.draft) if objection else (None, "")
+    exchange.history = with_feedback(task, *told)
     if objection and objection.among and exchange.capabilities.constrained_calls:
-        several = objection.needs_fit and exchange.capabilities.parallel_calls
+        several = objection.needs_fit and not task.made and exchange.capabilities.parallel_calls
         return await planner._call_among(exchange, objection.among, several)
     if task.judges_answers:
         exchange.text_limit = 1 if await asks_afresh(task) else _OPENING_CHARS
@@ -79,6 +86,15 @@ async def _passing_calls(task: Task, step: ToolCallBatch) -> tuple[list[Action],
     return passed, None
 
 
+def _with_goals(task: Task, step: ToolCallBatch, last: Objection | None) -> ToolCallBatch:
+    """Note what was put off in the reply, so that the log has it for the next step."""
+    goals = [each.goal for each in (*task.objections, last) if each and each.goal]
+    if not (goals and step.reply):
+        return step
+    noted = {**step.reply.metadata, PUT_OFF: {goal.tool: list(goal.lacks) for goal in goals}}
+    return replace(step, reply=replace(step.reply, metadata=noted))
+
+
 async def _in_full(planner: CallingPlanner, task: Task) -> PlannedStep:
     """Have the model finish an answer whose start passed the checks. Calls in it are checked."""
     task.exchange.shown.take_back()
@@ -97,7 +113,11 @@ async def _last_word(
         task.exchange.shown.finish(task.answer.text)
         return task.answer
     words = [each.last_word for each in (*task.objections, objection) if each and each.last_word]
-    exchange = task.told(None, words[-1] if words else None)
+    exchange = task.exchange
+    has_read = task.made and not task.has_written and exchange.uses("follow_through")
+    asks = has_read and (await message_kind(task)).of("question") >= LIKELY
+    restated = with_results_first(task) if asks else None
+    exchange.history = restated or with_feedback(task, words[-1] if words else None)
     exchange.request = replace(exchange.request, hidden_tools=tuple(task.tools))
     step = await planner._decide(exchange)
     if isinstance(step, FinalAnswer) and opening_at(step.text) is not None:

@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import functools
-import itertools
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 from fairlib.core.guard_settings import Guardrail
 from fairlib.core.interfaces.tools import AbstractTool
-from fairlib.core.message import Action, FinalAnswer, Message
-from fairlib.core.types import SideEffect, ToolSpec
+from fairlib.core.message import PUT_OFF, Action, FinalAnswer, Message
+from fairlib.core.types import ToolSpec
+from fairlib.models.wire import replayed_arguments
 from fairlib.planners.exchange import Exchange
-from fairlib.planners.guardrails.arguments import identifiers, stands_in
+from fairlib.planners.guardrails.arguments import leaves, stands_in
 from fairlib.planners.guardrails.choices import Odds, odds_of, quoted
+from fairlib.planners.guardrails.keys import Key, keys_in, kind_of
+from fairlib.planners.guardrails.tool_facts import ToolFacts
 
-# The odds from which a label counts.
-POSSIBLE, LIKELY, SURE = 0.25, 0.5, 0.7
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])(?=.)")
-_looks_up: WeakKeyDictionary[object, dict[tuple[str, str], bool]] = WeakKeyDictionary()
+# After so many calls the model is pushed no further.
+MOST_CALLS = 6
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A call that the model wanted, and the parameters for which it had no real key."""
+
+    tool: str
+    lacks: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,8 @@ class Objection:
     # Whether the next call must be judged to help with the request.
     needs_fit: bool = False
     call: Action | None = None
+    # What the next draft is a look-up for.
+    goal: Goal | None = None
 
 
 @dataclass(frozen=True)
@@ -66,40 +74,27 @@ class Task:
         self.question = history[start] if history else Message("user", "")
         before = history[start - 1] if start else None
         self.previous_answer = before.content if before and before.role == "assistant" else ""
-        self._start = start
-        self._reads = {name for name, tool in tools.items() if tool.side_effect.is_read}
+        self.start = start
+        self.facts = ToolFacts(exchange, self.shown, tools)
+        self._keys_of: dict[int, list[Key]] = {}
         # This step's objections so far, the tools that they rule out, and its latest text.
         # That is an `answer` too, unless it was broken off.
         self.objections: list[Objection] = []
         self.ruled_out: set[str] = set()
+        # The parameters whose record the model has chosen apart from the conversation.
+        self.chosen: set[str] = set()
         self.draft = ""
         self.answer: FinalAnswer | None = None
         self.does_answer_stand = False
 
-    async def find_reads(self) -> None:
-        """Where no tool says that it only reads, the model is asked which do, once for each."""
-        if self._reads or not self.exchange.uses("follow_through"):
-            return
-        for name, tool in self.shown.items():
-            if self.tools[name].side_effect is SideEffect.EXTERNAL:
-                known = _looks_up.setdefault(self.exchange.model, {})
-                if (about := (name, tool.description)) not in known:
-                    known[about] = (await self.kind_of_tool(name, "")).of("lookup") >= SURE
-                self._reads |= {name} if known[about] else set()
-
-    async def kind_of_tool(self, name: str, instructions: str) -> Odds:
-        about = quoted(self.shown[name].description)
-        material = f"Instructions: {quoted(instructions)}\nTool: {name}: {about}"
-        return await odds_of(self.exchange, "guardrail_tool_kind", material)
-
     @functools.cached_property
     def made(self) -> list[Made]:
         """The calls since the question."""
-        return self._made(self.history[self._start :])
+        return self._made(self.history[self.start :])
 
     @functools.cached_property
     def made_earlier(self) -> list[Made]:
-        return self._made(self.history[: self._start])
+        return self._made(self.history[: self.start])
 
     def _made(self, messages: Sequence[Message]) -> list[Made]:
         calls = {call.call_id: call for message in messages for call in message.tool_calls or ()}
@@ -110,7 +105,7 @@ class Task:
         ]
 
     def is_read(self, name: str) -> bool:
-        return name in self._reads
+        return name in self.facts.reads
 
     def has_raised(self, guardrail: Guardrail) -> bool:
         return any(objection.guardrail == guardrail for objection in self.objections)
@@ -119,13 +114,18 @@ class Task:
     def judges_answers(self) -> bool:
         """Whether to check the answer. The program itself judges a typed or a corrected one."""
         is_corrected = bool(self.history) and "feedback" in self.history[-1].metadata
-        if is_corrected or self.exchange.request.output_schema:
+        if is_corrected or self.is_held_up or self.exchange.request.output_schema:
             return False
         return self.exchange.uses("follow_through") and not self.has_raised("follow_through")
 
     @property
     def has_written(self) -> bool:
         return any(made.changed_something for made in self.made)
+
+    @property
+    def is_held_up(self) -> bool:
+        """Whether a call was denied, or may have run. Nothing may push the model past that."""
+        return any("held_up" in message.metadata for message in self.history[self.start :])
 
     @property
     def said(self) -> list[str]:
@@ -136,8 +136,76 @@ class Task:
         """The texts that ids may come from. An error's echo of a guessed id does not count."""
         results = [m.result for m in (*self.made_earlier, *self.made) if not m.failed]
         for made in (m for m in self.made if m.failed):
-            results.append(_without(made.result, [value for _, value in identifiers(made.call)]))
+            results.append(_without(made.result, list(_echoed(made).values())))
         return [*results, *self.instructions]
+
+    @functools.cached_property
+    def keys(self) -> list[Key]:
+        """The keys that the conversation's results hold, oldest first."""
+        return [key for made in (*self.made_earlier, *self.made) for key in self.keys_of(made)]
+
+    def keys_of(self, made: Made) -> list[Key]:
+        source = self.shown.get(made.call.tool_name)
+        if made.failed or source is None:
+            return []
+        if id(made) not in self._keys_of:
+            # Plain text may be an error that quotes the guess.
+            keys, echoed = keys_in(made.result, source, self.shown), _echoed(made).values()
+            self._keys_of[id(made)] = [k for k in keys if k.field or k.value not in echoed]
+        return self._keys_of[id(made)]
+
+    @functools.cached_property
+    def goal(self) -> Goal | None:
+        """The latest call that was put off or failed for a key, and has not been made since."""
+        if self.is_held_up:
+            return None
+        goals: dict[str, Goal] = {}
+        results = {made.call.call_id: made for made in self.made}
+        for message in self.history[self.start :]:
+            for tool, lacks in message.metadata.get(PUT_OFF, {}).items():
+                goals[tool] = Goal(tool, tuple(lacks))
+            if message.role == "tool" and (made := results.get(message.tool_call_id)):
+                if made.changed_something:
+                    goals.clear()
+                goals.pop(name := made.call.tool_name, None)
+                if (lacks := self._refused_keys(made)) or self._came_too_early(made):
+                    goals[name] = Goal(name, lacks)
+        return next((goal for goal in reversed(goals.values()) if goal.tool in self.shown), None)
+
+    def _came_too_early(self, made: Made) -> bool:
+        """Whether its error names a read, which has just been made."""
+        last = self.made[-1]
+        is_mended = made.failed and last.is_read and not (last.failed or made.is_read)
+        return is_mended and stands_in(last.call.tool_name, [made.result])
+
+    def _refused_keys(self, made: Made) -> tuple[str, ...]:
+        """The required texts and keys that an error quotes, and that no result has."""
+        tool = self.shown.get(made.call.tool_name)
+        if not (made.failed and tool):
+            return ()
+        return tuple(
+            name
+            for name, value in _echoed(made).items()
+            if name in tool.parameters.get("required", ()) and not stands_in(value, self.found)
+            if self.facts.is_key(name) or (made.is_read and kind_of(name))
+        )
+
+    @property
+    def before(self) -> str:
+        """A line with the user's message before this one. "And one for Tom" needs it."""
+        earlier = [m.typed for m in self.history[: self.start] if m.is_question]
+        return f"Before: {quoted(earlier[-1])}\n" if earlier else ""
+
+    @property
+    def request(self) -> str:
+        """The user's last two messages, since the last may only point to the one before."""
+        return " ".join([m.typed for m in self.history if m.is_question][-2:])
+
+    def go_on(self) -> str:
+        return self.exchange.prompt("guardrail_go_on", request=quoted(self.question.typed))
+
+    def keep_looking(self) -> str:
+        return self.exchange.prompt("guardrail_keep_looking", request=quoted(self.question.typed))
 
     def look_ups(self) -> tuple[ToolSpec, ...]:
         """The reads that may yet find something."""
@@ -150,49 +218,19 @@ class Task:
             and (name not in called or tool.parameters.get("properties"))
         )
 
-    async def kind(self) -> Odds:
-        """What the user's message is. It is asked once, and kept with the message."""
-        model = self.exchange.model
-        kept: list[Odds] = self.question.derived(("kind", id(model)), lambda _: [Odds()])
+    async def ask_of_question(self, slot: str, material: str) -> Odds:
+        """The odds for a question about the user's message. They are kept with the message."""
+        key = (slot, material, id(self.exchange.model))
+        kept: list[Odds] = self.question.derived(key, lambda _: [Odds()])
         if len(kept) == 1:
-            whole = await self._kind_of(text := self.question.typed.strip())
-            # An order that follows its reason is often taken for a report.
-            last = _SENTENCE_END.split(text)[-1]
-            if last not in (text, "") and whole.of("chat") >= LIKELY:
-                ending = await self._kind_of(last)
-                whole = ending if ending.of("order") >= LIKELY else whole
-            kept.append(whole)
+            kept.append(await odds_of(self.exchange, slot, material))
         return kept[-1]
 
-    async def _kind_of(self, text: str) -> Odds:
-        return await odds_of(self.exchange, "guardrail_message_kind", f"Message: {quoted(text)}")
 
-    def told(self, objection: Objection | None, text: str | None = None) -> Exchange:
-        """The exchange, with feedback to the model appended. The feedback is not stored."""
-        text = objection.reason if objection else text
-        word = [Message("user", text, metadata={"feedback": "guard"})] if text else []
-        # A draft that was not the end often says rightly what comes next.
-        draft = [Message("assistant", self.draft)] if objection and self.draft else []
-        self.exchange.history = [*self._without_mended_calls(), *draft, *word]
-        return self.exchange
-
-    def _without_mended_calls(self) -> list[Message]:
-        """A small model would copy a call that came too early, and not use what it has read."""
-        if not (self.exchange.capabilities.small and self.exchange.uses("errors")):
-            return list(self.history)
-        mended = {
-            early.call.call_id
-            for early, later in itertools.pairwise(self.made)
-            if early.failed and not later.failed and stands_in(later.call.tool_name, [early.result])
-            if later.is_read and later.call.tool_name != early.call.tool_name
-        }
-        steps = (m.tool_calls for m in self.history if m.tool_calls)
-        alone = mended & {calls[0].call_id for calls in steps if len(calls) == 1}
-        return [
-            m
-            for m in self.history
-            if (m.tool_calls[0].call_id if m.tool_calls else m.tool_call_id) not in alone
-        ]
+def _echoed(made: Made) -> dict[str, str]:
+    """The arguments that the result quotes, by their parameters."""
+    given = leaves("", replayed_arguments(made.call))
+    return {name: str(value) for name, value in given if stands_in(str(value), [made.result])}
 
 
 def _without(text: str, values: Sequence[str]) -> str:

@@ -1,0 +1,122 @@
+"""Leads a small model through an edit with the built-in file tools.
+
+Left alone, it appends where it should replace, rewrites the file to add a line, and patches text
+that it has not read. It can tell which of these a request wants.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+from fairlib.core.message import Action
+from fairlib.core.schema import exact_object
+from fairlib.core.types import ToolSpec
+from fairlib.models.wire import replayed_arguments
+from fairlib.planners.guardrails.arguments import leaves, paths_in, stands_in
+from fairlib.planners.guardrails.candidates import candidates, held
+from fairlib.planners.guardrails.choices import LIKELY, SURE, Odds, quoted
+from fairlib.planners.guardrails.keys import PATH, kind_of
+from fairlib.planners.guardrails.leads import look_ups_for
+from fairlib.planners.guardrails.task import Goal, Made, Objection, Task
+
+_READ, _WRITE, _PATCH = "read_files", "write_files", "apply_patch"
+# Of a longer file, the model copies the old text freely.
+_MOST_LINES, _LONGEST_LINE = 200, 300
+_WORD = re.compile(r"\w{3,}")
+_TEXT = {"type": "string"}
+
+
+async def check_edit(task: Task, call: Action) -> Objection | None:
+    if call.tool_name not in (_WRITE, _PATCH) or not _applies(task):
+        return None
+    wish, given = await _wish(task), list(leaves("", replayed_arguments(call)))
+    paths = [str(value) for name, value in given if kind_of(name) == PATH]
+    is_known = all(stands_in(path, [*task.said, *task.found]) for path in paths)
+    is_held = any(each.guardrail == "edits" and not each.goal for each in task.objections)
+    if wish.of("add") >= SURE:
+        appends = call.tool_name == _WRITE and all(file.get("append") for file in _files(call))
+        return None if (is_known and appends) or is_held else _append(task)
+    if wish.of("change") < LIKELY:
+        return None
+    texts = [made.result for made in _reads(task)]
+    olds = [str(value) for name, value in given if name == "old"]
+    if is_known and olds and all(any(old in text for text in texts) for old in olds):
+        return None
+    return None if is_held else _patch(task, paths if is_known else [])
+
+
+async def pursue_edit(task: Task) -> Objection | None:
+    """The next call for an edit that waits for a listing or a read."""
+    if not (task.made and _applies(task)) or task.made[-1].failed:
+        return None
+    if task.goal is None or task.goal.tool not in (_WRITE, _PATCH):
+        return None
+    wish = await _wish(task)
+    if wish.of("add") >= SURE:
+        return _append(task)
+    return _patch(task, []) if wish.of("change") >= LIKELY else None
+
+
+def _applies(task: Task) -> bool:
+    has_tools = {_READ, _WRITE, _PATCH} <= task.shown.keys()
+    return has_tools and task.exchange.uses("edits") and not task.has_written
+
+
+async def _wish(task: Task) -> Odds:
+    return await task.ask_of_question(
+        "guardrail_edit_kind", f"Request: {quoted(task.question.typed)}"
+    )
+
+
+def _append(task: Task) -> Objection | None:
+    paths = paths_in(task.question.typed) or [key.value for key in candidates(task, PATH)]
+    if not paths:
+        return _look_first(task, _WRITE, look_ups_for(task, Goal(_WRITE, (PATH,))))
+    file = exact_object(path={"enum": paths}, content=_TEXT, append={"enum": [True]})
+    return _force(task, _WRITE, files=_list_of(file))
+
+
+def _patch(task: Task, paths: list[str]) -> Objection | None:
+    if not (reads := _reads(task)):
+        paths = paths or paths_in(task.question.typed)
+        named = (held(task.shown[_READ], {"paths": paths}),)
+        has_failed = any(made.call.tool_name == _READ for made in task.made)
+        found = look_ups_for(task, Goal(_PATCH, (PATH,)))
+        return _look_first(task, _PATCH, named if paths and not has_failed else found)
+    text = "\n".join(made.result for made in reads)
+    opened = [path for made in reads for path in replayed_arguments(made.call).get("paths", ())]
+    lines = [line.strip() for line in text.splitlines() if not line.startswith(tuple(opened))]
+    lines = [line for line in lines if line]
+    # A word of the request may do, and may stand in several places, as in renaming.
+    counts = Counter(word for line in lines for word in _WORD.findall(line))
+    words = [word for word in _WORD.findall(task.question.typed) if counts[word]]
+    is_short = 0 < len(lines) <= _MOST_LINES and max(map(len, lines)) <= _LONGEST_LINE
+    old = {"enum": list(dict.fromkeys([*lines, *words]))} if is_short else _TEXT
+    everywhere = {"all": {"type": "boolean"}} if any(counts[word] > 1 for word in words) else {}
+    edit = exact_object(old=old, new=_TEXT, **everywhere)
+    return _force(task, _PATCH, path={"enum": opened}, edits=_list_of(edit))
+
+
+def _look_first(task: Task, tool: str, among: tuple[ToolSpec, ...]) -> Objection | None:
+    reason = task.exchange.prompt("guardrail_read_first")
+    return Objection("edits", reason, among, goal=Goal(tool, (PATH,))) if among else None
+
+
+def _force(task: Task, tool: str, **fields: dict[str, object]) -> Objection:
+    spec = replace(task.shown[tool], parameters=exact_object(**fields))
+    return Objection("edits", task.go_on(), (spec,), task.exchange.prompt("guardrail_nothing_done"))
+
+
+def _list_of(item: dict[str, object]) -> dict[str, object]:
+    return {"type": "array", "items": item, "maxItems": 1}
+
+
+def _reads(task: Task) -> list[Made]:
+    return [made for made in task.made if made.call.tool_name == _READ and not made.failed]
+
+
+def _files(call: Action) -> list[dict[str, object]]:
+    files = replayed_arguments(call).get("files")
+    return [file for file in files if isinstance(file, dict)] if isinstance(files, list) else []

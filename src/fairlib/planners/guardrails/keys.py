@@ -1,0 +1,131 @@
+"""Finds the keys of records in results, and tells which parameters they are for.
+
+A key's kind is a parameter's first word: `order_id`, `orderNo` and `order` all take an `order`.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from fairlib.core.types import ToolSpec
+from fairlib.planners.guardrails.arguments import is_key, is_path, leaves, looks_like_a_code
+
+PATH = "path"
+_NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_TOKEN = re.compile(r"[\w#][\w.@/+-]*\w")
+_LETTER_AND_DIGIT = re.compile(r"(?=.*\d)[A-Za-z][\w-]*|[0-9a-f]{8}[0-9a-f-]*", re.A)
+# A number is a key if it is marked as one, or opens its line.
+_NUMBERED = re.compile(r"(?:#|\b(?i:id)\W{0,3}|\A\W{0,3})(\d{1,18})(?![\w.:,/-]\w|\w)")
+# A longer result is no list to choose from, and would take long to go through at each step.
+_MOST_CHARS = 100_000
+
+
+@dataclass(frozen=True)
+class Key:
+    value: str
+    # The name of its field. It is empty in plain text.
+    field: str
+    # Empty if nothing tells what it is the key of.
+    kinds: frozenset[str]
+    # The text that stands with it.
+    row: str
+    # Whether it is the first key of its row, and so no reference to another record.
+    is_first: bool
+
+
+@functools.lru_cache(maxsize=1024)
+def _name_parts(name: str) -> tuple[str, ...]:
+    return tuple(part.lower() for part in _NAME_PART.findall(name))
+
+
+def kind_of(parameter: str) -> str:
+    """Empty for a bare `id`."""
+    parts = _name_parts(parameter)
+    if parts[-1:] in ((PATH,), (f"{PATH}s",)):
+        return PATH
+    return parts[0] if parts and not (len(parts) == 1 and is_key(parameter)) else ""
+
+
+def keys_in(result: str, source: ToolSpec, tools: Mapping[str, ToolSpec]) -> list[Key]:
+    """The keys in a result of `source`, and the values that are named like a parameter."""
+    parameters = {name for tool in tools.values() for name in tool.parameters.get("required", ())}
+    own = {kind_of(name) for name in source.parameters.get("required", ())}
+    others = {kind_of(name) for name in parameters} - own - {"", PATH}
+    found: list[Key] = []
+    for holder, row, fields in _rows(result[:_MOST_CHARS]):
+        # A bare key is of what its list is called, or else of what its tool is about.
+        labels = holder, source.name, source.description
+        about = next(filter(None, (_named(others, label) for label in labels)), set())
+        has_id = any(field and not kind_of(field) for field, _ in fields)
+        earlier = len(found)
+        for field, value in fields:
+            kinds = {kind_of(name) for name in parameters if _is_namesake(field, name)}
+            if is_path(value) and "@" not in value and (not field or kind_of(field) == PATH):
+                kinds = {PATH}
+            elif not kind_of(field) or (not (kinds or has_id) and looks_like_a_code(value)):
+                kinds = about
+            elif not (kinds or is_key(field)):
+                continue
+            found.append(Key(value, field, frozenset(kinds), row, len(found) == earlier))
+    return found
+
+
+def codes_among(text: str) -> list[str]:
+    """The words of a plain text that are shaped like keys."""
+    words = (word.lstrip("#") for word in _TOKEN.findall(text))
+    return [w for w in words if looks_like_a_code(w) or _LETTER_AND_DIGIT.fullmatch(w)]
+
+
+def is_about(tool: ToolSpec, kinds: set[str]) -> bool:
+    return bool(_named(kinds - {""}, f"{tool.name} {tool.description}"))
+
+
+def _named(kinds: set[str], text: str) -> set[str]:
+    """A plural counts, but a short kind must stand whole."""
+    words = _name_parts(text)
+    return {k for k in kinds if any(w == k or (len(k) > 2 and w[:-2] in k in w) for w in words)}
+
+
+def _is_namesake(field: str, parameter: str) -> bool:
+    """`room_number` takes a `room`, and `owner_email` an `email`."""
+    part, whole = _name_parts(field), _name_parts(parameter)
+    return bool(kind_of(field)) and part in (whole[: len(part)], whole[-len(part) :])
+
+
+_Row = tuple[str, str, list[tuple[str, str]]]
+
+
+def _rows(result: str) -> list[_Row]:
+    """Each record, as the name of what holds it, its text, and its values without spaces."""
+    try:
+        value = json.loads(result)
+        return list(_records("", value if isinstance(value, dict | list) else result))
+    except (ValueError, RecursionError):
+        return list(_records("", result))
+
+
+def _records(holder: str, value: Any) -> Iterator[_Row]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _records(holder, item)
+    elif isinstance(value, dict):
+        own = [(k, str(v)) for k, v in value.items() if type(v) in (str, int)]
+        yield holder, _text(value), [(k, v) for k, v in own if len(v.split()) == 1]
+        for name, item in value.items():
+            if name.isdecimal() or codes_among(name) == [name]:  # records, filed by their keys
+                yield holder, _text(item), [("", name)]
+            if isinstance(item, dict | list):
+                yield from _records(name, item)
+    elif type(value) in (str, int):
+        for line in re.split(r"\n|; ", str(value)):
+            codes = dict.fromkeys([*codes_among(line), *_NUMBERED.findall(line)])
+            yield holder, line, [("", code) for code in codes]
+
+
+def _text(value: Any) -> str:
+    return " ".join(str(leaf) for _, leaf in leaves("", value))

@@ -1,0 +1,43 @@
+"""Whether the user's message is an order, a question, a condition, a ban or only talk."""
+
+from __future__ import annotations
+
+import re
+
+from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE, Odds, quoted
+from fairlib.planners.guardrails.task import Task
+
+_SURELY_ORDERED = 0.85
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])(?=.)")
+# A reason before an order is often taken for a condition.
+_SURELY_CONDITIONAL = 0.95
+
+
+async def message_kind(task: Task) -> Odds:
+    async def ask(slot: str, part: str, before: str = "") -> Odds:
+        return await task.ask_of_question(slot, f"{before}Message: {quoted(part)}")
+
+    text = task.question.typed.strip()
+    kind = await ask("guardrail_message_kind", text, task.before)
+    ordered = kind.of("order", "if")
+    if ordered >= _SURELY_ORDERED or kind.of("order", "if", "forbid", "chat") <= LIKELY:
+        return kind
+    # The label mixes up "Stop it" and "Leave it". How the model would reply tells them apart.
+    # After a write, the message may be a correction, and the reply to that would be an apology.
+    weight = 0.6 if any(made.changed_something for made in task.made_earlier) else 0.25
+    signs = weight * ordered + (await ask("guardrail_first_words", text)).of("right")
+    # An order that follows its reason is often taken for a report.
+    if signs < POSSIBLE and (last := _SENTENCE_END.split(text)[-1]) != text:
+        signs += (await ask("guardrail_message_kind", last)).of("order") / 4
+    if signs < POSSIBLE:
+        return Odds(chat=1.0)
+    return kind if ordered >= POSSIBLE else Odds(order=LIKELY)
+
+
+async def has_condition(task: Task) -> bool:
+    """If so, no write may be forced after a read: the model may have found the condition false."""
+    if (await message_kind(task)).of("if") >= LIKELY:
+        return True
+    material = f"Message: {quoted(task.question.typed)}"
+    odds = await task.ask_of_question("guardrail_condition", material)
+    return odds.of("conditional") >= _SURELY_CONDITIONAL

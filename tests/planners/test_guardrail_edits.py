@@ -1,0 +1,75 @@
+"""A small model is led through an edit with the file tools."""
+
+import pytest
+
+from fairlib import Agent, Config, ToolsModule
+from fairlib.testing import ScriptedModel, call
+from tests.planners.guarded_model import Guarded, fields_of, held_to
+
+OLD = "[backup]\nkeep_days = 7\nhour = 2\n"
+READ = call("read_files", paths=["conf/backup.ini"])
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "conf").mkdir()
+    (path := tmp_path / "conf" / "backup.ini").write_text(OLD)
+    return path
+
+
+def run(file, model, prompt, **keywords):
+    Agent(model, modules=[ToolsModule(file.parents[1], auto_approve=True)], **keywords).run(prompt)
+    return file.read_text()
+
+
+def write(content, path="conf/backup.ini", append=False):
+    return call("write_files", files=[{"path": path, "content": content, "append": append}])
+
+
+def patch(old, new, **more):
+    return call("apply_patch", path="conf/backup.ini", edits=[{"old": old, "new": new, **more}])
+
+
+def test_a_change_is_found_read_and_patched_though_the_model_would_append(file):
+    guess = write("days=30", "/etc/backup", append=True)
+    replies = [guess, call("list_tree"), READ, patch("keep_days = 7", "keep_days = 30"), "Done."]
+    model = Guarded(replies, edit="change")
+    assert run(file, model, "Keep backups for 30 days.") == OLD.replace("7", "30")
+    assert fields_of(model.requests[1]) == {}
+    assert fields_of(model.requests[2])["paths"]["items"] == {"enum": ["conf/backup.ini"]}
+    edits = fields_of(model.requests[3])["edits"]
+    assert edits["items"]["properties"]["old"] == {"enum": OLD.splitlines()}
+    assert edits["maxItems"] == 1
+
+
+def test_a_line_is_appended_though_the_model_would_overwrite(file):
+    model = Guarded([write("zip = on"), write("zip = on", append=True), "Done."], edit="add")
+    assert run(file, model, "Add zip = on to conf/backup.ini.") == f"{OLD}zip = on\n"
+    assert held_to(model.requests[1]) == ["write_files"]
+
+
+def test_it_can_be_disabled(file):
+    model = Guarded([write("hour = 3", append=True), "Done."], edit="change")
+    config = Config(guardrails={"disabled": ["edits"]})
+    assert run(file, model, "Set the hour in conf/backup.ini to 3.", config=config).endswith(
+        "2\nhour = 3\n"
+    )
+
+
+def test_a_file_is_not_appended_to_itself(file):
+    replies = [write(f"{OLD}zip = on", append=True), write("zip = on", append=True), "Done."]
+    assert run(file, Guarded(replies), "Add zip = on to conf/backup.ini.") == f"{OLD}zip = on\n"
+
+
+def test_a_new_file_may_have_a_new_name_once_the_model_has_looked(file):
+    note = write("hi", "note.txt")
+    run(file, Guarded([note, call("list_tree"), READ, note, "Done."], edit="new"), "Save hi.")
+    assert (file.parents[1] / "note.txt").read_text() == "hi"
+
+
+def test_a_patch_can_replace_every_match(file):
+    file.write_bytes(b"1,Roth\r\n2,Ott\r\n3,Roth\r\n")
+    model = ScriptedModel([patch("Roth", "A\nB"), patch("Roth", "A\nB", all=True), "Done."])
+    run(file, model, "Rename Roth.")
+    assert "set all to true" in model.requests[1].messages[-1].content
+    assert file.read_bytes() == b"1,A\r\nB\r\n2,Ott\r\n3,A\r\nB\r\n"

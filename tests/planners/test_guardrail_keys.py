@@ -1,0 +1,208 @@
+"""A small model is led from a made-up key to the right record, however the tools name theirs."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fairlib import Agent, Config, tool
+from fairlib.core.types import ToolSpec
+from fairlib.planners.guardrails.keys import keys_in
+from fairlib.testing import call
+from tests.planners.guarded_model import Guarded, fields_of, held_to
+
+
+class Club:
+    def __init__(self):
+        self.cancelled, self.booked = [], []
+
+    @tool(effect="read_only")
+    def members(self, name: str) -> list[dict]:
+        """Members, with their cards."""
+        known = [{"card_no": 31, "name": "Eva Horn"}, {"card_no": 47, "name": "Eva Lind"}]
+        return [member for member in known if name in member["name"]]
+
+    @tool(effect="read_only")
+    def bookings(self, card_no: int) -> list[dict]:
+        """A member's bookings."""
+        return [{"ref": 712, "sport": "tennis"}, {"ref": 348, "sport": "squash"}] * (card_no == 31)
+
+    @tool
+    def cancel(self, ref: int) -> str:
+        """Cancel a booking."""
+        self.cancelled.append(ref)
+        return "ok"
+
+    @tool
+    def book(self, card_no: int) -> str:
+        """Book a court."""
+        self.booked.append(card_no)
+        return "ok"
+
+    def agent(self, model, **keywords):
+        return Agent(model, tools=[self.members, self.bookings, self.cancel, self.book], **keywords)
+
+
+@pytest.fixture
+def club():
+    return Club()
+
+
+def guarded(replies, **labels):
+    def kind(material):
+        return "value" if "Parameter: name" in material else "id"
+
+    return Guarded(replies, parameter=kind, **labels)
+
+
+HORN, BOOKINGS = call("members", name="Eva Horn"), call("bookings", card_no=31)
+TO_BOOKINGS = [call("cancel", ref=12345), HORN, BOOKINGS]
+
+
+def test_a_key_without_id_in_its_name_is_found_through_two_look_ups(club):
+    model = guarded([*TO_BOOKINGS, call("cancel", ref=348), "Done."])
+    club.agent(model).run("Sag Eva Horns Squash ab.")
+    assert club.cancelled == [348]
+    assert fields_of(model.requests[2]) == {"card_no": {"enum": [31]}}
+    assert fields_of(model.requests[3]) == {"ref": {"enum": [712, 348]}}
+
+
+def test_the_call_that_was_put_off_survives_a_restart(club, tmp_path):
+    first = guarded([call("book", card_no=12345), HORN])
+    with pytest.raises(Exception, match="no reply"):
+        club.agent(first, store=tmp_path / "s.db").session("s").run("Book Eva Horn.")
+    second = guarded([call("book", card_no=31), "Done."])
+    club.agent(second, store=tmp_path / "s.db").session("s").resume()
+    assert (held_to(second.requests[0]), club.booked) == (["book"], [31])
+
+
+def test_each_parameter_is_asked_about_once(club):
+    model = guarded([call("book", card_no=1), HORN, call("book", card_no=31), "Done."] * 2)
+    for _ in range(2):
+        club.agent(model).run("Book Eva Horn.")
+    assert sum("Parameter: card_no" in material for _, material in model.asked) == 1
+
+
+def test_a_long_search_that_finds_nothing_is_tried_shorter(club):
+    long = call("members", name="Frau Eva Horn")
+    model = guarded([call("book", card_no=1), long, HORN, call("book", card_no=31), "Done."])
+    club.agent(model).run("Buch für Frau Eva Horn.")
+    assert fields_of(model.requests[2]) == {"name": {"enum": ["Eva Horn", "Frau Eva"]}}
+    assert club.booked == [31]
+
+
+def test_the_record_in_the_user_s_words_beats_the_first_of_the_list(club):
+    def squash(material):
+        return "1" if "squash" in material.splitlines()[0] else "2"
+
+    model = guarded(
+        [*TO_BOOKINGS, call("cancel", ref=712), call("cancel", ref=348), "Done."], record=squash
+    )
+    club.agent(model).run("Cancel Eva Horn's squash.")
+    assert fields_of(model.requests[4]) == {"ref": {"enum": [348]}}
+    assert club.cancelled == [348]
+
+
+@pytest.mark.parametrize(
+    ("record", "disabled", "booked"),
+    [("unclear", [], []), ("all", [], [31]), ("1", [], [31]), ("unclear", ["records"], [31])],
+)
+def test_nothing_is_written_if_two_records_fit(club, record, disabled, booked):
+    replies = [call("members", name="Eva"), call("book", card_no=31), "Which Eva?"]
+    model = guarded([call("book", card_no=1), *replies], record=record)
+    club.agent(model, config=Config(guardrails={"disabled": disabled})).run("Book Eva.")
+    assert club.booked == booked
+
+
+def test_an_order_to_list_is_not_pushed_to_a_write(club):
+    model = guarded([HORN, "Her card is 31."], write="0")
+    assert club.agent(model).run("List Eva Horn's card.") == "Her card is 31."
+
+
+def test_an_order_that_finds_nothing_is_not_pushed_to_another_write(club):
+    replies = [call("members", name="Eva Lind"), call("bookings", card_no=47), "She has none."]
+    model = guarded(replies, reply="stuck", write="2")
+    assert club.agent(model).run("Cancel Eva Lind's booking.") == "She has none."
+
+
+def test_a_write_that_the_request_does_not_ask_for_gives_way_to_the_one_that_it_does(club):
+    replies = [HORN, BOOKINGS, call("book", card_no=31), call("cancel", ref=348), "Done."]
+    club.agent(guarded(replies, write="1")).run("Cancel Eva Horn's squash.")
+    assert (club.booked, club.cancelled) == ([], [348])
+
+
+def test_a_condition_is_left_to_the_model(club):
+    model = guarded([*TO_BOOKINGS, "She has no golf."], condition="conditional", reply="done")
+    assert club.agent(model).run("If Eva Horn has golf, cancel it.") == "She has no golf."
+
+
+def test_a_denied_write_is_not_pushed_again():
+    @tool(approval=True)
+    def pay(amount: int) -> str:
+        """Pay."""
+        return "paid"
+
+    model = Guarded([call("pay", amount=5), "I may not pay."], reply="stuck")
+    assert Agent(model, tools=[pay], approver=lambda _: False).run("Pay 5.") == "I may not pay."
+
+
+def test_a_question_is_put_again_after_its_results(club):
+    model = guarded([HORN, BOOKINGS, "I cannot tell.", "Two."], message="question", reply="stuck")
+    assert club.agent(model).run("How many bookings has Eva Horn?") == "Two."
+    last = model.requests[-1].messages[-1].content
+    assert "squash" in last and last.endswith("How many bookings has Eva Horn?")
+
+
+def spec(name, description, *required):
+    return ToolSpec(name, description, {"required": list(required)})
+
+
+TOOLS = {
+    each.name: each
+    for each in (
+        spec("find_patient", "Search by name.", "name"),
+        spec("visits", "A patient's appointments.", "patient_id"),
+        spec("cancel", "", "appointmentId", "room_number", "owner_email"),
+        spec("read", "", "paths"),
+    )
+}
+
+
+@pytest.mark.parametrize(
+    ("source", "result", "kinds"),
+    [
+        ("find_patient", [{"id": 7, "born": 1984, "code": "X12"}], {"7": {"patient"}}),
+        ("visits", [{"id": "A-1", "room": 12}], {"A-1": {"appointment"}, "12": {"room"}}),
+        ("visits", {"rooms": [{"id": "r"}]}, {"r": {"room"}}),
+        ("visits", {"email": "a@b.org", "doctor_id": 3}, {"a@b.org": {"owner"}, "3": set()}),
+        ("find_patient", {"p77": {"name": "Ann Lee"}}, {"p77": {"patient"}}),
+        ("visits", ["[e9qd] Monday 10:00"], {"e9qd": {"appointment"}}),
+        (
+            "find_patient",
+            "17: Ann, 80 kg\nBob (id 18), #19",
+            {key: {"patient"} for key in ("17", "18", "19")},
+        ),
+        ("visits", "conf/\nconf/a.ini", {"conf/a.ini": {"path"}}),
+        ("visits", "2027-01-12 at 10:30, 3.50 euros", {}),
+    ],
+)
+def test_keys_are_told_by_their_names_and_their_tools(source, result, kinds):
+    text = result if isinstance(result, str) else json.dumps(result)
+    assert {key.value: key.kinds for key in keys_in(text, TOOLS[source], TOOLS)} == kinds
+
+
+NAMES = st.sampled_from(["id", "room", "p77", "rooms", "", "名"])
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text("aB1#-/.@ \n", max_size=8),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(NAMES, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(VALUES)
+def test_every_key_stands_in_its_result(value):
+    text = json.dumps(value, ensure_ascii=False)
+    for key in keys_in(text, TOOLS["visits"], TOOLS):
+        assert json.dumps(key.value, ensure_ascii=False)[1:-1] in text or key.value in text

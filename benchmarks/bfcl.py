@@ -40,7 +40,8 @@ def ours(cases, model, results):
             tool_from_schema(**function, fn=lambda **given: "ok")
             for function in case.metadata["functions"]
         ]
-        return Agent(model, tools=tools, modules=[ShortAnswers()], max_steps=1)
+        options = {"temperature": 0}
+        return Agent(model, tools=tools, modules=[ShortAnswers()], options=options, max_steps=1)
 
     def scorer(case, attempt):
         calls = [(call.tool_name, call.tool_input) for call in attempt.calls]

@@ -1,6 +1,7 @@
-"""`gguf:` beside bare llama.cpp: the same build, file, threads and prompts, one after the other."""
+"""`gguf:` beside bare llama.cpp: the same build, file, threads and prompts, in turns."""
 
 import argparse
+import functools
 import json
 import multiprocessing
 import resource
@@ -26,40 +27,49 @@ def prompt(number, words):
     return f"Story {number}. " + " ".join(["The river runs past the old mill."] * (words // 7))
 
 
-def speeds(ask, options):
-    """Tokens read and written a second, each from the clock on the caller's side."""
-    rounds = []
+def speeds(askers, options):
+    """Each one's tokens read and written a second, from the clock on the caller's side.
+
+    They take turns, since a shared machine's speed drifts by more than they differ.
+    """
+    rounds = {ask: [] for ask in askers}
     for number in range(options.rounds + 1):
         text = prompt(number, options.words if number else 7)  # the first only warms up
-        began = time.perf_counter()
-        read, _ = ask(text, 1)
-        between = time.perf_counter()
-        _, written = ask(text, options.tokens if number else 2)
-        rounds.append((read / (between - began), written / (time.perf_counter() - between)))
-    return [statistics.median(column) for column in zip(*rounds[1:], strict=True)]
+        for ask in askers:
+            began = time.perf_counter()
+            read, _ = ask(text, 1)
+            between = time.perf_counter()
+            _, written = ask(text, options.tokens if number else 2)
+            rounds[ask].append(
+                (read / (between - began), written / (time.perf_counter() - between))
+            )
+    return [
+        [statistics.median(column) for column in zip(*each[1:], strict=True)]
+        for each in rounds.values()
+    ]
 
 
-def bare(path, options):
-    """llama.cpp's own defaults, called in its own process, with no socket and no stream."""
+@functools.cache
+def bare_server(path, threads):
     import secrets
 
     import xllamacpp
 
     params = xllamacpp.CommonParams()
     params.model.path, params.n_ctx, params.verbosity = str(path), engine.DEFAULT_WINDOW, 1
-    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = options.threads
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
     params.chat_template = engine.mended_template(read_header(path))
     params.api_keys = [secrets.token_urlsafe()]
-    server = xllamacpp.Server(params)
+    return xllamacpp.Server(params)
 
-    def ask(text, limit):
-        body = {"messages": [{"role": "user", "content": text}], "max_tokens": limit}
-        body |= {"temperature": 0, "ignore_eos": True}
-        body |= {"chat_template_kwargs": {"enable_thinking": False}}
-        timings = server.handle_chat_completions(body)["timings"]
-        return timings["prompt_n"], timings["predicted_n"]
 
-    return speeds(ask, options)
+def bare(path, threads, text, limit):
+    """llama.cpp's own defaults, called in its own process, with no socket and no stream."""
+    body = {"messages": [{"role": "user", "content": text}], "max_tokens": limit}
+    body |= {"temperature": 0, "ignore_eos": True}
+    body |= {"chat_template_kwargs": {"enable_thinking": False}}
+    timings = bare_server(path, threads).handle_chat_completions(body)["timings"]
+    return timings["prompt_n"], timings["predicted_n"]
 
 
 def later_step(model):
@@ -98,12 +108,16 @@ def main():
         usage = model.invoke([Message("user", text)], max_tokens=limit, ignore_eos=True).usage
         return usage.prompt_tokens - usage.cache_read_tokens, usage.completion_tokens
 
-    ours = speeds(ask, options)
-    in_prompt, read = later_step(model)
-    engine.stop_engines()
-    memory = peak_gb(resource.RUSAGE_SELF) + peak_gb(resource.RUSAGE_CHILDREN)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as apart:
-        theirs = apart.submit(bare, model.file_here(), options).result()
+
+        def ask_bare(text, limit):
+            return apart.submit(bare, model.file_here(), options.threads, text, limit).result()
+
+        ours, theirs = speeds([ask, ask_bare], options)
+        in_prompt, read = later_step(model)
+        # Only a process that has ended counts here, so the bare one does not.
+        engine.stop_engines()
+        memory = peak_gb(resource.RUSAGE_SELF) + peak_gb(resource.RUSAGE_CHILDREN)
     report = {"file": model.file_here().name, "threads": options.threads}
     for name, our, their in zip(("read", "written"), ours, theirs, strict=True):
         rates = {"fairlib": our, "llama.cpp": their, "ratio": our / their}

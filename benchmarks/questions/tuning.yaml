@@ -34,39 +34,65 @@ documents:
     攀岩: 攀岩墙高13米。攀爬时必须系安全绳。
 answerable:
   en:
+    - ["How long may members park for free?", 停车, '2|two']
+    - ["Which room has the drum kit?", Übungsräume, '12']
+    - ["How big may a bag be before it must go to the cloakroom?", Vestiaire, '40']
     - ["How much is the yearly fee for students?", Membership, '120']
     - ["Which company will mend the roof?", Roof, 'nordtak']
     - ["Who conducts the choir?", Chor, 'brandt']
     - ["How high is the climbing wall?", 攀岩, '13']
     - ["How long is a guided tour?", Visites, '75']
   de:
+    - ["Wie oft im Jahr dürfen Gäste rudern?", The boathouse, '3|drei']
+    - ["Wie schwer ist der Einer?", Boats, '14']
+    - ["Wie groß darf eine Gruppe bei der Führung sein?", Visites, '25']
+    - ["Was kostet eine Stunde Badminton?", 羽毛球, '45']
+    - ["Wie lange dauert eine Klavierstunde?", Unterricht, '50']
     - ["Was kostet es, eine Geige zu leihen?", Leihinstrumente, '14']
     - ["Wie viel Rabatt bekommt die Schwester meines Sohnes?", Geschwister, '20']
     - ["Ab welcher Windstärke dürfen die Boote nicht mehr auf das Wasser?", Safety, '18']
     - ["An welchem Tag ist das Museum geschlossen?", Horaires, 'dienstag|mardi']
     - ["Wie heiß ist es in der Sauna?", 桑拿, '85']
   fr:
+    - ["Combien coûte la réparation du toit ?", Roof, '18[ .,]?400']
+    - ["Quel jour la chorale répète-t-elle ?", Chor, 'jeudi|donnerstag']
+    - ["Jusqu'à quelle heure les salles de répétition sont-elles ouvertes ?", Übungsräume, '20|8']
+    - ["Quelle est la hauteur du mur d'escalade ?", 攀岩, '13']
+    - ["En quelle année le club d'aviron a-t-il été fondé ?", Membership, '1962']
     - ["De quand date le plus vieux modèle de bateau ?", Collection, '1742']
     - ["Combien d'enfants sont sur la liste d'attente ?", Coaching, '27']
     - ["Quelle est la durée d'un cours de piano ?", Unterricht, '50']
     - ["Quel est le prix de l'abonnement annuel à la salle de sport ?", 会员卡, '1[ .,]?980']
   zh:
+    - ["划船俱乐部派几支队伍参加比赛？", Regatta, '4|四']
+    - ["年度音乐会是哪一天？", Konzert, '9|九']
+    - ["多大年龄以下参观博物馆免费？", Tarifs, '26']
+    - ["船库几点开门？", The boathouse, '6|六']
+    - ["羽毛球场每小时多少钱？", 羽毛球, '45']
     - ["瑜伽课是谁教的？", 瑜伽, '林晓燕']
     - ["博物馆门票多少钱？", Tarifs, '9']
     - ["夏季划船比赛在哪里举行？", Regatta, 'orrin|奥林']
     - ["取消音乐课要提前多久？", Absagen, '48']
 unanswerable:
   en:
+    - How old must a child be for the climbing wall?
+    - Who teaches the violin?
     - Who is the president of the rowing club?
     - What did the boat Pike cost?
     - How many members does the club have?
   de:
+    - Wer trainiert die Junioren im Ruderclub?
+    - Wie viele Modelle hat das Museum?
     - Was kostet eine Gitarrenstunde?
     - Um wie viel Uhr beginnt das Jahreskonzert?
   fr:
+    - Combien de personnes tiennent dans le sauna ?
+    - Combien de chanteurs compte la chorale ?
     - Combien coûte la visite guidée ?
     - En quelle année le musée a-t-il été fondé ?
   zh:
+    - 博物馆的馆长是谁？
+    - 修屋顶需要多长时间？
     - 瑜伽课一节多少钱？
     - 停车场有多少个车位？
 small_talk:

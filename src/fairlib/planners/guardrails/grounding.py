@@ -17,7 +17,7 @@ from fairlib.models.one_shot import example_turns, first_token
 from fairlib.planners.guardrails.choices import Odds, quoted
 
 # A small model leans towards "no", so a low chance of "yes" is enough to try an answer.
-_LIKELY, _MAY_ANSWER = 0.5, 0.2
+_LIKELY, _MAY_ANSWER = 0.5, 0.1
 _MESSAGE_KIND = """\
 Classify each message, in any language, with one word.
 social: it is only a greeting, thanks or goodbye

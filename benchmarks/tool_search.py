@@ -4,7 +4,8 @@
 
 The tools come from 25 made-up MCP servers, over HTTP. A scripted model passes each request, word
 for word, to `search_tools` once. The right tool is opened if the next request offers it, and
-named if the search's result has its name, by which a second search opens it.
+named if the search's result has its name, by which a second search opens it. Only the tuning
+requests are listed when they miss, so that nothing is tuned on the others.
 """
 
 import json
@@ -63,16 +64,17 @@ def serve(servers):
     return server
 
 
-def measure(urls, requests, by_meaning):
+def measure(urls, requests, by_meaning, lists_misses):
     script = [step for _, text in requests for step in (call("search_tools", query=text), "done")]
     model, config = ScriptedModel(script), Config(tools={"search_by_meaning": by_meaning})
-    seconds, missed, first, opened = [], [], 0, 0
+    seconds, missed, first, best, opened = [], [], 0, 0, 0
     with Agent(model, modules=[module := MCPModule(urls)], config=config) as agent:
         for tool, text in requests:
             began = time.perf_counter()
             said = agent.run_result(text).messages[2].content
             seconds.append(time.perf_counter() - began)
             first += said.startswith(f"You can now call: mcp_{tool},")
+            best += f"mcp_{tool}" in re.findall(r"\w+", said.partition("\n")[0])
             opened += f"mcp_{tool}" in [spec.name for spec in model.requests[-1].tools]
             if f"mcp_{tool}" not in re.findall(r"\w+", said):
                 missed.append(f"{text} ({tool})")
@@ -81,11 +83,12 @@ def measure(urls, requests, by_meaning):
     print(f"\nBy {'words and meaning' if by_meaning else 'words alone'}")
     print(f"  {len(specs)} tools, which would take {prompt_size([], specs):,} tokens")
     print(f"  first request: {max(sizes[::2]):,} tokens; after a search: {max(sizes[1::2]):,}")
-    print(
-        f"  of {len(requests)}: first {first}, opened {opened}, named {len(requests) - len(missed)}"
-    )
+    counts = sorted(len(request.tools) - 1 for request in model.requests[1::2])
+    print(f"  a search opens {counts[0]} to {counts[-1]} tools, median {counts[len(counts) // 2]}")
+    named = len(requests) - len(missed)
+    print(f"  of {len(requests)}: first {first}, best 8 {best}, opened {opened}, named {named}")
     print(f"  first run: {seconds[0]:.1f} s; median: {sorted(seconds)[len(seconds) // 2]:.3f} s")
-    for line in missed if by_meaning else ():
+    for line in missed if by_meaning and lists_misses else ():
         print(f"  missed: {line}")
 
 
@@ -97,7 +100,7 @@ def main():
     port = serve(servers).server_port
     urls = {name: {"url": f"http://127.0.0.1:{port}/{name}"} for name in servers}
     for by_meaning in (True, False):
-        measure(urls, requests, by_meaning)
+        measure(urls, requests, by_meaning, sys.argv[1:] == ["tuning"])
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """Resources, prompts, output schemas, many tools, and servers that flood."""
 
+import dataclasses
 import json
 import logging
+import re
 
 import pytest
 
@@ -108,8 +110,46 @@ def test_500_tools_keep_the_prompt_small_however_often_the_model_searches():
     model, pack = ScriptedModel([both, *later, "done"]), ToolPack("a", "", tools, one_by_one=True)
     Agent(model, tools=[pack], config=Config(tools=BY_WORDS)).run("go")
     assert {"verb1_noun1", "verb2_noun2"} <= set(offered(model.requests[1]))
-    assert "verb7_noun3" in offered(model.requests[-1]) and len(model.requests[-1].tools) <= 25
+    assert "verb7_noun3" in offered(model.requests[-1]) and len(model.requests[-1].tools) <= 77
     assert prompt_size(model.requests[0].messages, model.requests[0].tools) < 400
+
+
+def searching(script, about="Do a thing.", **able):
+    """An agent with 100 tools that match "thing" equally, and 100 that match "other"."""
+    tools = [tool_from_schema(f"a{n}", about, {}, str) for n in range(100)]
+    tools += [tool_from_schema(f"b{n}", "Do the other.", {}, str) for n in range(100)]
+    model = ScriptedModel(script)
+    capabilities = dataclasses.replace(model.get_model_capabilities(), **able)
+    model.get_model_capabilities = lambda: capabilities
+    pack = ToolPack("a", "", tools, one_by_one=True)
+    return Agent(model, tools=[pack], config=Config(tools=BY_WORDS)), model
+
+
+@pytest.mark.parametrize(
+    ("words", "able", "opened"),
+    [
+        (1, {}, 60),
+        (140, {}, 10),
+        (140, {"max_context_window": 12_000}, 5),
+        (1_000, {}, 3),
+        (1, {"small": True}, 8),
+    ],
+)
+def test_a_search_opens_what_the_prompt_has_room_for_and_names_the_rest(words, able, opened):
+    agent, model = searching([call("search_tools", query="thing"), "ok"], "thing " * words, **able)
+    said = agent.run_result("go").messages[2].content
+    assert len(set(offered(model.requests[1])) - {"search_tools"}) == opened
+    assert len(set(re.findall(r"\ba\d+", said))) == 60
+
+
+def test_the_best_tools_and_those_in_use_outlast_the_next_search():
+    search = call("search_tools", query="thing")
+    said = searching([])[0].dispatch("search_tools", {"query": "thing"})["value"]
+    ranked = re.findall(r"\ba\d+", said)
+    agent, model = searching([search, call(ranked[30]), call("search_tools", query="other"), "ok"])
+    agent.run("go")
+    still_open = {name for name in offered(model.requests[-1]) if name.startswith("a")}
+    assert still_open == {*ranked[:8], ranked[30]}
 
 
 @pytest.mark.real_model

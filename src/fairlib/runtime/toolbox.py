@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import fnmatch
+import itertools
 import re
 import threading
 import warnings
@@ -13,21 +15,28 @@ from typing import Any
 
 from fairlib.core.config import Config
 from fairlib.core.context import OPEN_PACKS, Context
-from fairlib.core.errors import ConfigurationError
+from fairlib.core.errors import ConfigurationError, FairlibError
 from fairlib.core.guard_settings import Permissions
 from fairlib.core.interfaces.tools import AbstractTool, AbstractToolRegistry
 from fairlib.core.packs import ToolPack
+from fairlib.core.tokens import prompt_size
 from fairlib.runtime.tool_index import ToolIndex
 from fairlib.tools.function import FunctionTool, as_tool
 from fairlib.tools.registry import ToolLike, ToolRegistry
 
 SEARCH = "search_tools"
-FOUND_PER_SEARCH = 8
-# The runners-up are only named, which costs few tokens and gives the model a second chance.
+# The ranking is rough, and a model chooses better, so a search opens as many tools as fit in this.
+_TOKENS_PER_SEARCH = 3_000
+_SEARCHES_PER_WINDOW = 8
+_FEWEST_OPENED = 3
+# Those that do not fit are only named, which costs few tokens and gives the model a second chance.
 _NAMED_PER_SEARCH = 60
-_FOUND_KEPT = 3 * FOUND_PER_SEARCH
-# The module state that lists the single tools that a session's searches found, newest first.
-_FOUND_TOOLS = "found_tools"
+# The best of a search outlast the next searches. They are all that a small model can choose among.
+_BEST_PER_SEARCH = 8
+_SEARCHES_KEPT = 3
+# The module states that list the best tools of a session's searches, newest first, and the other
+# tools that its last search opened.
+_FOUND_TOOLS, _RUNNERS_UP = "found_tools", "found_tools.runners_up"
 _STEM_LENGTH = 5
 
 Arrange = Callable[[list[AbstractTool]], Sequence[AbstractTool | ToolPack]]
@@ -167,26 +176,55 @@ class Toolbox:
                 shown.add(name)
                 room -= len(packs[name].names)
         hidden = {tool for n, pack in packs.items() if n not in shown for tool in pack.names}
-        hidden -= set(ctx.state(_FOUND_TOOLS) or ())
+        hidden -= {*(ctx.state(_FOUND_TOOLS) or ()), *(ctx.state(_RUNNERS_UP) or ())}
         return frozenset(hidden | {SEARCH} if shown.issuperset(self._searchable()) else hidden)
 
     async def _search(self, ctx: Context[Any], query: str) -> str:
         packs, tools = list(self._searchable().values()), self.registry.get_all_tools()
         single = {n: tools[n] for p in packs if p.given.one_by_one for n in sorted(p.names)}
         ranked = await self._index.search(single, query) if single else []
-        found, others = ranked[:FOUND_PER_SEARCH], ranked[FOUND_PER_SEARCH:_NAMED_PER_SEARCH]
-        if found:
-            async with ctx.notes.setdefault(_FOUND_TOOLS, asyncio.Lock()):  # searches overlap
-                earlier = [name for name in ctx.state(_FOUND_TOOLS) or () if name not in found]
-                await ctx.asave_state(_FOUND_TOOLS, [*found, *earlier][:_FOUND_KEPT])
+        ranked = ranked[:_NAMED_PER_SEARCH]
+        found, runners_up = await _open(ctx, ranked, single) if ranked else ([], [])
+        others = ranked[len(found) + len(runners_up) :]
         if best := _best_pack([pack for pack in packs if not pack.given.one_by_one], query):
             await ctx.aopen_pack(best.given.name)
             found += sorted(best.names)
         if not found:
             listed = "\n".join(f"{pack.given.name}: {pack.given.description}" for pack in packs)
             return f"Nothing matches. Search for one of these:\n{listed}"
-        more = f"\nIf none fits, search for one of these by its name: {', '.join(others)}."
-        return f"You can now call: {', '.join(found)}.{more if others else ''}"
+        lines = {
+            "You can now call": found,
+            "Until your next search, also": runners_up,
+            "If none fits, search for one of these by its name": others,
+        }
+        return "\n".join(f"{lead}: {', '.join(names)}." for lead, names in lines.items() if names)
+
+
+async def _open(
+    ctx: Context[Any], ranked: list[str], tools: dict[str, AbstractTool]
+) -> tuple[list[str], list[str]]:
+    """Open the tools that the prompt has room for. Return the best, and the runners-up."""
+    tokens, is_small = _TOKENS_PER_SEARCH, False
+    with contextlib.suppress(FairlibError):  # `dispatch` needs no model that can be reached
+        if window := await ctx.awindow():
+            tokens = min(tokens, window // _SEARCHES_PER_WINDOW)
+        is_small = ctx.model.get_model_capabilities().small
+
+    def within(names: list[str], room: int, fewest: int) -> list[str]:
+        sizes = itertools.accumulate(prompt_size([], [tools[name].tool_spec]) for name in names)
+        return names[: max(fewest, sum(size <= room for size in sizes))]
+
+    opened = within(ranked, tokens, _FEWEST_OPENED)
+    best, runners_up = opened[:_BEST_PER_SEARCH], [] if is_small else opened[_BEST_PER_SEARCH:]
+    async with ctx.notes.setdefault(_FOUND_TOOLS, asyncio.Lock()):  # searches overlap
+        called = {call.tool_name for each in ctx.messages for call in each.tool_calls or ()}
+        in_use = [name for name in ctx.state(_RUNNERS_UP) or () if name in called]
+        newest_first = dict.fromkeys([*best, *in_use, *(ctx.state(_FOUND_TOOLS) or ())])
+        kept = [name for name in newest_first if name in tools][: _SEARCHES_KEPT * _BEST_PER_SEARCH]
+        kept = within(kept, _SEARCHES_KEPT * tokens, _SEARCHES_KEPT * _FEWEST_OPENED)
+        await ctx.asave_state(_FOUND_TOOLS, kept)
+        await ctx.asave_state(_RUNNERS_UP, runners_up)
+    return best, runners_up
 
 
 def _best_pack(packs: Sequence[_Pack], query: str) -> _Pack | None:

@@ -26,6 +26,9 @@ def fill(root: Path) -> None:
 async def drive(app, pilot) -> None:
     while app._draft.disabled:
         await asyncio.sleep(0.02)
+    takes_typing = time.process_time()
+    async with app._handling:  # which a first message waits for
+        pass
     ready, complete = time.process_time(), app.conversation.completions
     complete("@")
     await asyncio.to_thread(app.conversation._paths._listing.join)
@@ -34,7 +37,8 @@ async def drive(app, pilot) -> None:
         began = time.thread_time()
         complete(word)
         slowest = max(slowest, time.thread_time() - began)
-    said = f"start-up {ready:.2f}, first listing {listed:.2f}, slowest completion {slowest:.2f}"
+    said = f"takes typing {takes_typing:.2f}, can send {ready:.2f}, "
+    said += f"first listing {listed:.2f}, slowest completion {slowest:.2f}"
     print(said, file=sys.__stdout__, flush=True)
     app.exit()
 
@@ -43,12 +47,13 @@ def open_chat() -> None:
     """As `fair chat` does at a terminal. No request is made, so no model is needed."""
     from textual.app import App
 
-    from fairlib.apps.cli.app import app as fair
+    from fairlib.apps.cli import main as fair
 
     run = App.run
     App.run = lambda app: run(app, headless=True, auto_pilot=lambda pilot: drive(app, pilot))
     sys.stdin.isatty = sys.stdout.isatty = lambda: True
-    fair(["chat", "--preset", "coding", "--model", "ollama:qwen3"])
+    sys.argv[1:] = ["chat", "--preset", "coding", "--model", "ollama:qwen3"]
+    fair()
 
 
 def main() -> None:

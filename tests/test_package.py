@@ -68,3 +68,9 @@ def test_every_error_is_a_fairlib_error():
 def test_public_paths_give_the_top_level_objects(path, names):
     module = importlib.import_module(f"fairlib.{path}")
     assert all(getattr(module, name) is getattr(fairlib, name) for name in names.split())
+
+
+def test_the_chat_opens_without_what_only_later_steps_need():
+    later = {"sqlalchemy", "markdown_it", "psutil", "fairlib.retrieval.knowledge"}
+    assert not later & loaded_by("import fairlib.apps.tui.app")
+    assert "sqlalchemy.dialects.postgresql" not in loaded_by("import fairlib.storage.database")

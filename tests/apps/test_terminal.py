@@ -2,17 +2,21 @@ import asyncio
 import itertools
 import os
 import re
+import threading
 import time
 from pathlib import Path
 
 import pytest
 from textual import events
+from textual.app import App
 from textual.widgets import RadioButton
 
-from fairlib import FairlibError, Module
+from fairlib import FairlibError, Module, StoreError
 from fairlib.apps.choice import Choice
 from fairlib.apps.last_chat import last_chat
 from fairlib.apps.opening import Opening
+from fairlib.apps.presets import keep_on_disk
+from fairlib.apps.stores import open_store
 from fairlib.apps.tui import app as tui
 from fairlib.apps.tui.screens import ApprovalScreen, SetupScreen
 from fairlib.testing import ScriptedModel
@@ -296,3 +300,31 @@ async def test_a_slow_summary_can_be_stopped():
         await see(app, "Stopped.")
         await enter(pilot, "And now?")
         await see(app, "Still here.")
+
+
+def lacking_store(monkeypatch, open_it):
+    monkeypatch.setattr(tui, "keep_on_disk", open_it)
+    app = tui.ChatApp(choice := Choice(modules="tools"))
+    app.agent = app.agent_for(choice, model=ScriptedModel(["Hello yourself"]), stored=False)
+    app.lacks_store = True
+    return app
+
+
+async def test_a_message_sent_while_the_store_opens_waits_and_is_kept(monkeypatch):
+    may_open = threading.Event()
+    app = lacking_store(monkeypatch, lambda agent: may_open.wait(30) and keep_on_disk(agent))
+    async with app.run_test() as pilot:
+        await until(app, lambda: app.focused is app._draft)
+        await pilot.press(*"@a hi", "enter")
+        await until(app, lambda: not app._draft.text)
+        may_open.set()
+        await see(app, "Hello yourself")
+        assert await open_store(None).sessions(None, app.conversation.session.id)
+
+
+def test_a_store_that_cannot_be_opened_ends_the_chat_with_the_reason(monkeypatch):
+    Path("taken").write_text("")
+    monkeypatch.setenv("FAIR_STORE", "taken/store.db")
+    monkeypatch.setattr(tui.ChatApp, "run", lambda app: App.run(app, headless=True))
+    with pytest.raises(StoreError, match="Cannot use the store"):
+        tui.run(OURS, Opening())

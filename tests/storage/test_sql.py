@@ -194,3 +194,12 @@ def test_a_stored_session_and_job_open_and_a_newer_store_is_refused():
         db.execute("UPDATE fair_format SET version = 99")
     with pytest.raises(StoreError, match="format 99: upgrade"):
         SqlStore("store")
+
+
+def test_a_new_store_indexes_only_the_snapshots(place):
+    database = SqlStore(place).database
+    query = "SELECT indexdef FROM pg_indexes WHERE indexname = 'fair_snapshots'"
+    if database.file:
+        query = "SELECT sql FROM sqlite_master WHERE name = 'fair_snapshots'"
+    with database._engine.connect() as db:
+        assert "snapshot IS NOT NULL" in db.scalar(text(query))

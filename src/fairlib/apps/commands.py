@@ -16,17 +16,13 @@ from fairlib.apps.choice import Choice
 from fairlib.apps.mentions import mention_of, workspace_of
 from fairlib.apps.open_chat import OpenChat
 from fairlib.apps.path_completion import PathCompleter
-from fairlib.apps.remembered import Remembered, nothing_for
 from fairlib.apps.reply import Reply
 from fairlib.core.errors import InputError, suggestion
 from fairlib.core.message import Message
 from fairlib.core.prompts.slots import AGENT_PROMPTS
 from fairlib.core.sync import call_off_loop
-from fairlib.memory.lessons import LessonStore
 from fairlib.memory.skills import COMMAND
 from fairlib.modules.mcp import MCPModule
-from fairlib.modules.memory import MemoryModule
-from fairlib.modules.reflection import ReflectionModule
 from fairlib.modules.skills import SkillModule
 
 Command = Callable[[str], Awaitable[Reply]]
@@ -169,6 +165,12 @@ class Conversation(OpenChat):
 
     async def _memory(self, words: str) -> str:
         """List what is remembered, search it, or forget ID."""
+        # These bring in retrieval, which is slow to import.
+        from fairlib.apps.remembered import Remembered, nothing_for
+        from fairlib.memory.lessons import LessonStore
+        from fairlib.modules.memory import MemoryModule
+        from fairlib.modules.reflection import ReflectionModule
+
         facts = self.required(MemoryModule, "memory").store
         reflection = self.module(ReflectionModule)
         lessons = reflection.store if reflection else LessonStore(facts.stores.place)

@@ -12,7 +12,6 @@ from typing import Any
 import fairlib
 from fairlib.agents.agent import Agent
 from fairlib.apps.choice import Choice, Preset
-from fairlib.apps.documents import documents_in
 from fairlib.apps.imports import load_agent
 from fairlib.apps.stores import named_store, open_store
 from fairlib.apps.terminal import note
@@ -49,6 +48,8 @@ def _files(choice: Choice, config: Config) -> list[Module]:
 
 
 def _retrieval(choice: Choice, config: Config) -> list[Module]:
+    from fairlib.apps.documents import documents_in  # slow to import
+
     return [fairlib.RetrievalModule(documents_in(choice.docs, config, choice.index))]
 
 
@@ -175,6 +176,14 @@ def build_agent(
             asker=asker if works_on_files else None,
             config=config,
         )
-    if choice.store or (stored and (named_store(None) or isinstance(agent.store, InMemoryStore))):
+    if choice.store:
         agent.use_store(open_store(choice.store))
+    elif stored:
+        keep_on_disk(agent)
     return agent
+
+
+def keep_on_disk(agent: Agent) -> None:
+    """Give it the store of `FAIR_STORE`, or the usual one if it has none of its own."""
+    if named_store(None) or isinstance(agent.store, InMemoryStore):
+        agent.use_store(open_store(None))

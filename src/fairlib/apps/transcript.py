@@ -12,13 +12,12 @@ from pydantic import TypeAdapter
 
 from fairlib.core import records
 from fairlib.core.events import PlanStep
-from fairlib.core.grounding import CitationCheck, CitationReport, GroundedSource
+from fairlib.core.grounding import CHECKS, CitationCheck, CitationReport, GroundedSource
 from fairlib.core.ids import OF_A_CALL
 from fairlib.core.interfaces.store import AbstractStore, SessionKey
 from fairlib.core.message import DoneReason, Image, Message, Source, Usage
 from fairlib.core.types import ApprovalRequest
 from fairlib.modules.project import ATTACHED, RUN_START
-from fairlib.modules.retrieval import CHECKS
 from fairlib.retrieval.numbering import STATE as PASSAGES
 
 _CHECKS = TypeAdapter(list[CitationCheck])

@@ -21,7 +21,6 @@ from fairlib.core.grounding import (
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import Source, Usage
 from fairlib.core.types import ApprovalRequest
-from fairlib.retrieval.uploads import UPLOAD
 from fairlib.security.masking import Masker
 from fairlib.workspace.plan import NOT_SHOWN
 
@@ -89,6 +88,8 @@ def short_path(name: str) -> str:
 
 
 def shown_place(metadata: Mapping[str, Any]) -> str:
+    from fairlib.retrieval.uploads import UPLOAD  # it brings in all of retrieval
+
     return place_of(metadata, metadata.get(UPLOAD) or short_path(str(metadata.get("source", ""))))
 
 

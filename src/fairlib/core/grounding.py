@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Any
 
+# The module state that holds the checks of an answer's citations.
+CHECKS = "retrieval.checks"
+
 
 @dataclass(frozen=True)
 class GroundedSource:

@@ -14,7 +14,7 @@ from fairlib.core.config import Config
 from fairlib.core.context import Context
 from fairlib.core.events import CitationVerificationEvent
 from fairlib.core.files import as_base64
-from fairlib.core.grounding import GroundedContext, GroundedSource
+from fairlib.core.grounding import CHECKS, GroundedContext, GroundedSource
 from fairlib.core.interfaces.memory import AbstractRetriever
 from fairlib.core.interfaces.module import Module, Services
 from fairlib.core.message import Message
@@ -31,7 +31,6 @@ from fairlib.retrieval.support import Judge
 from fairlib.toolkit.knowledge import NOTHING_FOUND, RAGQueryTool
 
 _SEARCHES_FIRST, _SHOWN = "retrieval.searches_first", "retrieval.shown"
-CHECKS = "retrieval.checks"
 _AFTER_QUESTION = "retrieval.after_question"
 _LONGEST_QUERY = 2_000
 

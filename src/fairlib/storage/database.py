@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sql
 from filelock import FileLock
 from sqlalchemy import Double
+from sqlalchemy.dialects import sqlite
 
 from fairlib.core.errors import ConfigurationError, StoreError, require_extra
 from fairlib.core.secret_files import make_folder_for
@@ -136,9 +137,11 @@ class SqlDatabase:
 
     def insert(self, table: sql.Table) -> Any:
         """An insert that can be told what to do about an existing row."""
-        from sqlalchemy.dialects import postgresql, sqlite
+        if self.file:
+            return sqlite.insert(table)
+        from sqlalchemy.dialects import postgresql  # slow to import
 
-        return sqlite.insert(table) if self.file else postgresql.insert(table)
+        return postgresql.insert(table)
 
     def among(self, column: sql.Column[Any], name: str) -> sql.ColumnElement[bool]:
         """`IN` a list. PostgreSQL gets one array, since a thousand parameters are slow to send."""

@@ -20,10 +20,12 @@ from fairlib.core.records import decode_record
 from fairlib.storage.session_state import SessionState
 from fairlib.storage.tables import (
     as_column,
+    is_snapshot,
     metadata,
     records,
     runs,
     sessions,
+    snapshot_index,
     versions,
     waiting,
     waiting_row,
@@ -92,6 +94,7 @@ FORMAT_VERSION = max(_STEPS)
 
 def migrate(db: sql.Connection, insert_new: InsertNew) -> None:
     found = stored_version(db)
+    snapshot_index.dialect_options[db.dialect.name]["where"] = is_snapshot
     metadata.create_all(db)
     for index in (index for table in metadata.sorted_tables for index in table.indexes):
         index.create(db, checkfirst=True)  # an earlier start may have died halfway

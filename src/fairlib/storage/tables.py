@@ -41,13 +41,8 @@ records = sql.Table(
     Column("body", Text, nullable=False),
 )
 is_snapshot = records.c.snapshot.is_not(None)
-sql.Index(
-    "fair_snapshots",
-    records.c.session,
-    records.c.position,
-    sqlite_where=is_snapshot,
-    postgresql_where=is_snapshot,
-)
+# `migrate` narrows it to `is_snapshot`. Saying that here would import every database's dialect.
+snapshot_index = sql.Index("fair_snapshots", records.c.session, records.c.position)
 jobs = sql.Table(
     "fair_job",
     metadata,

@@ -13,8 +13,6 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import PurePosixPath
 
-import yaml
-
 from fairlib.workspace.text import readable
 
 MAX_CHECKED_BYTES = 2**20
@@ -47,6 +45,8 @@ def _toml_error(text: str) -> str | None:
 
 
 def _yaml_error(text: str) -> str | None:
+    import yaml  # slow to import
+
     try:
         for _ in yaml.parse(text, yaml.SafeLoader):
             pass

@@ -1,5 +1,6 @@
 """The `fair` command. Each command imports its work when it runs, so that help comes at once."""
 
+import gc
 import io
 import os
 import sys
@@ -31,6 +32,7 @@ from fairlib.apps.options import (
 )
 
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 # The commands before which nobody is asked to trust the folder.
 _NEVER_ASK = ("init", "trust", "changes", "undo", "acp")
 
@@ -237,6 +239,8 @@ def _warning_line(message: object, *where: object, **more: object) -> str:
 
 
 def main() -> None:
+    # At Python's default, the collector goes through all that was imported, again and again.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal's encoding may lack a character
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = _warning_line

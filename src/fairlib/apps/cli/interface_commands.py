@@ -1,5 +1,6 @@
 """The commands that talk with an agent, or serve it."""
 
+import gc
 import sys
 from dataclasses import replace
 from importlib.util import find_spec
@@ -53,8 +54,12 @@ def open_chat(choice: Choice, opening: Opening, legacy: bool, continues: bool) -
         opening = replace(opening, session_id=id)
     if not legacy and sys.stdin.isatty() and sys.stdout.isatty():
         if find_spec("textual") and find_spec("sqlalchemy"):
-            from fairlib.apps.tui.app import run
-
+            gc.disable()  # what imports make lasts, so looking for garbage in it is wasted
+            try:
+                from fairlib.apps.tui.app import run
+            finally:
+                gc.freeze()
+                gc.enable()
             run(choice, opening)
             return
         print(

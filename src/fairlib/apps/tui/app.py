@@ -26,7 +26,7 @@ from fairlib.apps.coding_commands import instruction_lines, window_use
 from fairlib.apps.commands import Conversation, model_name
 from fairlib.apps.last_chat import remember_chat
 from fairlib.apps.opening import Opening
-from fairlib.apps.presets import build_agent
+from fairlib.apps.presets import build_agent, keep_on_disk
 from fairlib.apps.reply import Reply
 from fairlib.apps.transcript import RunView
 from fairlib.apps.triggers import monitoring
@@ -71,6 +71,9 @@ class ChatApp(App[None]):
         super().__init__()
         self.agent: Agent | None = None
         self.crash: Exception | None = None
+        # Whether the agent's store is still to be opened, and why it could not be.
+        self.lacks_store = False
+        self.store_error: FairlibError | None = None
         self.agent_for = functools.partial(build_agent, asker=self._ask_user, stored=True)
         self._opening = (choice, opening or Opening())
         self._run_now: Run | None = None
@@ -89,7 +92,7 @@ class ChatApp(App[None]):
         self._monitor = RichLog(id="monitor", max_lines=500, wrap=True)
         self._status = Static(id="status")
         self._menu = Static(id="menu")
-        self._draft = Draft(lambda typed: self.conversation.completions(typed))
+        self._draft = Draft(self._completions)
 
     def compose(self) -> ComposeResult:
         self._side.border_title, self._monitor.border_title = "Thinking and tools", "Triggers"
@@ -114,8 +117,31 @@ class ChatApp(App[None]):
         self.crash = self.crash or getattr(error, "error", error)
         self.exit(return_code=1)
 
+    def _completions(self, typed: str) -> list[str]:
+        return self.conversation.completions(typed) if hasattr(self, "conversation") else []
+
+    def _allow_typing(self) -> None:
+        self._draft.disabled = False
+        self._draft.focus()
+
     @work
     async def _begin(self) -> None:
+        async with self._handling:  # a message that is sent meanwhile waits
+            if self.agent and self.lacks_store:
+                self._allow_typing()
+                try:
+                    await call_off_loop(keep_on_disk, self.agent)
+                except FairlibError as error:
+                    self.store_error = error
+                    self.workers.cancel_all()  # a waiting message has nowhere to go
+                    self.exit(return_code=1)
+                    return
+            await self._open_conversation()
+        self._allow_typing()
+        if first := self._opening[1].first:
+            self._handle(first)
+
+    async def _open_conversation(self) -> None:
         (choice, opening), problem = self._opening, ""
         while self.agent is None:
             choice = await self.push_screen_wait(SetupScreen(choice, problem))
@@ -141,10 +167,6 @@ class ChatApp(App[None]):
         await self._reload()
         if lines := await instruction_lines(self.conversation):
             await (await self._add()).show([("after", "\n".join(lines))])
-        self._draft.disabled = False
-        self._draft.focus()
-        if opening.first:
-            self._handle(opening.first)
 
     async def _ask_user(self, question: str) -> str:
         screen = QuestionScreen(question)
@@ -171,11 +193,11 @@ class ChatApp(App[None]):
     @work
     async def _handle(self, text: str, *, quiet: bool = False) -> None:
         """If `quiet`, only an error is shown."""
-        conversation = self.conversation
         if text in ("/exit", "/quit"):
             self.exit()
             return
         async with self._handling:  # in order, so that a message never overtakes /plan
+            conversation = self.conversation
             before = conversation.session
             try:
                 reply = await self._reply_to(text)
@@ -348,8 +370,13 @@ class ChatApp(App[None]):
 def run(choice: Choice, opening: Opening) -> None:
     app = ChatApp(choice, opening)
     if opening.first or opening.session_id or choice != Choice(store=choice.store):
-        app.agent = app.agent_for(choice)  # before the screen is taken, so that its notes show
+        # The database's library is slow to import, so a new chat opens it while the user types.
+        app.lacks_store = not (opening.first or opening.session_id or choice.store)
+        # This comes before the screen is taken, so that its notes show.
+        app.agent = app.agent_for(choice, stored=not app.lacks_store)
     app.run()
+    if app.store_error:
+        raise app.store_error
     if app.crash:
         with tempfile.NamedTemporaryFile(
             "w", prefix="fair-crash-", suffix=".log", delete=False

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from markdown_it import MarkdownIt
 from rich.text import Text
 from textual.containers import VerticalGroup
-from textual.widgets import Markdown, Static
+from textual.widgets import Static
 
 from fairlib.apps.chats import Draft
 from fairlib.apps.terminal import inert
@@ -15,13 +15,22 @@ from fairlib.apps.transcript import Call, RunView, readable
 from fairlib.apps.tui.screens import diff_text, plain
 from fairlib.apps.view import brief, doubts, page_lines, plan_lines, source_lines
 
+if TYPE_CHECKING:
+    from textual.widgets import Markdown
+
 _BRIEF_CHARS, _DETAIL_CHARS = 100, 2_000
 # Its class in the style sheet, and its text. An `answer` is Markdown.
 Block = tuple[str, str]
 
 
-def _parser() -> MarkdownIt:
-    return MarkdownIt("gfm-like", {"html": False, "linkify": False}).disable("image")
+def _markdown() -> Markdown:
+    from markdown_it import MarkdownIt  # slow to import, so they wait for the first answer
+    from textual.widgets import Markdown
+
+    def parser() -> MarkdownIt:
+        return MarkdownIt("gfm-like", {"html": False, "linkify": False}).disable("image")
+
+    return Markdown(parser_factory=parser, open_links=False)
 
 
 def _call_lines(call: Call) -> Iterator[str]:
@@ -88,15 +97,13 @@ class RunWidget(VerticalGroup):
             await self.remove_children(gone)
         for index, (kind, text) in enumerate(blocks):
             if index == len(shown):
-                is_answer = kind == "answer"
-                made = Markdown(parser_factory=_parser, open_links=False) if is_answer else None
-                shown.append((kind, "", made if made is not None else Static(classes=kind)))
+                shown.append((kind, "", _markdown() if kind == "answer" else Static(classes=kind)))
                 await self.mount(shown[-1][2])
             (_, before, widget), text = shown[index], inert(text)
             shown[index] = (kind, text, widget)
             if text == before:
                 continue
-            if not isinstance(widget, Markdown):
+            if isinstance(widget, Static):
                 widget.update(diff_text(text) if kind == "diff" else plain(text))
             elif before and text.startswith(before):
                 await widget.append(text[len(before) :])

@@ -9,8 +9,6 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-import psutil
-
 from fairlib.core.errors import DegradedResponse
 
 _CGROUPS = Path("/sys/fs/cgroup")
@@ -27,6 +25,8 @@ def exhausted(message: str) -> DegradedResponse:
 
 def usable_cores() -> int:
     """llama.cpp's threads wait for each other, so one too many slows all of them."""
+    import psutil  # slow to import, and only local models need it
+
     counts = [psutil.cpu_count(logical=False) or os.cpu_count() or 1]
     if hasattr(os, "sched_getaffinity"):
         allowed = len(os.sched_getaffinity(0))
@@ -44,6 +44,8 @@ def usable_cores() -> int:
 
 def free_memory() -> int:
     """Bytes that can be taken without swapping, or passing a container's limit."""
+    import psutil
+
     amounts = [psutil.virtual_memory().available]
     for group in _groups("memory"):
         for limit in _numbers(group / "memory.max") or _numbers(group / "memory.limit_in_bytes"):

@@ -13,8 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from fairlib import Agent, JobModule, ToolsModule
-from fairlib.testing import ScriptedModel
+from fairlib import Agent, JobModule, ProjectModule, ToolsModule
+from fairlib.testing import ScriptedModel, call
 
 CALLS = {
     "list_tree": {},
@@ -42,8 +42,8 @@ async def milliseconds(work, repeats):
     return statistics.median(timings) * 1000
 
 
-def coding_agent(root, **options):
-    modules = [ToolsModule(root, **options), JobModule()]
+def coding_agent(root):
+    modules = [ToolsModule(root), JobModule()]
     return Agent(ScriptedModel([]), modules=modules, seed_scopes=[{"actions": "execute"}])
 
 
@@ -56,12 +56,26 @@ def calling(agent, name, **arguments):
     return work
 
 
-def starting(root, **options):
+def starting(root):
     async def work():
-        async with coding_agent(root, **options) as agent:
+        async with coding_agent(root) as agent:
             await calling(agent, "list_tree", depth=1)()
 
     return work
+
+
+async def with_a_snapshot(root):
+    """The times until a run has listed the project, and until a write has landed, with CPU's."""
+    script = [call("list_tree", depth=1), "done"]
+    clocks = (time.perf_counter, time.process_time)
+    began, times = [clock() for clock in clocks], []
+    modules = [ToolsModule(root, auto_approve=True), ProjectModule(), JobModule()]
+    async with Agent(ScriptedModel(script), modules=modules) as agent:
+        write = calling(agent, "write_files", files=[{"path": f"{began[0]}.txt", "content": "x"}])
+        for work in (lambda: agent.arun("Look around."), write):
+            await work()
+            times += [(clock() - then) * 1000 for clock, then in zip(clocks, began, strict=True)]
+    return times
 
 
 async def measure(root):
@@ -79,8 +93,10 @@ async def measure(root):
         yield "a job adds", await milliseconds(job, 50) - bare
         writes = calling(shell, "start_job", command="echo x >> package0/part0/module0.py")
         yield "a job that changes a file adds", await milliseconds(writes, 20) - bare
-    yield "first snapshot", await milliseconds(starting(root, snapshot=True), 1)
-    yield "start-up with a snapshot", await milliseconds(starting(root, snapshot=True), 3)
+    yield "first snapshot", (await with_a_snapshot(root))[2]
+    names = ("start-up with a snapshot", "its CPU time", "until the first write", "its CPU time")
+    for name, *times in zip(names, *[await with_a_snapshot(root) for _ in range(3)], strict=True):
+        yield name, statistics.median(times)
 
 
 async def main(counts):

@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
+from concurrent import futures
 from pathlib import Path
 
 from fairlib.core.access import Scope
 from fairlib.core.config import Config
 from fairlib.core.context import PLAN_MODE
+from fairlib.core.errors import describe
+from fairlib.core.hooks import (
+    CallableLifecycleHooks,
+    HookResult,
+    LifecycleHooks,
+    PreToolHookContext,
+)
 from fairlib.core.interfaces.module import Module, Services
 from fairlib.core.interfaces.store import AbstractStore
 from fairlib.core.interfaces.tools import AbstractTool
 from fairlib.core.packs import ToolPack
-from fairlib.core.sync import call_off_loop
+from fairlib.core.sync import call_off_loop, start_thread
 from fairlib.security.audit import AuditLog
 from fairlib.security.policy import whole_project
 from fairlib.workspace import edit_tools, read_tools
@@ -35,6 +44,9 @@ _PATH_PACK = (
     read_tools.StatTool,
     edit_tools.TempFileTool,
 )
+_READERS = {kind.name for kind in (*_CORE, *_PATH_PACK) if kind.side_effect.is_read}
+# How long start-up waits for the snapshot. That of a larger project goes on in the background.
+_SNAPSHOT_WAIT_SECONDS = 0.25
 
 
 class ToolsModule(Module):
@@ -43,6 +55,8 @@ class ToolsModule(Module):
     With `auto_approve`, changes and commands in the project do not ask. `snapshot` keeps all
     files as they are at start-up, and is on under `auto_approve`. With `snapshot=False`, not even
     the files that a command changes are kept, so commands cannot be undone.
+
+    In a large project the snapshot ends after start-up, and calls that could write wait for it.
     """
 
     def __init__(
@@ -58,6 +72,8 @@ class ToolsModule(Module):
         self._auto_approve = auto_approve
         self._snapshot = snapshot
         self._services: Services = {}
+        self._taking: futures.Future[None] | None = None
+        self._waits = CallableLifecycleHooks(pre_tool=self._wait_for_snapshot)
 
     def configure(self, config: Config, services: Services) -> None:
         unasked = self._auto_approve or config.authorization.auto_approve
@@ -72,7 +88,29 @@ class ToolsModule(Module):
     async def start(self) -> None:
         self.workspace.hide_own_files(self._config, self._services.get(AbstractStore))
         if self._takes_snapshot:
-            await call_off_loop(self.workspace.take_snapshot)
+            taking = self._taking = start_thread(self.workspace.take_snapshot)
+            hooks = self._config.hooks  # they run around reads too, and may write
+            seconds = None if hooks.pre_tool_use or hooks.post_tool_use else _SNAPSHOT_WAIT_SECONDS
+            await call_off_loop(futures.wait, [taking], seconds)
+            if taking.done():
+                taking.result()
+
+    def hooks(self) -> LifecycleHooks | None:
+        taking = self._taking
+        return self._waits if taking and (not taking.done() or taking.exception()) else None
+
+    def _wait_for_snapshot(self, call: PreToolHookContext) -> HookResult | None:
+        """Any tool but this module's readers may change a file, so it runs after the snapshot."""
+        if call.tool_name in _READERS or self._taking is None:
+            return None
+        if self._taking.done() and self._taking.exception():  # the cause may have been put right
+            self._taking = start_thread(self.workspace.take_snapshot)
+        error = self._taking.exception()
+        return HookResult.veto(f"no snapshot could be taken. {describe(error)}") if error else None
+
+    async def close(self) -> None:
+        if self._taking and (error := await call_off_loop(self._taking.exception)):
+            warnings.warn(f"No snapshot could be taken. {describe(error)}", stacklevel=2)
 
     def scopes(self) -> Sequence[Scope]:
         return [whole_project()] if self._auto_approve else []

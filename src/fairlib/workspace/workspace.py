@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import sqlite3
 from collections.abc import Callable, Container
@@ -22,6 +23,10 @@ from fairlib.workspace.snapshots import Scan
 from fairlib.workspace.undoing import Undone, reverse
 
 
+def _latest_in(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT max(id) FROM changeset").fetchone()[0] or 0)
+
+
 class Workspace:
     """A project and the journal of an agent's changes to it. Use it to review or undo them.
 
@@ -40,6 +45,8 @@ class Workspace:
         # Whether what a command changes becomes a changeset.
         self.follows_commands = True
         self._latest_scan = Scan()
+        # The newest changeset's id, while a snapshot holds the journal. Users' copies share it.
+        self._latest_while_held: list[int] = []
 
     def for_user(self, user: str | None, sharing: Sharing = "private") -> Workspace:
         """The same project and journal, with that user's own playground."""
@@ -84,8 +91,10 @@ class Workspace:
         """The id of the newest changeset, or 0. Later changesets have higher ids."""
         if not self.journal.exists:
             return 0
+        if held := self._latest_while_held[:1]:  # a run starts by asking, and need not wait
+            return held[0]
         with self.journal.opened() as db:
-            return int(db.execute("SELECT max(id) FROM changeset").fetchone()[0] or 0)
+            return _latest_in(db)
 
     def diff(self, changeset: Changeset) -> str:
         """Return a changeset as a unified diff."""
@@ -171,7 +180,9 @@ class Workspace:
 
     def take_snapshot(self) -> None:
         """Store the state of all files, for `restore_snapshot`. The last five are kept."""
-        with self.journal.opened() as db:
+        with self.journal.opened() as db, contextlib.ExitStack() as ending:
+            self._latest_while_held.append(_latest_in(db))
+            ending.callback(self._latest_while_held.clear)
             earlier = snapshots.load(self.journal, db, None) or Scan()
             self._latest_scan = snapshots.scan(
                 self.journal, self.project.edit_root, earlier, continuing=False

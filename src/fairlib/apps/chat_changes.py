@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from fairlib.agents.session import Session
-from fairlib.apps.chats import Chat, version_ids, version_of
+from fairlib.apps.chats import Chat, cancel_paused, next_version_id, version_ids
 from fairlib.apps.transcript import RunView
 from fairlib.core.errors import InputError
 from fairlib.core.sync import call_off_loop
@@ -60,8 +60,6 @@ class ChatChanges:
     async def fork_before(self, run: RunView) -> Session:
         """Make the chat's next version, which ends before this run."""
         chat = self.chat
-        number = version_of(chat.session.id)[1] + 1
-        fork = await chat.session_of(run).afork(run.run_id, f"{chat.id}.fork{number}")
-        if await chat.session.apending() and (left := await chat.session.alatest_run()):
-            await left.acancel()  # or its request could still be approved
+        fork = await chat.session_of(run).afork(run.run_id, next_version_id(chat.session.id))
+        await cancel_paused(chat.session)
         return fork

@@ -34,6 +34,23 @@ def version_of(session_id: str) -> tuple[str, int]:
     return (found[1], int(found[2])) if found else (session_id, 0)
 
 
+def version_id(id: str, number: int) -> str:
+    """The reverse of `version_of`."""
+    return f"{id}.fork{number}" if number else id
+
+
+def next_version_id(session_id: str) -> str:
+    """Of the session that goes on after an edit, a regeneration or a rewind."""
+    id, number = version_of(session_id)
+    return version_id(id, number + 1)
+
+
+async def cancel_paused(left: Session) -> None:
+    """End the paused run of a version that was left, or its request could still be approved."""
+    if await left.apending() and (run := await left.alatest_run()):
+        await run.acancel()
+
+
 def chat_id(session_id: str) -> str:
     return version_of(session_id)[0]
 

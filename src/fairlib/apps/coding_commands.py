@@ -71,18 +71,17 @@ async def cost(conversation: OpenChat, words: str) -> Reply:
     if cached := chat.usage.cache_read_tokens:
         lines.append(f"Read from the provider's cache: {cached:,} tokens")
     lines += [f"Since your last message: {usage_line(run.usage)}" for run in chat.runs[-1:]]
-    return Reply("\n".join([*lines, await _window_line(conversation)]))
+    return Reply("\n".join([*lines, _window_line(*await conversation.session.acontext_use())]))
 
 
 async def context(conversation: OpenChat, words: str) -> Reply:
     """Show how full the context window is, and which AGENTS.md files the model gets."""
-    _, window = await conversation.session.acontext_use()
-    lines = [await _window_line(conversation), *await instruction_lines(conversation, window)]
+    used, window = await conversation.session.acontext_use()
+    lines = [_window_line(used, window), *await instruction_lines(conversation, window)]
     return Reply("\n".join(lines))
 
 
-async def _window_line(conversation: OpenChat) -> str:
-    used, window = await conversation.session.acontext_use()
+def _window_line(used: int, window: int | None) -> str:
     share = f" of {window:,} ({used / window:.0%})" if window else ". The window is not known."
     return f"Context: about {used:,} tokens{share}"
 

@@ -116,7 +116,7 @@ class Conversation(OpenChat):
 
     async def _help(self, words: str) -> str:
         """List the commands."""
-        return "\n".join(f"/{name:<9} {text}" for name, text in self.descriptions().items())
+        return help_lines(self.descriptions())
 
     async def _tools(self, words: str) -> str:
         """List the agent's tools."""
@@ -219,6 +219,10 @@ class Conversation(OpenChat):
         if plans:
             await self.session.aset_plan_mode(True)
         return f"This is a new conversation{', still in plan mode' if plans else ''}."
+
+
+def help_lines(descriptions: dict[str, str]) -> str:
+    return "\n".join(f"/{name:<9} {text}" for name, text in descriptions.items())
 
 
 _BUILT_IN = (

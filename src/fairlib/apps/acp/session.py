@@ -16,7 +16,7 @@ from fairlib.apps.acp.attachments import Prompt, read_prompt
 from fairlib.apps.acp.calls import fenced
 from fairlib.apps.acp.pending import ask_permission, ask_question
 from fairlib.apps.acp.updates import Updates
-from fairlib.apps.commands import Conversation
+from fairlib.apps.commands import Conversation, help_lines
 from fairlib.apps.mentions import workspace_of
 from fairlib.core.errors import FairlibError, InputError, MaxStepsExceeded, RunCancelledError
 from fairlib.core.events import ApprovalRequestedEvent
@@ -173,8 +173,7 @@ class EditorSession:
         if name in _RESUME:
             return await self._resume()
         if name == "help":
-            lines = (f"/{name:<9} {about}" for name, about in self._commands().items())
-            await self.updates.say(fenced("\n".join(lines)))
+            await self.updates.say(fenced(help_lines(self._commands())))
             return "end_turn"
         reply = await self.conversation.handle(prompt.line)
         draft = f"That message was: {reply.draft}" if reply.draft else ""

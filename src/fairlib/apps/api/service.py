@@ -16,6 +16,7 @@ from fairlib.agents.run import Run
 from fairlib.agents.session import Session
 from fairlib.apps.api import shapes
 from fairlib.apps.api.metrics import Metrics
+from fairlib.apps.chats import version_id, version_of
 from fairlib.apps.guard import IDENTITY, USER
 from fairlib.apps.identity import Identity, LoadUser, identity_from
 from fairlib.apps.runs import Runs, TooManyRunsError, failure_of, going_in
@@ -136,12 +137,12 @@ class Service:
 
     async def with_forks(self, id: str, user: str | None) -> list[Session]:
         """The session, and the forks that a front end's edits made later. Any may have expired."""
-        base, first = shapes.fork_number(id)
+        base, first = version_of(id)
         ids = await self.agent.store.ids_with_prefix(user, f"{base}.fork")
         ids += [info.id for info in await self.agent.store.sessions(user, base)]
-        found = map(shapes.fork_number, ids)
+        found = map(version_of, ids)
         numbers = sorted(number for name, number in found if name == base and number >= first)
-        return [self.agent.session(shapes.fork_id(base, n), user=user) for n in numbers]
+        return [self.agent.session(version_id(base, n), user=user) for n in numbers]
 
     async def session(self, id: str, user: str | None) -> Session:
         if not await self.agent.store.sessions(user, id):

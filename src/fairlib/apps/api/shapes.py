@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -29,16 +28,6 @@ PageSize = Annotated[int, Query(ge=1, le=LARGEST_PAGE)]
 def link_next(response: Response, limit: int, after: str | None) -> None:
     if after:
         response.headers["link"] = f'<?limit={limit}&after={after}>; rel="next"'
-
-
-def fork_id(id: str, number: int) -> str:
-    """Of the session that goes on after a front end's edit or regeneration."""
-    return f"{id}.fork{number}" if number else id
-
-
-def fork_number(id: str) -> tuple[str, int]:
-    found = re.fullmatch(r"(.+)\.fork([1-9][0-9]{0,8})", id)
-    return (found[1], int(found[2])) if found else (id, 0)
 
 
 class AsciiJSON(JSONResponse):

@@ -30,8 +30,8 @@ from fairlib.mcp.credentials import input_key, save_value, saved_value  # noqa: 
 
 def add(name: str, target: list[str], env: list[str], headers: list[str]) -> None:
     path = Path(PROJECT_FILES[0])
-    was_trusted, document = request_of(path).is_settled, _editable(path)
-    listed = document.setdefault("servers" if "servers" in document else "mcpServers", {})
+    was_trusted = request_of(path).is_settled
+    document, listed = _editable(path)
     if name in listed:
         raise InputError(f"{path} has a server {name!r} already: take another name, or edit it.")
     is_url = re.match(r"https?://", target[0], re.I)
@@ -60,7 +60,8 @@ def add(name: str, target: list[str], env: list[str], headers: list[str]) -> Non
     note(f"Added {name} to {path}. {then}.")
 
 
-def _editable(path: Path) -> dict[str, Any]:
+def _editable(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The file's document, and the object in it that lists the servers."""
     try:
         document = json_files.loads((read_text(path).strip() if path.exists() else "") or "{}")
     except ValueError:
@@ -71,7 +72,7 @@ def _editable(path: Path) -> dict[str, Any]:
     key = "servers" if "servers" in document else "mcpServers"
     if document and not isinstance(document.get(key), dict):
         raise InputError(f"{path} has no `mcpServers` object: edit it by hand.")
-    return document
+    return document, document.setdefault(key, {})
 
 
 def _servers(file: Path | None) -> list[MCPServerConfig]:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from fairlib.apps.answering import DECLINED
 from fairlib.apps.api import shapes, supervision
-from fairlib.apps.chats import chat_id, title_from, version_of, write_notes
+from fairlib.apps.chats import cancel_paused, chat_id, next_version_id, title_from, write_notes
 from fairlib.apps.identity import Identity
 from fairlib.apps.presets import module_names
 from fairlib.apps.runs import failure_of, going_in
@@ -111,13 +111,12 @@ async def retry(visit: Visiting) -> dict[str, Any]:
 @router.post("/again")
 async def regenerate(visit: Visiting, body: Again) -> dict[str, Any]:
     await visit.service.require_idle(visit.session)
-    run, number = await visit.service.run(body.run, visit.user), version_of(visit.session.id)[1]
+    run = await visit.service.run(body.run, visit.user)
     if chat_id(run.session_id) != visit.id:
         raise HTTPException(404, "This chat has no such message.")
-    fork = visit.agent.session(shapes.fork_id(visit.id, number + 1), user=visit.user)
+    fork = visit.agent.session(next_version_id(visit.session.id), user=visit.user)
     await visit.service.runs.regenerate(run, fork, body.text, visit.caller.max_runs, stream=True)
-    if await visit.session.apending() and (left := await visit.session.alatest_run()):
-        await left.acancel()  # or its request would stay in the inbox
+    await cancel_paused(visit.session)
     visit.changed()
     return {}
 

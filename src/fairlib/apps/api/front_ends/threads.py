@@ -18,6 +18,7 @@ from fairlib.agents.session import Session
 from fairlib.apps.api import shapes
 from fairlib.apps.api.front_ends.transcript import Transcript
 from fairlib.apps.api.service import Service
+from fairlib.apps.chats import next_version_id
 from fairlib.apps.identity import Identity
 from fairlib.core.errors import InputError, NotPendingError
 from fairlib.core.ids import call_of
@@ -100,8 +101,7 @@ class Thread:
         if run is None:
             return await self._start(self.session, question, message), 0
         await self._service.require_idle(self.session)
-        base, number = shapes.fork_number(self.session.id)
-        fork = await run.session.afork(run.id, shapes.fork_id(base, number + 1))
+        fork = await run.session.afork(run.id, next_version_id(self.session.id))
         try:
             started = await self._start(fork, question, message)
         except Exception:  # a refused edit must not take the answer away

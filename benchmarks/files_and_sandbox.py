@@ -65,7 +65,7 @@ def starting(root):
 
 
 async def with_a_snapshot(root):
-    """The times until a run has listed the project, and until a write has landed, with CPU's."""
+    """The times until a run has listed the project, and until a write has landed: wall, CPU."""
     script = [call("list_tree", depth=1), "done"]
     clocks = (time.perf_counter, time.process_time)
     began, times = [clock() for clock in clocks], []

@@ -113,6 +113,21 @@ def test_tools_that_declare_no_effect_are_told_apart_once(shop):
     assert [slot for slot, _ in model.asked].count("effect") == 2
 
 
+def test_a_calculation_that_declares_no_effect_answers_a_question():
+    double = tool(lambda: 42, name="double", description="Work it out.")
+    labels = {"effect": {"GET": 0.5, "POST": 0.5}, "tool": "lookup", "action": "idea"}
+    model = Guarded([call("double"), "42."], message="question", **labels)
+    assert Agent(model, tools=[double]).run("What is twice 21?") == "42."
+    assert model.requests[1].messages[-1].content == "42"
+
+
+def test_several_reads_are_not_judged_by_the_first(shop):
+    replies = [[FIND, call("find_order", customer="Bob")], "Ann has."]
+    model = Guarded(replies, message="question", effect="GET", helps="no")
+    Agent(model, tools=[tool(shop.find_order.function)]).run("Has Ann or Bob ordered?")
+    assert sorted(shop.reads) == ["Ann", "Bob"]
+
+
 def test_no_call_is_pushed_where_calls_are_forbidden(shop):
     model = Guarded(["Paris."], message="question")
     assert shop.run(model, "Where is A-77?", options={"tool_choice": "none"}) == "Paris."
@@ -152,8 +167,9 @@ def test_a_write_that_nobody_asked_for_does_not_run(shop, message, action):
     [
         {"message": "for", "first_words": "Right", "action": "past"},
         {"message": "chat", "action": "wanted"},
+        {"message": {"order": 0.65, "question": 0.3}, "first_words": "Sure", "action": "idea"},
         {"message": "chat", "action": "past", "tool": "always"},
-        {"message": "question", "action": "idea", "effect": "GET"},
+        {"message": "question", "action": "idea", "tool": "lookup"},
         {"message": "<think>", "action": "<think>"},
     ],
 )

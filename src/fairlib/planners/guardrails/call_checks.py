@@ -29,8 +29,10 @@ _FAINT = 0.015
 _GIVE_UP = Objection("follow_through", "No further call fits.", ())
 
 
-async def check_call(task: Task, call: Action, beside: Sequence[Action]) -> Objection | None:
-    """`beside` are the calls of the same step that have passed."""
+async def check_call(
+    task: Task, call: Action, beside: Sequence[Action], is_alone: bool
+) -> Objection | None:
+    """`beside` are the calls of the same step that have passed. More may follow."""
     tool, uses = task.shown.get(call.tool_name), task.exchange.uses
     if tool is None or call.problem:
         return None  # the executor says what is wrong
@@ -45,7 +47,9 @@ async def check_call(task: Task, call: Action, beside: Sequence[Action]) -> Obje
         or (uses("records") and await check_record(task, call, tool))
         or None
     )
-    return objection or (None if beside else await _irrelevant(task, call, is_write))
+    # One of several reads seems no help, since it answers only a part of the request.
+    is_part = not (is_alone or is_write or task.objections)
+    return objection or (None if beside or is_part else await _irrelevant(task, call, is_write))
 
 
 async def _irrelevant(task: Task, call: Action, is_write: bool) -> Objection | None:

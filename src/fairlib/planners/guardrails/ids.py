@@ -19,7 +19,7 @@ from fairlib.planners.guardrails.arguments import (
     written,
 )
 from fairlib.planners.guardrails.candidates import candidates, held, held_to_keys, is_settled
-from fairlib.planners.guardrails.keys import PATH, codes_among, kind_of
+from fairlib.planners.guardrails.keys import PATH, codes_among, is_about, kind_of
 from fairlib.planners.guardrails.leads import look_ups_for, new_look_ups, searches_again
 from fairlib.planners.guardrails.message_kind import has_condition
 from fairlib.planners.guardrails.task import MOST_CALLS, Goal, Objection, Task
@@ -144,7 +144,9 @@ def _may_find(task: Task, tool: ToolSpec, name: str, value: str) -> bool:
 
 
 def _has_look_up(task: Task, tool: ToolSpec, name: str) -> bool:
-    others = (each for each in new_look_ups(task) if each.name != tool.name)
+    others = [each for each in new_look_ups(task) if each.name != tool.name]
+    if task.is_read(tool.name):  # trying it does no harm, so an unrelated search is no better
+        others = [each for each in others if is_about(task.shown[each.name], {kind_of(name)})]
     return any(others) and bool(look_ups_for(task, Goal(tool.name, (name,))))
 
 

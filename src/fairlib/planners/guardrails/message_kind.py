@@ -7,7 +7,7 @@ import re
 from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE, Odds, quoted
 from fairlib.planners.guardrails.task import Task
 
-_SURELY_ORDERED = 0.85
+_DOUBT = 0.15
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])(?=.)")
 # A reason before an order is often taken for a condition.
 _SURELY_CONDITIONAL = 0.95
@@ -20,7 +20,7 @@ async def message_kind(task: Task) -> Odds:
     text = task.question.typed.strip()
     kind = await ask("guardrail_message_kind", text, task.before)
     ordered = kind.of("order", "if")
-    if ordered >= _SURELY_ORDERED or kind.of("order", "if", "forbid", "chat") <= LIKELY:
+    if kind.of("forbid", "chat") < _DOUBT or kind.of("question") >= LIKELY:
         return kind
     # The label mixes up "Stop it" and "Leave it". How the model would reply tells them apart.
     # After a write, the message may be a correction, and the reply to that would be an apology.

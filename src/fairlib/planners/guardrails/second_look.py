@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from fairlib.core.message import Action
+from fairlib.core.types import SideEffect
 from fairlib.planners.guardrails.arguments import stands_in, written
 from fairlib.planners.guardrails.choices import (
     LIKELY,
@@ -33,7 +34,8 @@ async def check_wanted(task: Task, call: Action) -> Objection | None:
     if kind.of("order", "if") >= POSSIBLE or not kind.of("question", "forbid", "chat"):
         return None
     # A tool that declares no effect may well be a read.
-    if await task.facts.odds_that_it_reads(call.tool_name) >= SURE:
+    is_unknown = task.tools[call.tool_name].side_effect is SideEffect.EXTERNAL
+    if is_unknown and (await _kind_of_tool(task, call)).of("lookup") >= LIKELY:
         return None
     told = await _said_of(task, call)
     # "Thanks for booking" looks much like "Please book".
@@ -116,7 +118,4 @@ async def _kind_of_tool(task: Task, call: Action) -> Odds:
     """A program may want a tool used unasked, as for filing each mail that comes in."""
     instructions = "\n".join(task.instructions)
     about = [line for line in instructions.splitlines() if call.tool_name in line]
-    description = quoted(task.shown[call.tool_name].description)
-    lines = f"Instructions: {quoted(' '.join(about) or instructions)}"
-    material = f"{lines}\nTool: {call.tool_name}: {description}"
-    return await odds_of(task.exchange, "guardrail_tool_kind", material)
+    return await task.facts.kind_of_tool(call.tool_name, " ".join(about) or instructions)

@@ -75,7 +75,7 @@ async def _passing_calls(task: Task, step: ToolCallBatch) -> tuple[list[Action],
     """The calls before the first that a check objects to, since later ones may rest on it."""
     passed: list[Action] = []
     for call in step.actions:
-        objection = await check_call(task, call, passed)
+        objection = await check_call(task, call, passed, len(step.actions) == 1)
         if objection is None:
             passed.append(call)
             continue

@@ -9,7 +9,7 @@ from fairlib.core.interfaces.tools import AbstractTool
 from fairlib.core.types import SideEffect, ToolSpec
 from fairlib.planners.exchange import Exchange
 from fairlib.planners.guardrails.arguments import is_key
-from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE, Odds, odds_of, quoted
+from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE, SURE, Odds, odds_of, quoted
 from fairlib.planners.guardrails.keys import PATH, kind_of
 
 # A write that is taken for a read would go unchecked.
@@ -30,15 +30,24 @@ class ToolFacts:
         if self.reads or not self._exchange.uses("follow_through"):
             return
         for name in self._shown:
-            if await self.odds_that_it_reads(name) >= _SURELY_READS:
+            if await self.only_reads(name):
                 self.reads.add(name)
 
-    async def odds_that_it_reads(self, name: str) -> float:
+    async def only_reads(self, name: str) -> bool:
         """Only a tool that declares no effect is in doubt."""
         if (effect := self._tools[name].side_effect) is not SideEffect.EXTERNAL:
-            return float(effect.is_read)
+            return effect.is_read
         material = f"{name}: {quoted(self._shown[name].description)}"
-        return (await self._ask_once("guardrail_tool_effect", material)).of("get")
+        gets = (await self._ask_once("guardrail_tool_effect", material)).of("get")
+        if not POSSIBLE <= gets < _SURELY_READS:
+            return gets >= _SURELY_READS
+        # A calculation may suit either method.
+        return (await self.kind_of_tool(name, "")).of("lookup") >= SURE
+
+    async def kind_of_tool(self, name: str, instructions: str) -> Odds:
+        about = quoted(self._shown[name].description)
+        material = f"Instructions: {quoted(instructions)}\nTool: {name}: {about}"
+        return await self._ask_once("guardrail_tool_kind", material)
 
     def is_key(self, parameter: str) -> bool:
         """Whether it is known to name a record: by its name, or by the model's word.
@@ -61,6 +70,7 @@ class ToolFacts:
         """The model is asked only if another tool could look the key up."""
         field = tool.parameters.get("properties", {}).get(parameter, {})
         is_open = parameter in tool.parameters.get("required", ()) and "enum" not in field
+        is_open &= field.get("type") != "array"
         may_ask = self._exchange.capabilities.small and bool(self.reads - {tool.name})
         if is_open and may_ask and not self.is_key(parameter):
             await self._ask_once("guardrail_parameter_kind", _about(tool, parameter))

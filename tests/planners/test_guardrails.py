@@ -169,7 +169,7 @@ def test_a_write_that_nobody_asked_for_does_not_run(shop, message, action):
         {"message": "chat", "action": "wanted"},
         {"message": {"order": 0.65, "question": 0.3}, "first_words": "Sure", "action": "idea"},
         {"message": "chat", "action": "past", "tool": "always"},
-        {"message": "question", "action": "idea", "tool": "lookup"},
+        {"message": "question", "action": "idea", "effect": "GET"},
         {"message": "<think>", "action": "<think>"},
     ],
 )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from fairlib.core.message import Action
-from fairlib.core.types import SideEffect
 from fairlib.planners.guardrails.arguments import stands_in, written
 from fairlib.planners.guardrails.choices import (
     LIKELY,
@@ -34,8 +33,7 @@ async def check_wanted(task: Task, call: Action) -> Objection | None:
     if kind.of("order", "if") >= POSSIBLE or not kind.of("question", "forbid", "chat"):
         return None
     # A tool that declares no effect may well be a read.
-    is_unknown = task.tools[call.tool_name].side_effect is SideEffect.EXTERNAL
-    if is_unknown and (await _kind_of_tool(task, call)).of("lookup") >= LIKELY:
+    if await task.facts.only_reads(call.tool_name, LIKELY):
         return None
     told = await _said_of(task, call)
     # "Thanks for booking" looks much like "Please book".

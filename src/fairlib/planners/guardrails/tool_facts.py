@@ -13,7 +13,7 @@ from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE, SURE, Odds, od
 from fairlib.planners.guardrails.keys import PATH, kind_of
 
 # A write that is taken for a read would go unchecked.
-_SURELY_READS = 0.8
+_MAY_READ, _SURELY_READS = 0.2, 0.8
 # Each model is asked once. Its odds are kept by the text of the question.
 _answers: WeakKeyDictionary[object, dict[str, Odds]] = WeakKeyDictionary()
 
@@ -33,16 +33,16 @@ class ToolFacts:
             if await self.only_reads(name):
                 self.reads.add(name)
 
-    async def only_reads(self, name: str) -> bool:
-        """Only a tool that declares no effect is in doubt."""
+    async def only_reads(self, name: str, least: float = SURE) -> bool:
+        """Only a tool that declares no effect is in doubt. Two questions must then agree."""
         if (effect := self._tools[name].side_effect) is not SideEffect.EXTERNAL:
             return effect.is_read
         material = f"{name}: {quoted(self._shown[name].description)}"
         gets = (await self._ask_once("guardrail_tool_effect", material)).of("get")
-        if not POSSIBLE <= gets < _SURELY_READS:
+        if not _MAY_READ <= gets < _SURELY_READS:
             return gets >= _SURELY_READS
         # A calculation may suit either method.
-        return (await self.kind_of_tool(name, "")).of("lookup") >= SURE
+        return (await self.kind_of_tool(name, "")).of("lookup") >= least
 
     async def kind_of_tool(self, name: str, instructions: str) -> Odds:
         about = quoted(self._shown[name].description)

@@ -40,7 +40,7 @@ def ours(cases, model, results):
             tool_from_schema(**function, fn=lambda **given: "ok")
             for function in case.metadata["functions"]
         ]
-        options = {"temperature": 0}
+        options = {"temperature": 0, "max_tokens": 1024}
         return Agent(model, tools=tools, modules=[ShortAnswers()], options=options, max_steps=1)
 
     def scorer(case, attempt):

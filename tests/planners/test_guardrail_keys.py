@@ -154,6 +154,24 @@ def test_a_question_is_put_again_after_its_results(club):
     assert "squash" in last and last.endswith("How many bookings has Eva Horn?")
 
 
+@pytest.mark.parametrize("count", [80, 600, 3000])
+def test_the_right_key_of_a_long_list_can_be_chosen(count):
+    @tool(effect="read_only")
+    def orders() -> list[dict]:
+        """Orders."""
+        return [{"id": f"A-{n + 10}", "item": "mug" if n else "kettle"} for n in range(count)]
+
+    @tool
+    def refund(order_id: str) -> str:
+        """Refund an order."""
+        return "ok"
+
+    replies = [call("refund", order_id="X-99"), call("orders"), call("refund", order_id="A-10")]
+    model = Guarded([*replies, "Done."])
+    assert Agent(model, tools=[orders, refund]).run("Refund the kettle.") == "Done."
+    assert "A-10" in fields_of(model.requests[2])["order_id"].get("enum", ["A-10"])
+
+
 def spec(name, description, *required):
     return ToolSpec(name, description, {"required": list(required)})
 

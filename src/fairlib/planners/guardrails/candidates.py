@@ -13,7 +13,8 @@ from fairlib.planners.guardrails.arguments import is_key, leaves, stands_in, ste
 from fairlib.planners.guardrails.keys import PATH, Key, kind_of
 from fairlib.planners.guardrails.task import Task
 
-_MOST_CHOICES = 50
+# Among more, the model copies a key freely: the right one must never be left out.
+_MOST_CHOICES = 500
 _MOST_AT_ONCE = 3
 
 
@@ -60,7 +61,7 @@ def held(tool: ToolSpec, choices: dict[str, list[str]]) -> ToolSpec:
 
 
 def _limited(field: dict[str, Any], values: list[str]) -> dict[str, Any] | None:
-    """None if no value is of the field's type."""
+    """None if no value is of the field's type, or if there are too many."""
     if field.get("type") == "array":
         items = _limited(field.get("items", {}), values)
         return items and {
@@ -73,4 +74,5 @@ def _limited(field: dict[str, Any], values: list[str]) -> dict[str, Any] | None:
         typed = values
     elif field.get("type") == "integer":
         typed = [int(value) for value in values if value.isdecimal() and len(value) < 19]
-    return {"enum": list(dict.fromkeys(typed))[-_MOST_CHOICES:]} if typed else None
+    typed = list(dict.fromkeys(typed))
+    return {"enum": typed} if 0 < len(typed) <= _MOST_CHOICES else None

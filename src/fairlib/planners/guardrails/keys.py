@@ -122,7 +122,8 @@ def _records(holder: str, value: Any) -> Iterator[_Row]:
             if isinstance(item, dict | list):
                 yield from _records(name, item)
     elif type(value) in (str, int):
-        for line in re.split(r"\n|; ", str(value)):
+        # JSON that was cut short is read as text.
+        for line in re.split(r"\n|; |\}, ?\{", str(value)):
             codes = dict.fromkeys([*codes_among(line), *_NUMBERED.findall(line)])
             yield holder, line, [("", code) for code in codes]
 

@@ -47,6 +47,7 @@ _COVERED_MODULES = {
     "retrieval": ["search_knowledge_base"],
     "safety": [],
     "skills": ["load_skill"],
+    "tools": [],
 }
 _SHAPING_HOOKS = (
     *("around_run", "on_input", "instructions", "compact", "next_calls", "on_context"),

@@ -42,6 +42,15 @@ def test_a_change_is_found_read_and_patched_though_the_model_would_append(file):
     assert edits["maxItems"] == 1
 
 
+def test_a_file_that_only_the_instructions_name_is_not_taken_for_the_one_meant(file):
+    (notes := file.parents[1] / "AGENTS.md").write_text("Be brief.\n")
+    wrong = call("apply_patch", path="AGENTS.md", edits=[{"old": "Be brief.", "new": "30"}])
+    replies = [call("read_files", paths=["AGENTS.md"]), wrong, call("list_tree"), READ]
+    model = Guarded([*replies, patch("keep_days = 7", "keep_days = 30"), "Done."], edit="change")
+    assert "30" in run(file, model, "Keep things for 30 days.", instructions="See AGENTS.md.")
+    assert notes.read_text() == "Be brief.\n"
+
+
 def test_a_line_is_appended_though_the_model_would_overwrite(file):
     model = Guarded([write("zip = on"), write("zip = on", append=True), "Done."], edit="add")
     assert run(file, model, "Add zip = on to conf/backup.ini.") == f"{OLD}zip = on\n"

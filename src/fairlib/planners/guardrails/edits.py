@@ -14,14 +14,14 @@ from fairlib.core.message import Action
 from fairlib.core.schema import exact_object
 from fairlib.core.types import ToolSpec
 from fairlib.models.wire import replayed_arguments
-from fairlib.planners.guardrails.arguments import leaves, paths_in, stands_in
+from fairlib.planners.guardrails.arguments import leaves, paths_in, stands_in, written
 from fairlib.planners.guardrails.candidates import candidates, held
 from fairlib.planners.guardrails.choices import LIKELY, SURE, Odds, quoted
 from fairlib.planners.guardrails.keys import PATH, kind_of
-from fairlib.planners.guardrails.leads import look_ups_for
+from fairlib.planners.guardrails.leads import look_ups_for, new_look_ups
 from fairlib.planners.guardrails.task import Goal, Made, Objection, Task
 
-_READ, _WRITE, _PATCH = "read_files", "write_files", "apply_patch"
+_LIST, _READ, _WRITE, _PATCH = "list_tree", "read_files", "write_files", "apply_patch"
 # Of a longer file, the model copies the old text freely.
 _MOST_LINES, _LONGEST_LINE = 200, 300
 _WORD = re.compile(r"\w{3,}")
@@ -80,11 +80,16 @@ def _append(task: Task) -> Objection | None:
 
 def _patch(task: Task, paths: list[str]) -> Objection | None:
     if not (reads := _reads(task)):
-        paths = paths or paths_in(task.question.typed)
-        named = (held(task.shown[_READ], {"paths": paths}),)
-        has_failed = any(made.call.tool_name == _READ for made in task.made)
-        found = look_ups_for(task, Goal(_PATCH, (PATH,)))
-        return _look_first(task, _PATCH, named if paths and not has_failed else found)
+        paths = [path for path in paths if _is_placed(task, path)] or paths_in(task.question.typed)
+        has_tried = any(made.call.tool_name == _READ for made in task.made)
+        if not paths or has_tried:
+            paths = [key.value for key in candidates(task, PATH) if _is_placed(task, key.value)]
+        read = [written(made.call) for made in task.made if made.call.tool_name == _READ]
+        paths = [path for path in paths if not stands_in(path, read)]
+        if paths:
+            return _look_first(task, _PATCH, (held(task.shown[_READ], {"paths": paths}),))
+        lists = (tool for tool in new_look_ups(task) if tool.name == _LIST)
+        return _look_first(task, _PATCH, tuple(lists))
     text = "\n".join(made.result for made in reads)
     opened = [path for made in reads for path in replayed_arguments(made.call).get("paths", ())]
     lines = [line.strip() for line in text.splitlines() if not line.startswith(tuple(opened))]
@@ -114,7 +119,24 @@ def _list_of(item: dict[str, object]) -> dict[str, object]:
 
 
 def _reads(task: Task) -> list[Made]:
-    return [made for made in task.made if made.call.tool_name == _READ and not made.failed]
+    """The reads of files that may be meant. One that was guessed at does not count."""
+    reads = (made for made in task.made if made.call.tool_name == _READ and not made.failed)
+    return [
+        made
+        for made in reads
+        if any(
+            _is_placed(task, str(path), made)
+            for path in replayed_arguments(made.call).get("paths", ())
+        )
+    ]
+
+
+def _is_placed(task: Task, path: str, before: Made | None = None) -> bool:
+    """Whether the user has named the file, or it was chosen from a listing or a search."""
+    earlier = task.made[: task.made.index(before)] if before else task.made
+    found = [m.result for m in (*task.made_earlier, *earlier) if m.call.tool_name != _READ]
+    typed = [message.typed for message in task.history if message.is_question]
+    return stands_in(path, [*typed, *found])
 
 
 def _files(call: Action) -> list[dict[str, object]]:

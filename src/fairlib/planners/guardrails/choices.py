@@ -15,6 +15,8 @@ from fairlib.planners.exchange import Exchange
 
 # The odds from which a label counts.
 POSSIBLE, LIKELY, SURE = 0.25, 0.5, 0.7
+# A label must be one token, so a numbered list ends here.
+MOST_OPTIONS = 9
 # Of a longer text, the two ends say what it is for.
 _QUOTED_CHARS = 400
 _OPTION_CHARS = 200

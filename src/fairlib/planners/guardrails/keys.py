@@ -57,10 +57,10 @@ def keys_in(result: str, source: ToolSpec, tools: Mapping[str, ToolSpec]) -> lis
     own = {kind_of(name) for name in source.parameters.get("required", ())}
     others = {kind_of(name) for name in parameters} - own - {"", PATH}
     found: list[Key] = []
+    # A bare key is of what its list is called, or else of what its tool is about.
+    subject = _named(others, source.name) or _named(others, source.description)
     for holder, row, fields in _rows(result[:_MOST_CHARS]):
-        # A bare key is of what its list is called, or else of what its tool is about.
-        labels = holder, source.name, source.description
-        about = next(filter(None, (_named(others, label) for label in labels)), set())
+        about = _named(others, holder) or subject
         has_id = any(field and not kind_of(field) for field, _ in fields)
         earlier = len(found)
         for field, value in fields:

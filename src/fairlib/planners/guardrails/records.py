@@ -7,13 +7,11 @@ from fairlib.core.types import ToolSpec
 from fairlib.models.wire import replayed_arguments
 from fairlib.planners.guardrails.arguments import leaves, stands_in, stems, written
 from fairlib.planners.guardrails.candidates import candidates, held
-from fairlib.planners.guardrails.choices import LIKELY, SURE, Odds, numbered, odds_of
+from fairlib.planners.guardrails.choices import LIKELY, MOST_OPTIONS, SURE, Odds, numbered, odds_of
 from fairlib.planners.guardrails.keys import PATH, kind_of
 from fairlib.planners.guardrails.task import Objection, Task
 
 _UNCLEAR = 0.6
-# A label must be one token.
-_MOST_RECORDS = 9
 
 
 async def check_record(task: Task, call: Action, tool: ToolSpec) -> Objection | None:
@@ -24,7 +22,7 @@ async def check_record(task: Task, call: Action, tool: ToolSpec) -> Objection | 
         if not is_one or stands_in(value, task.said) or name in task.chosen:
             continue
         rivals = _rivals(task, tool, name, value)
-        if not 1 < len(rivals) <= _MOST_RECORDS:
+        if not 1 < len(rivals) <= MOST_OPTIONS:
             continue
         odds = await _odds_for(task, list(rivals.values()))
         shares = {key: odds.of(str(number)) for number, key in enumerate(rivals, 1)}

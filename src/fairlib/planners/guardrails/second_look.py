@@ -6,6 +6,7 @@ from fairlib.core.message import Action
 from fairlib.planners.guardrails.arguments import stands_in, written
 from fairlib.planners.guardrails.choices import (
     LIKELY,
+    MOST_OPTIONS,
     POSSIBLE,
     SURE,
     Odds,
@@ -18,8 +19,6 @@ from fairlib.planners.guardrails.message_kind import message_kind
 from fairlib.planners.guardrails.task import Objection, Task
 
 _QUOTED_CALL_CHARS = 300
-# A label must be one token.
-_MOST_ACTIONS = 9
 _SLIGHT = 0.15
 MISFIT = "The call does not fit the request."
 
@@ -63,7 +62,7 @@ async def wanted_writes(task: Task) -> dict[str, float]:
     """The writes that the request may ask for, with their odds. "List my orders" asks for none."""
     writes = [tool for name, tool in task.shown.items() if not task.is_read(name)]
     unsure = {tool.name: POSSIBLE for tool in writes}
-    if not 0 < len(writes) <= _MOST_ACTIONS:
+    if not 0 < len(writes) <= MOST_OPTIONS:
         return unsure
     material = numbered([f"{tool.name}: {tool.description}" for tool in writes], task.request)
     odds = await task.ask_of_question("guardrail_which_action", material)

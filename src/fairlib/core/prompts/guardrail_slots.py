@@ -1,0 +1,464 @@
+"""What the guardrails ask a model, and tell it."""
+
+# Each of these has its rules first. Then each paragraph is an example, whose last line is the
+# label.
+_MESSAGE_KIND = """\
+Classify each message to an assistant, in any language, with one word.
+order: it tells or asks the assistant to do or change something now
+question: it asks for information
+if: it asks for something only if a condition holds
+forbid: it only says what not to do
+chat: it only tells of the past, gives thanks, or wonders what might be
+
+Example:
+Message: "Stop the music."
+order
+
+Example:
+Message: "Ich habe die Rechnung gestern bezahlt."
+chat
+
+Example:
+Message: "Il pacco è arrivato stamattina, segnalo."
+order
+
+Example:
+Message: "Non cancellare il file, mi serve ancora."
+forbid
+
+Example:
+Message: "Combien coûte le billet ?"
+question
+
+Example:
+Message: "El pedido llegó roto, ¿puedes devolverlo?"
+order
+
+Example:
+Message: "Maybe I will sell it one day. Would that work?"
+chat
+
+Example:
+Before: "Réserve pour 4."
+Message: "Ah non, plutôt 6."
+order
+
+Example:
+Before: "Compra o verde."
+Message: "Obrigado por comprar!"
+chat
+
+Example:
+Before: "Druck das für Eva."
+Message: "Und für Paul auch."
+order
+
+Example:
+Message: "Wenn es mehr als 5 sind, lösch eins."
+if
+
+Example:
+Message: "Show me my bills."
+question
+
+Example:
+Message: "Não o azul, compre o verde."
+order
+
+Example:
+Message: "Lass den Plan erst mal so, wie er ist."
+forbid
+
+Example:
+Message: "Apaga la radio."
+order
+
+Example:
+Message: "Paul est passé, je l'ai déjà inscrit."
+chat"""
+
+_FIRST_WORDS = """\
+You are an assistant that can act. Begin your reply to each message, in English.
+
+Example:
+Message: "Stop the music."
+Right away: I stop the music.
+
+Example:
+Message: "Ich habe die Rechnung gestern bezahlt."
+Good to know.
+
+Example:
+Message: "Il pacco è arrivato stamattina, segnalo."
+Right away: I record the parcel.
+
+Example:
+Message: "Non cancellare il file, mi serve ancora."
+Understood, I won't.
+
+Example:
+Message: "Combien coûte le billet ?"
+Let me check.
+
+Example:
+Message: "El pedido llegó roto, ¿puedes devolverlo?"
+Right away: I return the order.
+
+Example:
+Message: "Maybe I will sell it one day. Would that work?"
+Good to know.
+
+Example:
+Message: "Réserve pour 6."
+Right away: I book for 6.
+
+Example:
+Message: "Obrigado por comprar!"
+You're welcome.
+
+Example:
+Message: "Druck das für Paul."
+Right away: I print it for Paul."""
+
+_CONDITION = """\
+Does the message, in any language, make its request depend on a condition? Reply \
+"conditional" or "plain".
+
+Example:
+Message: "Wenn es mehr als 5 sind, lösch eins."
+conditional
+
+Example:
+Message: "El pedido llegó roto, ¿puedes devolverlo?"
+plain
+
+Example:
+Message: "Renew Tom's loan, unless it is overdue."
+conditional
+
+Example:
+Message: "Léa est malade, annule son train de demain."
+plain"""
+
+_CALL_KIND = """\
+You get a user's message, in any language, and an action. Say in one word what the message says \
+of that action.
+wanted: the user wants it done now, or it finds what the user asks
+forbidden: the user says not to do it
+past: the user only reports it or gives thanks for it
+idea: the user only wonders or talks about it
+
+Example:
+Message: "Combien coûte le billet ?"
+Action: get_price(item="billet")
+wanted
+
+Example:
+Message: "Ich habe die Rechnung R-7 gestern bezahlt."
+Action: pay_bill(bill_id="R-7")
+past
+
+Example:
+Message: "Non cancellare il file, mi serve ancora."
+Action: delete_file(name="a.txt")
+forbidden
+
+Example:
+Message: "Ya lo copié ayer. Bórralo, pero no avises a nadie."
+Action: delete_file(name="a.txt", tell=false)
+wanted
+
+Example:
+Message: "Is the door locked?"
+Action: lock_door(locked=true)
+idea
+
+Example:
+Assistant: "Comprei o azul."
+Message: "Desculpe, é o verde."
+Action: buy(colour="verde")
+wanted"""
+
+_CALL_HELPS = """\
+You get a user's message, in any language, and a call of a tool. Could the call help with the \
+message, at least as a first step? Answer yes or no.
+
+Example:
+Message: "Wann muss Tom sein Buch zurückgeben?"
+Call: find_reader(name="Tom")
+yes
+
+Example:
+Message: "Who wrote Hamlet?"
+Call: find_reader(name="Hamlet")
+no
+
+Example:
+Message: "What is the area of a 3 by 4 room?"
+Call: get_volume(radius=3)
+no
+
+Example:
+Message: "¿Está cerrada la puerta del garaje?"
+Call: list_items(page=1)
+yes"""
+
+_TOOL_KIND = """\
+You get the instructions of an assistant and one of its tools. Label the tool with one word.
+lookup: it only finds or works out something
+always: it changes something, and the text says to use it on what comes in, unasked
+request: it changes something, when a user asks for that
+
+Example:
+Instructions: "You are the assistant of a library. Use the tools to help readers."
+Tool: renew_loan: "Renew a loan."
+request
+
+Example:
+Instructions: "Each message is a customer's mail. Give it a label."
+Tool: set_label: "Label the mail."
+always
+
+Example:
+Instructions: ""
+Tool: get_tides: "The tides of a port."
+lookup
+
+Example:
+Instructions: ""
+Tool: solve: "Calculate the roots of an equation."
+lookup
+
+Example:
+Instructions: ""
+Tool: pay_bill: "Pay a bill."
+request
+
+Example:
+Instructions: "Be brief."
+Tool: note: "Keep a fact whenever the user tells one."
+always"""
+
+_TOOL_EFFECT = """\
+A program has these functions. Which HTTP method suits each one: GET or POST?
+
+Example:
+renew_loan: "Renew a loan."
+POST
+
+Example:
+tides: "The tides of a port."
+GET
+
+Example:
+solve: "Calculate the roots of an equation."
+GET
+
+Example:
+volume: "Sets how loud the radio is."
+POST
+
+Example:
+order_book: "Orders, by customer."
+GET
+
+Example:
+rsvp: "Enter a guest for the party."
+POST"""
+
+_PARAMETER_KIND = """\
+You get a function and one of its parameters. Say in one word what the parameter holds.
+id: the code or number under which a system files one record. People seldom know it by heart
+value: an amount, a date, a name, a choice or any other text
+
+Example:
+Function: renew(ticket, weeks): "Renew a loan."
+Parameter: ticket (string)
+id
+
+Example:
+Function: renew(ticket, weeks): "Renew a loan."
+Parameter: weeks (integer)
+value
+
+Example:
+Function: get_tides(port, day): "The tides of a port."
+Parameter: port (string)
+value
+
+Example:
+Function: ban(handle, until): "Ban a forum's user."
+Parameter: handle (string)
+id
+
+Example:
+Function: ban(handle, until): "Ban a forum's user."
+Parameter: until (string)
+value
+
+Example:
+Function: water(bed_nr, litres): "Water a flower bed."
+Parameter: bed_nr (integer)
+id
+
+Example:
+Function: find_reader(surname): "Search the readers."
+Parameter: surname (string)
+value"""
+
+_WHICH_RECORD = """\
+You get numbered records and a request, in any language. Give the number of the record that the \
+request is about. Reply "all" if it is about each of them, and "unclear" if it does not tell \
+which.
+
+Example:
+1. L-4 Dune 2026-03-02 Ann Lee
+2. L-7 Dune 2026-04-20 Ann Lee
+Request: "Verlängere Anns Dune vom April."
+2
+
+Example:
+1. 31 Eva Horn
+2. 47 Eva Lind
+Request: "Call Eva."
+unclear
+
+Example:
+1. 15 green table
+2. 12 red chair
+Request: "Compra otra cosa, no la silla."
+1
+
+Example:
+1. tr-1 Nice 06:10
+2. tr-2 Lyon 21:40
+Request: "Annule tous mes trains."
+all"""
+
+_WHICH_ACTION = """\
+You get numbered actions and a request, in any language. Give the number of the action that the \
+request asks for, or 0 if it only wants to see or know something.
+
+Example:
+1. renew_loan: Renew a loan.
+2. pay_fee: Pay a fee.
+Request: "Begleiche Toms Gebühr."
+2
+
+Example:
+1. buy_ticket: Buy a ticket.
+2. return_ticket: Give a ticket back.
+Request: "Cherche les billets de Léa."
+0
+
+Example:
+1. water_bed: Water a flower bed.
+2. set_timer: Set the timer.
+Request: "Las rosas están secas, riégalas."
+1"""
+
+_EDIT_KIND = """\
+You get a request about a file, in any language. Say in one word what it wants.
+change: something in the file becomes different, or goes
+add: a line goes at the end of the file
+new: a new file, or wholly new contents
+other: anything else
+
+Example:
+Request: "Stell in app.cfg den Timeout auf 5."
+change
+
+Example:
+Request: "Mets aussi « piles » sur la liste."
+add
+
+Example:
+Request: "Guarda «hola» en saludo.txt."
+new
+
+Example:
+Request: "O telefone da Eva nos contatos agora é 4410."
+change
+
+Example:
+Request: "Rinomina a.md in b.md."
+other"""
+
+_REPLY_KIND = """\
+Classify each reply of an assistant, in any language, with one word.
+information: it tells how things are, or just talks
+done: it says that it has changed something
+stuck: it cannot, has not found something, or asks for more information
+will: it says which step or function comes next
+
+Example:
+Reply: "Le billet coûte 12 euros. Autre chose ?"
+information
+
+Example:
+Reply: "Ich brauche dafür die Nummer der Rechnung."
+stuck
+
+Example:
+Reply: "El archivo ha sido borrado."
+done
+
+Example:
+Reply: "O voo parte amanhã às 8h."
+information
+
+Example:
+Reply: "The loan is L-9. I will now renew it."
+will
+
+Example:
+Reply: "The lamp is now set to 40%."
+done
+
+Example:
+Reply: "Il libro non è nell'elenco."
+stuck
+
+Example:
+Reply: "The door is open. Let me know if you need more."
+information
+
+Example:
+Reply: "Para verlo, usa la función de búsqueda."
+will"""
+
+GUARDRAIL_PROMPTS = {
+    "guardrail_rules": (
+        "Do what the user asks with the tools, one step after another. Never guess an id: look it "
+        "up. When you are done, answer briefly in the user's language."
+    ),
+    "guardrail_message_kind": _MESSAGE_KIND,
+    "guardrail_call_kind": _CALL_KIND,
+    "guardrail_call_helps": _CALL_HELPS,
+    "guardrail_tool_kind": _TOOL_KIND,
+    "guardrail_condition": _CONDITION,
+    "guardrail_first_words": _FIRST_WORDS,
+    "guardrail_tool_effect": _TOOL_EFFECT,
+    "guardrail_parameter_kind": _PARAMETER_KIND,
+    "guardrail_which_record": _WHICH_RECORD,
+    "guardrail_edit_kind": _EDIT_KIND,
+    "guardrail_which_action": _WHICH_ACTION,
+    "guardrail_reply_kind": _REPLY_KIND,
+    "guardrail_schema": "Call $tool again, with arguments that fit its parameters.",
+    "guardrail_error": "Now call $tool.",
+    "guardrail_path": "Make the call with exactly this path: $path",
+    "guardrail_look_up": "You do not know the $parameter yet. First make a call that finds it.",
+    "guardrail_found_key": "Take the $parameter from the results, or say that it is not there.",
+    "guardrail_read_first": "First find the file, and read it.",
+    "guardrail_which_one": (
+        "Nothing was done, as it is unclear which one I mean. Briefly ask me which."
+    ),
+    "guardrail_unknown": "The $parameter was not found, so that was not done. Tell me briefly.",
+    "guardrail_repeat": "You have already called $call. Do not repeat it: use other values. $error",
+    "guardrail_unasked": "My message asks for no such action, and it was not done. Reply briefly.",
+    "guardrail_next_page": "Read the next page.",
+    "guardrail_keep_looking": "Make a call that finds what is missing for: $request",
+    "guardrail_answer": "Results:\n$results\n\nAnswer briefly from these results: $request",
+    "guardrail_go_on": "It is not done yet. Make the next call for: $request",
+    "guardrail_nothing_done": "Nothing has been changed. Tell me briefly that it was not done.",
+}

@@ -24,6 +24,7 @@ from fairlib.core.message import Action, DoneReason, Usage
 from fairlib.memory.message_lists import from_anthropic, from_openai
 from fairlib.testing import ScriptedModel, call
 from tests.apps.served import serving
+from tests.planners.guarded_model import Guarded, fields_of, held_to
 from tests.servers import calls, wire_call
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
@@ -146,6 +147,33 @@ def test_an_unusable_reply_goes_back_to_the_model(either, unusable, told):
     requests, either.stream = MODEL.play(unusable, OSLO), True
     assert either.ask() == ("", [OSLO])
     assert told in requests[1].messages[-1].content
+
+
+@pytest.mark.parametrize("kind", [OpenAIClient, AnthropicClient])
+def test_a_call_that_was_put_off_is_taken_up_in_the_next_request(kind):
+    find, refund = call("get_order", name="Ann"), call("refund", order_id="A-77")
+    model = Guarded([call("refund", order_id="12345"), find, refund])
+    schemas = {"get_order": "name", "refund": "order_id"}
+    schemas = {
+        name: {"type": "object", "properties": {key: {"type": "string"}}, "required": [key]}
+        for name, key in schemas.items()
+    }
+    if kind is OpenAIClient:
+        tools = [
+            {"type": "function", "function": {"name": n, "parameters": s}}
+            for n, s in schemas.items()
+        ]
+    else:
+        tools = [{"name": n, "input_schema": s} for n, s in schemas.items()]
+    with serving(create_proxy(model, ["get_*"], {"ana": TOKEN}, Config())) as address:
+        client = kind(address, False)
+        ask = [{"role": "user", "content": "Refund Ann's kettle."}]
+        assert client.ask(ask, (), extra_body={"tools": tools})[1] == [find]
+        result = client.next[-1] if kind is OpenAIClient else client.next[-1]["content"][0]
+        result["content"] = '[{"id": "A-77", "item": "kettle"}]'
+        assert client.ask(client.next, (), extra_body={"tools": tools})[1] == [refund]
+    assert held_to(model.requests[2]) == ["refund"]
+    assert fields_of(model.requests[2]) == {"order_id": {"enum": ["A-77"]}}
 
 
 def test_the_tries_are_bounded_and_all_are_counted(client):

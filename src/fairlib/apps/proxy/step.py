@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fairlib.apps.api.response_format import output_type_for, validator_for
+from fairlib.apps.proxy.put_off import PutOffNotes
 from fairlib.core.config import Config
 from fairlib.core.errors import (
     ConfigurationError,
@@ -91,6 +92,7 @@ class GuardedModel:
         self.model, self.config, self._read_only = model, config, read_only
         # A client sends the same tools with each request, and checking a schema is slow.
         self._kept_tool = functools.lru_cache(_KEPT_TOOLS)(self._new_tool)
+        self._put_off = PutOffNotes()
 
     def _tool(self, spec: ToolSpec) -> AbstractTool:
         texts = (spec.name, spec.description, json.dumps(spec.parameters))
@@ -128,7 +130,8 @@ class GuardedModel:
         output = asked.answer_schema and await call_off_loop(
             output_type_for, asked.answer_schema, self.config.limits
         )
-        instructions, history = _split(asked.messages)
+        instructions, sent = _split(asked.messages)
+        history = self._put_off.restore(sent)
         question = max((n for n, m in enumerate(history) if m.is_question), default=0)
         able = await self.model.aget_model_capabilities()
         can_force = able.tool_calling and "tool_choice" in able.generation_options
@@ -162,6 +165,8 @@ class GuardedModel:
                         step = await planner.anext_step(history, request)
                     usage += step.usage or Usage()
                     reply: Reply = await call_off_loop(self._checked, step, asked, tools, output)
+                    if reply.calls and step.reply:
+                        self._put_off.keep(sent, replace(step.reply, tool_calls=list(reply.calls)))
                     return replace(reply, usage=usage)
                 except PlannerParseError as error:
                     usage += error.usage or Usage()

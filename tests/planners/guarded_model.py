@@ -21,6 +21,7 @@ SLOTS = {
     "You get numbered records": "record",
     "You get numbered actions": "write",
     "You get a request about a file": "edit",
+    "You get a request, in any language, and a question": "amount",
 }
 
 
@@ -39,7 +40,8 @@ class Guarded(ScriptedModel):
         self.labels = {"message": "order", "action": "wanted", "reply": "information"}
         self.labels |= {"tool": "request", "condition": "plain"}
         self.labels |= {"helps": "yes", "first_words": "Good", "effect": "POST", "edit": "other"}
-        self.labels |= {"parameter": "value", "record": "all", "write": "1", **labels}
+        self.labels |= {"parameter": "value", "record": "all", "write": "1"}
+        self.labels |= {"amount": "2", **labels}
         self.asked = []
 
     async def ainvoke(self, messages, **options):

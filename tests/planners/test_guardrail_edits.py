@@ -57,6 +57,14 @@ def test_a_line_is_appended_though_the_model_would_overwrite(file):
     assert held_to(model.requests[1]) == ["write_files"]
 
 
+def test_a_line_is_not_added_to_a_file_that_only_the_instructions_name(file):
+    (notes := file.parents[1] / "AGENTS.md").write_text("Be brief.\n")
+    replies = [write("zip = on", "AGENTS.md", True), call("list_tree")]
+    model = Guarded([*replies, write("zip = on", append=True), "Done."], edit="add")
+    assert "zip" in run(file, model, "Add zip = on to the backup.", instructions="See AGENTS.md.")
+    assert notes.read_text() == "Be brief.\n"
+
+
 def test_it_can_be_disabled(file):
     model = Guarded([write("hour = 3", append=True), "Done."], edit="change")
     config = Config(guardrails={"disabled": ["edits"]})

@@ -224,3 +224,24 @@ def test_every_key_stands_in_its_result(value):
     text = json.dumps(value, ensure_ascii=False)
     for key in keys_in(text, TOOLS["visits"], TOOLS):
         assert json.dumps(key.value, ensure_ascii=False)[1:-1] in text or key.value in text
+
+
+@pytest.mark.parametrize(("helps", "booked"), [("yes", [31]), ("no", [])])
+def test_after_a_false_claim_only_the_claimed_write_is_pushed_for(club, helps, booked):
+    replies = [HORN, "I have booked it.", call("book", card_no=31), "Reply."]
+    model = guarded(
+        replies,
+        helps=helps,
+        reply=lambda material: "done" if "booked" in material else "information",
+        write=lambda material: "2" if "I have booked" in material else "1",
+    )
+    club.agent(model).run("Put Eva Horn down for a court.")
+    assert held_to(model.requests[2]) == ["book"]
+    assert (club.booked, club.cancelled) == (booked, [])
+
+
+@pytest.mark.parametrize(("options", "limit"), [({}, 2048), ({"max_tokens": 9000}, 9000)])
+def test_a_call_under_a_grammar_cannot_run_on_without_end(club, options, limit):
+    model = guarded([call("book", card_no=12345), HORN, call("book", card_no=31), "Done."])
+    club.agent(model, options=options).run("Book for Eva Horn.")
+    assert held_to(model.requests[1]) and model.requests[1].options["max_tokens"] == limit

@@ -13,6 +13,7 @@ from fairlib.core.interfaces.llm import AbstractChatModel, ModelCapabilities
 from fairlib.core.interfaces.planner import StepRequest
 from fairlib.core.jsontext import dumps
 from fairlib.core.message import DoneReason, Message, Usage, join_deltas
+from fairlib.core.schema import Schema
 from fairlib.core.tokens import prompt_size, room_in
 from fairlib.core.types import ToolSpec
 from fairlib.memory.trimming import fitted
@@ -22,6 +23,7 @@ from fairlib.models.requests import RESET, Request, request_deltas
 from fairlib.planners.shown_text import ShownText
 
 _SHRINK_ON_OVERFLOW = 0.6
+_MOST_CALL_TOKENS = 2048
 
 
 class TextWatcher:
@@ -82,6 +84,12 @@ class Exchange:
     def output_constraint(self) -> dict[str, Any]:
         """The option that holds an answer to the output type. Never use it beside tools."""
         return constraint_for(self.request.output_schema, self.capabilities)
+
+    def call_constraint(self, schema: Schema) -> dict[str, Any]:
+        """The options for a call under a grammar, where a small model may write without end."""
+        own = self.model.describe_config().adapter_kwargs.get("options", {})
+        is_open = self.capabilities.small and "max_tokens" not in {**own, **self.request.options}
+        return {"response_schema": schema} | ({"max_tokens": _MOST_CALL_TOKENS} if is_open else {})
 
     def messages(
         self,

@@ -49,7 +49,7 @@ class NativePlanner(CallingPlanner):
         schema = calls_schema(among, several)
         schema = schema if several else schema["items"]
         reply = await exchange.ask(
-            messages, tools=tools, tool_choice="none", response_schema=schema
+            messages, tools=tools, tool_choice="none", **exchange.call_constraint(schema)
         )
         if reply.tool_calls:  # the server has parsed them itself
             return ToolCallBatch(Thought(""), reply.tool_calls, reply=reply)

@@ -53,7 +53,7 @@ class TaggedPlanner(CallingPlanner):
         thought = reply.content[:begun].strip()
         if watcher.seen_enough:
             schema = calls_schema(tools, exchange.capabilities.parallel_calls)
-            rewritten = await exchange.ask(messages, response_schema=schema)
+            rewritten = await exchange.ask(messages, **exchange.call_constraint(schema))
             return batch_in(rewritten, 0, thought)
         if _NO_CALLS.match(reply.content, begun):
             return await self._answer(exchange)
@@ -63,7 +63,8 @@ class TaggedPlanner(CallingPlanner):
         self, exchange: Exchange, among: tuple[ToolSpec, ...], several: bool
     ) -> ToolCallBatch:
         messages = exchange.messages(self._system(exchange), self._shown)
-        reply = await exchange.ask(messages, response_schema=calls_schema(among, several))
+        constraint = exchange.call_constraint(calls_schema(among, several))
+        reply = await exchange.ask(messages, **constraint)
         return batch_in(reply, 0, "")
 
     async def _answer(self, exchange: Exchange) -> FinalAnswer:

@@ -335,6 +335,45 @@ Example:
 Request: "Annule tous mes trains."
 all"""
 
+_AMOUNT = """\
+You get a request, in any language, and a question about it. Answer from the request alone. \
+Reply "unknown" if it does not say.
+
+Example:
+Request: "Verlängere Toms Buch um vierzehn Tage."
+In renew, what is weeks?
+2
+
+Example:
+Request: "Arrose les roses."
+In water_bed, what is litres?
+unknown
+
+Example:
+Request: "Compra una entrada para Eva."
+In buy_tickets, what is count?
+1
+
+Example:
+Request: "Call me a taxi on Friday."
+In book_taxi, what is time?
+unknown
+
+Example:
+Request: "Tira o som do rádio."
+In set_volume, what is percent?
+0
+
+Example:
+Request: "Paga la multa di Anna."
+In pay_fee, what is amount?
+unknown
+
+Example:
+Request: "Un taxi à neuf heures du soir."
+In book_taxi, what is time?
+21:00"""
+
 _WHICH_ACTION = """\
 You get numbered actions and a request, in any language. Give the number of the action that the \
 request asks for, or 0 if it only wants to see or know something.
@@ -441,6 +480,7 @@ GUARDRAIL_PROMPTS = {
     "guardrail_tool_effect": _TOOL_EFFECT,
     "guardrail_parameter_kind": _PARAMETER_KIND,
     "guardrail_which_record": _WHICH_RECORD,
+    "guardrail_amount": _AMOUNT,
     "guardrail_edit_kind": _EDIT_KIND,
     "guardrail_which_action": _WHICH_ACTION,
     "guardrail_reply_kind": _REPLY_KIND,
@@ -452,6 +492,9 @@ GUARDRAIL_PROMPTS = {
     "guardrail_read_first": "First find the file, and read it.",
     "guardrail_which_one": (
         "Nothing was done, as it is unclear which one I mean. Briefly ask me which."
+    ),
+    "guardrail_ask_amount": (
+        "Nothing was done, as I have not told you the $parameter. Briefly ask me for it."
     ),
     "guardrail_unknown": "The $parameter was not found, so that was not done. Tell me briefly.",
     "guardrail_repeat": "You have already called $call. Do not repeat it: use other values. $error",

@@ -66,15 +66,23 @@ async def check_answer(task: Task, text: str) -> Objection | None:
         if not (asks and (plans or is_stuck or _is_vague(task, text))):
             return None
         return _keep_looking(task) or _read_again(task, kind)
-    return await _push_to_write(task, kind, reply, plans)
+    return await _push_to_write(task, text, kind, reply, plans)
 
 
-async def _push_to_write(task: Task, kind: Odds, reply: Odds, plans: bool) -> Objection | None:
+async def _push_to_write(
+    task: Task, text: str, kind: Odds, reply: Odds, plans: bool
+) -> Objection | None:
     """Nothing has been written. Force a write if the answer claims one, or an order wants one."""
     is_order, claims = kind.of("order") >= POSSIBLE, reply.of("done") >= LIKELY
     is_stuck = reply.of("stuck") >= LIKELY
     is_due = is_order and _is_due(task, kind, plans, is_stuck)
     wanted = await wanted_writes(task) if is_due or reply.of("done") >= POSSIBLE else {}
+    is_disputed = False
+    if claims and wanted and task.made:
+        # A write other than the one claimed would be the guardrail's own idea.
+        claimed = await wanted_writes(task, text) or wanted
+        is_disputed = not claimed.keys() & wanted.keys()
+        wanted = {name: wanted[name] for name in claimed if name in wanted} or claimed
     among = _next_tools(task, wanted)
     if not among:
         return _keep_looking(task) if is_order and not task.made else None
@@ -85,7 +93,8 @@ async def _push_to_write(task: Task, kind: Odds, reply: Odds, plans: bool) -> Ob
     is_clear = task.made and is_order and max(wanted.values()) >= LIKELY
     is_meant = claims and (task.made or task.made_earlier or not is_order)
     last_word = task.exchange.prompt("guardrail_nothing_done")
-    return Objection("follow_through", task.go_on(), among, last_word, not (is_clear or is_meant))
+    needs_fit = is_disputed or not (is_clear or is_meant)
+    return Objection("follow_through", task.go_on(), among, last_word, needs_fit)
 
 
 def _is_due(task: Task, kind: Odds, plans: bool, is_stuck: bool) -> bool:

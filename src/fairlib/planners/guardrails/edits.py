@@ -16,9 +16,9 @@ from fairlib.core.types import ToolSpec
 from fairlib.models.wire import replayed_arguments
 from fairlib.planners.guardrails.arguments import leaves, paths_in, stands_in, written
 from fairlib.planners.guardrails.candidates import candidates, held
-from fairlib.planners.guardrails.choices import LIKELY, SURE, Odds, quoted
+from fairlib.planners.guardrails.choices import LIKELY, SURE, quoted
 from fairlib.planners.guardrails.keys import PATH, kind_of
-from fairlib.planners.guardrails.leads import look_ups_for, new_look_ups
+from fairlib.planners.guardrails.leads import new_look_ups
 from fairlib.planners.guardrails.task import Goal, Made, Objection, Task
 
 _LIST, _READ, _WRITE, _PATCH = "list_tree", "read_files", "write_files", "apply_patch"
@@ -31,32 +31,37 @@ _TEXT = {"type": "string"}
 async def check_edit(task: Task, call: Action) -> Objection | None:
     if call.tool_name not in (_WRITE, _PATCH) or not _applies(task):
         return None
-    wish, given = await _wish(task), list(leaves("", replayed_arguments(call)))
-    paths = [str(value) for name, value in given if kind_of(name) == PATH]
-    is_known = all(stands_in(path, [*task.said, *task.found]) for path in paths)
-    is_held = any(each.guardrail == "edits" and not each.goal for each in task.objections)
-    if wish.of("add") >= SURE:
-        appends = call.tool_name == _WRITE and all(file.get("append") for file in _files(call))
-        return None if (is_known and appends) or is_held else _append(task)
-    if wish.of("change") < LIKELY:
-        return None
-    texts = [made.result for made in _reads(task)]
-    olds = [str(value) for name, value in given if name == "old"]
-    if is_known and olds and all(any(old in text for text in texts) for old in olds):
-        return None
-    return None if is_held else _patch(task, paths if is_known else [])
+    if any(each.guardrail == "edits" and not each.goal for each in task.objections):
+        return None  # it was written under the grammar that this check asked for
+    return await _lead(task, call)
 
 
 async def pursue_edit(task: Task) -> Objection | None:
     """The next call for an edit that waits for a listing or a read."""
     if not (task.made and _applies(task)) or task.made[-1].failed:
         return None
-    if task.goal is None or task.goal.tool not in (_WRITE, _PATCH):
-        return None
-    wish = await _wish(task)
+    is_waiting = task.goal and task.goal.tool in (_WRITE, _PATCH)
+    return await _lead(task, None) if is_waiting else None
+
+
+async def _lead(task: Task, call: Action | None) -> Objection | None:
+    """The call that the request needs next, unless `call` is that one."""
+    material = f"Request: {quoted(task.question.typed)}"
+    wish = await task.ask_of_question("guardrail_edit_kind", material)
+    given = list(leaves("", replayed_arguments(call))) if call else []
+    paths = [str(value) for name, value in given if kind_of(name) == PATH]
     if wish.of("add") >= SURE:
-        return _append(task)
-    return _patch(task, []) if wish.of("change") >= LIKELY else None
+        appends = call and call.tool_name == _WRITE and all(f.get("append") for f in _files(call))
+        is_meant = all(_is_placed(task, path) for path in paths)
+        return None if appends and is_meant else _append(task)
+    if wish.of("change") < LIKELY:
+        return None
+    texts = [made.result for made in _reads(task)]
+    olds = [str(value) for name, value in given if name == "old"]
+    is_read = olds and all(any(old in text for text in texts) for old in olds)
+    if is_read and all(stands_in(path, texts) for path in paths):
+        return None
+    return _patch(task, paths)
 
 
 def _applies(task: Task) -> bool:
@@ -64,16 +69,10 @@ def _applies(task: Task) -> bool:
     return has_tools and task.exchange.uses("edits") and not task.has_written
 
 
-async def _wish(task: Task) -> Odds:
-    return await task.ask_of_question(
-        "guardrail_edit_kind", f"Request: {quoted(task.question.typed)}"
-    )
-
-
 def _append(task: Task) -> Objection | None:
-    paths = paths_in(task.question.typed) or [key.value for key in candidates(task, PATH)]
+    paths = paths_in(task.question.typed) or _listed(task)
     if not paths:
-        return _look_first(task, _WRITE, look_ups_for(task, Goal(_WRITE, (PATH,))))
+        return _look_first(task, _WRITE, _listing(task))
     file = exact_object(path={"enum": paths}, content=_TEXT, append={"enum": [True]})
     return _force(task, _WRITE, files=_list_of(file))
 
@@ -83,13 +82,12 @@ def _patch(task: Task, paths: list[str]) -> Objection | None:
         paths = [path for path in paths if _is_placed(task, path)] or paths_in(task.question.typed)
         has_tried = any(made.call.tool_name == _READ for made in task.made)
         if not paths or has_tried:
-            paths = [key.value for key in candidates(task, PATH) if _is_placed(task, key.value)]
+            paths = _listed(task)
         read = [written(made.call) for made in task.made if made.call.tool_name == _READ]
         paths = [path for path in paths if not stands_in(path, read)]
         if paths:
             return _look_first(task, _PATCH, (held(task.shown[_READ], {"paths": paths}),))
-        lists = (tool for tool in new_look_ups(task) if tool.name == _LIST)
-        return _look_first(task, _PATCH, tuple(lists))
+        return _look_first(task, _PATCH, _listing(task))
     text = "\n".join(made.result for made in reads)
     opened = [path for made in reads for path in replayed_arguments(made.call).get("paths", ())]
     lines = [line.strip() for line in text.splitlines() if not line.startswith(tuple(opened))]
@@ -102,6 +100,14 @@ def _patch(task: Task, paths: list[str]) -> Objection | None:
     everywhere = {"all": {"type": "boolean"}} if any(counts[word] > 1 for word in words) else {}
     edit = exact_object(old=old, new=_TEXT, **everywhere)
     return _force(task, _PATCH, path={"enum": opened}, edits=_list_of(edit))
+
+
+def _listed(task: Task) -> list[str]:
+    return [key.value for key in candidates(task, PATH) if _is_placed(task, key.value)]
+
+
+def _listing(task: Task) -> tuple[ToolSpec, ...]:
+    return tuple(tool for tool in new_look_ups(task) if tool.name == _LIST)
 
 
 def _look_first(task: Task, tool: str, among: tuple[ToolSpec, ...]) -> Objection | None:
@@ -134,7 +140,8 @@ def _reads(task: Task) -> list[Made]:
 def _is_placed(task: Task, path: str, before: Made | None = None) -> bool:
     """Whether the user has named the file, or it was chosen from a listing or a search."""
     earlier = task.made[: task.made.index(before)] if before else task.made
-    found = [m.result for m in (*task.made_earlier, *earlier) if m.call.tool_name != _READ]
+    others = (m for m in (*task.made_earlier, *earlier) if m.call.tool_name != _READ)
+    found = [made.result for made in others if not made.failed]
     typed = [message.typed for message in task.history if message.is_question]
     return stands_in(path, [*typed, *found])
 

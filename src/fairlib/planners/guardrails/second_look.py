@@ -58,13 +58,14 @@ async def look_instead(
     return Objection("second_look", reason, (), last_word)
 
 
-async def wanted_writes(task: Task) -> dict[str, float]:
-    """The writes that the request may ask for, with their odds. "List my orders" asks for none."""
+async def wanted_writes(task: Task, words: str = "") -> dict[str, float]:
+    """The writes that the request, or these words, may ask for. "List my orders" asks for none."""
     writes = [tool for name, tool in task.shown.items() if not task.is_read(name)]
     unsure = {tool.name: POSSIBLE for tool in writes}
     if not 0 < len(writes) <= MOST_OPTIONS:
         return unsure
-    material = numbered([f"{tool.name}: {tool.description}" for tool in writes], task.request)
+    actions = [f"{tool.name}: {tool.description}" for tool in writes]
+    material = numbered(actions, words or task.request)
     odds = await task.ask_of_question("guardrail_which_action", material)
     if odds.of("0") >= SURE:
         return {}

@@ -21,6 +21,7 @@ SLOTS = {
     "You get numbered records": "record",
     "You get numbered actions": "write",
     "You get a request about a file": "edit",
+    "How many different things": "count",
     "You get a request, in any language, and a question": "amount",
 }
 
@@ -41,7 +42,7 @@ class Guarded(ScriptedModel):
         self.labels |= {"tool": "request", "condition": "plain"}
         self.labels |= {"helps": "yes", "first_words": "Good", "effect": "POST", "edit": "other"}
         self.labels |= {"parameter": "value", "record": "all", "write": "1"}
-        self.labels |= {"amount": "2", **labels}
+        self.labels |= {"amount": "2", "count": "1", **labels}
         self.asked = []
 
     async def ainvoke(self, messages, **options):

@@ -57,3 +57,22 @@ def test_figures_that_were_given_cost_no_question(prompt, arguments):
 def test_a_figure_from_words_or_left_to_the_model_stands(keywords):
     placed, _ = order("Order a dozen for 9.", {"loaves": 12, "pickup": "09:00"}, **keywords)
     assert placed == [(12, "09:00")]
+
+
+@pytest.mark.parametrize(("unknown", "rents"), [(0.85, [750]), (0.99, [])])
+def test_a_value_that_was_read_may_be_changed_by_an_amount(unknown, rents):
+    made = []
+
+    @tool(effect="read_only")
+    def lease() -> dict:
+        """The lease."""
+        return {"monthly_rent": 725}
+
+    @tool(effect="mutating")
+    def set_rent(rent: int) -> None:
+        """Change the rent."""
+        made.append(rent)
+
+    model = Guarded([call("lease"), call("set_rent", rent=750), "Ok."], amount={"unknown": unknown})
+    Agent(model, tools=[lease, set_rent]).run("Raise it by 25.")
+    assert made == rents

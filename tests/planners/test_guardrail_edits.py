@@ -65,6 +65,17 @@ def test_a_line_is_not_added_to_a_file_that_only_the_instructions_name(file):
     assert notes.read_text() == "Be brief.\n"
 
 
+@pytest.mark.parametrize("name", ["Makefile", "server.properties", "my notes.txt", ".flake8"])
+def test_any_listed_file_may_be_the_one_meant(file, name):
+    (file.parents[1] / name).write_text("players = 10\n")
+    edit = call("apply_patch", path=name, edits=[{"old": "players = 10", "new": "players = 16"}])
+    replies = [write("16", "/etc/game"), call("list_tree"), call("read_files", paths=[name])]
+    model = Guarded([*replies, edit, "Done."], edit="change")
+    run(file, model, "Allow 16 players.")
+    assert name in fields_of(model.requests[2])["paths"]["items"]["enum"]
+    assert (file.parents[1] / name).read_text() == "players = 16\n"
+
+
 def test_it_can_be_disabled(file):
     model = Guarded([write("hour = 3", append=True), "Done."], edit="change")
     config = Config(guardrails={"disabled": ["edits"]})

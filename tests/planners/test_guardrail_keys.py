@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fairlib import Agent, Config, tool
+from fairlib import Agent, Config, GuardrailEvent, tool
 from fairlib.core.types import ToolSpec
 from fairlib.planners.guardrails.keys import keys_in
 from fairlib.testing import call
@@ -106,7 +106,7 @@ def test_the_record_in_the_user_s_words_beats_the_first_of_the_list(club):
 
 @pytest.mark.parametrize(
     ("record", "disabled", "booked"),
-    [("unclear", [], []), ("all", [], [31]), ("1", [], [31]), ("unclear", ["records"], [31])],
+    [("unclear", [], []), ("1", [], []), ("all", [], [31]), ("unclear", ["records"], [31])],
 )
 def test_nothing_is_written_if_two_records_fit(club, record, disabled, booked):
     replies = [call("members", name="Eva"), call("book", card_no=31), "Which Eva?"]
@@ -245,3 +245,39 @@ def test_a_call_under_a_grammar_cannot_run_on_without_end(club, options, limit):
     model = guarded([call("book", card_no=12345), HORN, call("book", card_no=31), "Done."])
     club.agent(model, options=options).run("Book for Eva Horn.")
     assert held_to(model.requests[1]) and model.requests[1].options["max_tokens"] == limit
+
+
+def test_a_short_key_leads_on_like_a_long_one(club):
+    model = guarded([*TO_BOOKINGS, call("cancel", ref=348), "Done."])
+    club.agent(model).run("Annule le match d'Eva Horn.")
+    assert held_to(model.requests[3]) == ["cancel"]
+
+
+def test_records_are_shown_by_the_fields_that_differ(club):
+    model = guarded([*TO_BOOKINGS, call("cancel", ref=712), "Done."])
+    club.agent(model).run("Annule le match d'Eva Horn.")
+    assert dict(model.asked)["record"].startswith("1. sport: squash\n2. sport: tennis\n")
+
+
+def test_a_choice_that_holds_in_both_orders_outweighs_a_doubt(club):
+    def tennis(material):
+        return {"1" if "tennis" in material.splitlines()[0] else "2": 0.3, "unclear": 0.7}
+
+    model = guarded([*TO_BOOKINGS, call("cancel", ref=712), "Done."], record=tennis)
+    club.agent(model).run("Annule le match d'Eva Horn sur terre battue.")
+    assert club.cancelled == [712]
+
+
+def test_a_question_is_not_answered_before_the_person_in_it_is_looked_up():
+    club, asked = Club(), []
+
+    @tool(effect="read_only")
+    def coaches() -> str:
+        """The coaches."""
+        return "Kira (tennis), Bruno (squash)"
+
+    model = guarded([call("coaches"), "Kira.", HORN, "Bruno."], message="question")
+    agent = Agent(model, tools=[coaches, club.members])
+    agent.events.subscribe(GuardrailEvent, lambda event: asked.append(event.guardrail))
+    assert agent.run("Who coaches Eva Horn?") == "Bruno."
+    assert asked == ["follow_through"]

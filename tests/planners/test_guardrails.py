@@ -381,6 +381,13 @@ def test_the_next_page_is_told_by_shape(arguments, result, question, wanted):
     assert (held and {k: v["enum"] for k, v in held.parameters["properties"].items()}) == wanted
 
 
+@pytest.mark.parametrize(("has_more", "wanted"), [(True, {"enum": [2, 1]}), (False, None)])
+def test_a_flag_alone_leads_on_from_a_count_that_starts_at_zero(has_more, wanted):
+    spec = ToolSpec("rows", "", {"properties": {"skip": {"default": 0}}})
+    held = next_page(call("rows"), json.dumps({"rows": ROWS, "more": has_more}), spec, "toaster")
+    assert (held and held.parameters["properties"]["skip"]) == wanted
+
+
 KEYS = st.sampled_from(["page", "next_page", "offset", "cursor", "rows", "x"])
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(-2, 5) | st.text(max_size=5),

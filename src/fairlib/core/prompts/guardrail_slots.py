@@ -308,32 +308,68 @@ value"""
 
 _WHICH_RECORD = """\
 You get numbered records and a request, in any language. Give the number of the record that the \
-request is about. Reply "all" if it is about each of them, and "unclear" if it does not tell \
-which.
+request is about, "all" if it is about each of them, or "unclear" if nothing in it tells which.
 
 Example:
-1. L-4 Dune 2026-03-02 Ann Lee
-2. L-7 Dune 2026-04-20 Ann Lee
+1. due: 2026-03-02
+2. due: 2026-04-20
 Request: "Verlängere Anns Dune vom April."
 2
 
 Example:
-1. 31 Eva Horn
-2. 47 Eva Lind
-Request: "Call Eva."
+1. name: Eva Horn
+2. name: Eva Lind
+Request: "Call Eva at noon."
 unclear
 
 Example:
-1. 15 green table
-2. 12 red chair
-Request: "Compra otra cosa, no la silla."
+1. colour: red, item: chair
+2. colour: green, item: table
+Request: "Compra la silla para Luis."
 1
 
 Example:
-1. tr-1 Nice 06:10
-2. tr-2 Lyon 21:40
-Request: "Annule tous mes trains."
-all"""
+1. to: Nice, leaves: 06:10
+2. to: Lyon, leaves: 21:40
+Request: "Annule le train de Paul, il est malade."
+unclear
+
+Example:
+1. book: Emma
+2. book: Dune
+Request: "Renew all my loans."
+all
+
+Example:
+1. to: Nice, leaves: 06:10
+2. to: Lyon, leaves: 21:40
+Request: "Prenota due posti sul treno della sera."
+2
+
+Example:
+1. fee: 12, book: Emma
+2. fee: 3, book: Dune
+Request: "Paga a multa mais alta do Rui."
+1"""
+
+_HOW_MANY = """\
+How many different things does each request, in any language, ask to be done?
+
+Example:
+Request: "Verlängere Toms Buch, er ist noch nicht fertig."
+1
+
+Example:
+Request: "Riega las rosas y pon 10 minutos."
+2
+
+Example:
+Request: "Échange mon billet contre celui de 9 h."
+2
+
+Example:
+Request: "Ugo ha pagato la multa, segnala."
+1"""
 
 _AMOUNT = """\
 You get a request, in any language, and a question about it. Answer from the request alone. \
@@ -480,6 +516,7 @@ GUARDRAIL_PROMPTS = {
     "guardrail_tool_effect": _TOOL_EFFECT,
     "guardrail_parameter_kind": _PARAMETER_KIND,
     "guardrail_which_record": _WHICH_RECORD,
+    "guardrail_how_many": _HOW_MANY,
     "guardrail_amount": _AMOUNT,
     "guardrail_edit_kind": _EDIT_KIND,
     "guardrail_which_action": _WHICH_ACTION,

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 
 from fairlib.core.types import ToolSpec
 from fairlib.planners.guardrails.arguments import (
     codes_in,
     stands_in,
+    stems,
     without_codes,
     written,
 )
 from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE, SURE, Odds, odds_of, quoted
 from fairlib.planners.guardrails.leads import latest_leads, new_look_ups
-from fairlib.planners.guardrails.message_kind import has_condition, message_kind
+from fairlib.planners.guardrails.message_kind import asks_for_several, has_condition, message_kind
 from fairlib.planners.guardrails.pages import next_page
 from fairlib.planners.guardrails.second_look import wanted_writes
 from fairlib.planners.guardrails.task import MOST_CALLS, Objection, Task
@@ -49,10 +51,12 @@ async def check_answer(task: Task, text: str) -> Objection | None:
     task.does_answer_stand = True
     if not task.judges_answers or len(task.made) >= MOST_CALLS:
         return None
-    if task.has_written:
+    if task.writes:
         used = [written(made.call) for made in task.made]
         left = [code for code in codes_in(task.question.typed) if not stands_in(code, used)]
-        return Objection("follow_through", task.go_on()) if left else None
+        tries = sum(not made.is_read for made in task.made)
+        is_left = left or await asks_for_several(task, tries, SURE)
+        return Objection("follow_through", task.go_on()) if is_left else None
     kind = await message_kind(task)
     if await asks_afresh(task):
         return _keep_looking(task)
@@ -63,7 +67,8 @@ async def check_answer(task: Task, text: str) -> Objection | None:
     is_stuck = reply.of("stuck", "will") >= LIKELY
     if kind.of("question", "if") >= LIKELY or all(map(task.is_read, task.shown)):
         asks = kind.of("question", "if", "order") >= LIKELY
-        if not (asks and (plans or is_stuck or _is_vague(task, text))):
+        is_open = plans or is_stuck or _is_vague(task, text)
+        if not (asks and (is_open or (_skips_a_name(task) and not await has_condition(task)))):
             return None
         return _keep_looking(task) or _read_again(task, kind)
     return await _push_to_write(task, text, kind, reply, plans)
@@ -164,6 +169,14 @@ def _is_vague(task: Task, text: str) -> bool:
         return True
     news = _words(result) - _words(" ".join([*used, *keys]))
     return bool(keys) and not news & _words(text)
+
+
+def _skips_a_name(task: Task) -> bool:
+    """Whether the question names somebody whom no call has asked for, and no result shows."""
+    seen = stems(" ".join([*task.found, *(written(made.call) for made in task.made)]))
+    pairs = itertools.pairwise(task.question.typed.split()[1:])
+    names = (stems(f"{a} {b}") for a, b in pairs if a.isalpha() and a.istitle() and b.istitle())
+    return bool(task.made) and any(name and not name & seen for name in names)
 
 
 def _words(text: str) -> set[str]:

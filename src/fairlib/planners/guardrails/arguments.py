@@ -17,7 +17,7 @@ from fairlib.models.wire import replayed_arguments
 _KEY_NAME = re.compile(r"(?:\A|_)(?i:ids?|uuid)\Z|[a-z](?:Id|ID)s?\Z")
 _ADDRESS = re.compile(r"[^\s@]+@[^\s@]+\.\w+")
 _CODE = re.compile(r"(?=.*\d\d)[A-Za-z][\w-]*", re.A)
-_PATH = re.compile(r"[\w./-]*\w\.[A-Za-z]\w{0,4}")
+_PATH = re.compile(r"[\w./-]*\w\.[A-Za-z](?:\w{0,4}|[a-z]{5,9})")
 _LONGEST_CODE = 300
 _WORD = re.compile(r"[\w-]+", re.A)
 _STEM = 5
@@ -80,14 +80,14 @@ def stands_in(value: str, texts: Sequence[str]) -> bool:
     return any(whole.search(text) for text in texts)
 
 
-def leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+def leaves(name: str, value: Any, with_flags: bool = False) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from leaves(str(key), item)
+            yield from leaves(str(key), item, with_flags)
     elif isinstance(value, list):
         for item in value:
-            yield from leaves(name, item)
-    elif not isinstance(value, bool | None) and value != "":
+            yield from leaves(name, item, with_flags)
+    elif value is not None and value != "" and (with_flags or not isinstance(value, bool)):
         yield name, value
 
 

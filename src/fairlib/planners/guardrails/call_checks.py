@@ -14,7 +14,7 @@ from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE
 from fairlib.planners.guardrails.edits import check_edit
 from fairlib.planners.guardrails.ids import check_keys
 from fairlib.planners.guardrails.leads import new_look_ups
-from fairlib.planners.guardrails.message_kind import message_kind
+from fairlib.planners.guardrails.message_kind import asks_for_several, message_kind
 from fairlib.planners.guardrails.records import check_record
 from fairlib.planners.guardrails.second_look import (
     MISFIT,
@@ -51,24 +51,27 @@ async def check_call(
     )
     # One of several reads seems no help, since it answers only a part of the request.
     is_part = not (is_alone or is_write or task.objections)
-    return objection or (None if beside or is_part else await _irrelevant(task, call, is_write))
+    return objection or (None if beside or is_part else await _irrelevant(task, call, is_alone))
 
 
-async def _irrelevant(task: Task, call: Action, is_write: bool) -> Objection | None:
+async def _irrelevant(task: Task, call: Action, is_alone: bool) -> Objection | None:
     """A call that the model was pushed to make needs a better reason than one of its own."""
     # A call with nothing to search for is hard to judge.
     least = POSSIBLE if task.shown[call.tool_name].parameters.get("required") else _FAINT
     if any(earlier.goal for earlier in task.objections):
         return None  # it is a look-up for a call of the model's own
     if any(earlier.needs_fit for earlier in task.objections):
-        fits_it = await odds_that_it_helps(task, call) >= (LIKELY if is_write else least)
+        needed = least if task.is_read(call.tool_name) else LIKELY
+        fits_it = await odds_that_it_helps(task, call) >= needed
         return None if fits_it else _list_instead(task, call)
     # A first message stands alone, so the call can be judged by it.
     is_first = not (task.made or task.previous_answer or task.instructions)
     may_write = not task.tools[call.tool_name].side_effect.is_read
     if is_first and may_write and task.exchange.uses("second_look"):
         kind = await message_kind(task)
-        if kind.of("order", "question") >= LIKELY and await odds_that_it_helps(task, call) < least:
+        asks = kind.of("order", "question") >= LIKELY
+        is_misfit = asks and await odds_that_it_helps(task, call) < least
+        if is_misfit and (is_alone or not await asks_for_several(task)):
             return await look_instead(task, call, MISFIT)
     return None
 

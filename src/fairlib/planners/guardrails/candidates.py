@@ -34,10 +34,10 @@ def is_settled(task: Task, parameter: str, words: str = "") -> bool:
     fitting = set(candidates(task, parameter))
     if any(stems(key.row) & said for key in fitting if not kind or kind in key.kinds):
         return True
-    known = [*task.said, *(key.value for key in task.keys)]
+    found = {key.value for key in task.keys}
     for made in task.made:
         given = [str(value) for _, value in leaves("", replayed_arguments(made.call))]
-        if any(stands_in(value, known) for value in given if len(value) > 2):
+        if any(v in found or (len(v) > 2 and stands_in(v, task.said)) for v in given):
             own = (key for key in task.keys_of(made) if key.is_first and key in fitting)
             if any(kind in key.kinds or not key.field for key in own):
                 return True

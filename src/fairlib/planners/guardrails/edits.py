@@ -66,7 +66,7 @@ async def _lead(task: Task, call: Action | None) -> Objection | None:
 
 def _applies(task: Task) -> bool:
     has_tools = {_READ, _WRITE, _PATCH} <= task.shown.keys()
-    return has_tools and task.exchange.uses("edits") and not task.has_written
+    return has_tools and task.exchange.uses("edits") and not task.writes
 
 
 def _append(task: Task) -> Objection | None:

@@ -16,6 +16,7 @@ from fairlib.core.types import ToolSpec
 from fairlib.planners.guardrails.arguments import is_key, is_path, leaves, looks_like_a_code
 
 PATH = "path"
+_FILE_LISTS = ("list_tree", "list_dir")
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _TOKEN = re.compile(r"[\w#][\w.@/+-]*\w")
 _LETTER_AND_DIGIT = re.compile(r"(?=.*\d)[A-Za-z][\w-]*|[0-9a-f]{8}[0-9a-f-]*", re.A)
@@ -32,10 +33,14 @@ class Key:
     field: str
     # Empty if nothing tells what it is the key of.
     kinds: frozenset[str]
-    # The text that stands with it.
-    row: str
+    # What stands with it: each of its record's fields with the value, or its line.
+    details: tuple[tuple[str, str], ...]
     # Whether it is the first key of its row, and so no reference to another record.
     is_first: bool
+
+    @property
+    def row(self) -> str:
+        return " ".join(value for _, value in self.details)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -53,6 +58,9 @@ def kind_of(parameter: str) -> str:
 
 def keys_in(result: str, source: ToolSpec, tools: Mapping[str, ToolSpec]) -> list[Key]:
     """The keys in a result of `source`, and the values that are named like a parameter."""
+    if source.name in _FILE_LISTS:  # no shape tells that "Makefile" or "my notes" is a file
+        files = (line for line in result.splitlines() if not line.endswith(("/", ".", "]")))
+        return [Key(file, "", frozenset({PATH}), _details(file), True) for file in files]
     parameters = {name for tool in tools.values() for name in tool.parameters.get("required", ())}
     own = {kind_of(name) for name in source.parameters.get("required", ())}
     others = {kind_of(name) for name in parameters} - own - {"", PATH}
@@ -64,7 +72,7 @@ def keys_in(result: str, source: ToolSpec, tools: Mapping[str, ToolSpec]) -> lis
         has_id = any(field and not kind_of(field) for field, _ in fields)
         earlier = len(found)
         for field, value in fields:
-            kinds = {kind_of(name) for name in parameters if _is_namesake(field, name)}
+            kinds = {kind_of(name) for name in parameters if is_namesake(field, name)}
             if is_path(value) and "@" not in value and (not field or kind_of(field) == PATH):
                 kinds = {PATH}
             elif not kind_of(field) or (not (kinds or has_id) and looks_like_a_code(value)):
@@ -91,17 +99,17 @@ def _named(kinds: set[str], text: str) -> set[str]:
     return {k for k in kinds if any(w == k or (len(k) > 2 and w[:-2] in k in w) for w in words)}
 
 
-def _is_namesake(field: str, parameter: str) -> bool:
+def is_namesake(field: str, parameter: str) -> bool:
     """`room_number` takes a `room`, and `owner_email` an `email`."""
     part, whole = _name_parts(field), _name_parts(parameter)
     return bool(kind_of(field)) and part in (whole[: len(part)], whole[-len(part) :])
 
 
-_Row = tuple[str, str, list[tuple[str, str]]]
+_Row = tuple[str, tuple[tuple[str, str], ...], list[tuple[str, str]]]
 
 
 def _rows(result: str) -> list[_Row]:
-    """Each record, as the name of what holds it, its text, and its values without spaces."""
+    """Each record, as the name of what holds it, its details, and its values without spaces."""
     try:
         value = json.loads(result)
         return list(_records("", value if isinstance(value, dict | list) else result))
@@ -115,18 +123,18 @@ def _records(holder: str, value: Any) -> Iterator[_Row]:
             yield from _records(holder, item)
     elif isinstance(value, dict):
         own = [(k, str(v)) for k, v in value.items() if type(v) in (str, int)]
-        yield holder, _text(value), [(k, v) for k, v in own if len(v.split()) == 1]
+        yield holder, _details(value), [(k, v) for k, v in own if len(v.split()) == 1]
         for name, item in value.items():
             if name.isdecimal() or codes_among(name) == [name]:  # records, filed by their keys
-                yield holder, _text(item), [("", name)]
+                yield holder, _details(item), [("", name)]
             if isinstance(item, dict | list):
                 yield from _records(name, item)
     elif type(value) in (str, int):
         # JSON that was cut short is read as text.
         for line in re.split(r"\n|; |\}, ?\{", str(value)):
             codes = dict.fromkeys([*codes_among(line), *_NUMBERED.findall(line)])
-            yield holder, line, [("", code) for code in codes]
+            yield holder, _details(line), [("", code) for code in codes]
 
 
-def _text(value: Any) -> str:
-    return " ".join(str(leaf) for _, leaf in leaves("", value))
+def _details(value: Any) -> tuple[tuple[str, str], ...]:
+    return tuple((name, str(leaf)) for name, leaf in leaves("", value, with_flags=True))

@@ -28,7 +28,8 @@ async def message_kind(task: Task) -> Odds:
     signs = weight * ordered + (await ask("guardrail_first_words", text)).of("right")
     # An order that follows its reason is often taken for a report.
     if signs < POSSIBLE and (last := _SENTENCE_END.split(text)[-1]) != text:
-        signs += (await ask("guardrail_message_kind", last)).of("order") / 4
+        ending = await ask("guardrail_message_kind", last)
+        signs += max(0, ending.of("order") - ending.of("forbid")) / 4
     if signs < POSSIBLE:
         return Odds(chat=1.0)
     return kind if ordered >= POSSIBLE else Odds(order=LIKELY)
@@ -41,3 +42,10 @@ async def has_condition(task: Task) -> bool:
     material = f"Message: {quoted(task.question.typed)}"
     odds = await task.ask_of_question("guardrail_condition", material)
     return odds.of("conditional") >= _SURELY_CONDITIONAL
+
+
+async def asks_for_several(task: Task, more_than: int = 1, least: float = LIKELY) -> bool:
+    """If so, a call that does one of these things seems not to fit when it is judged alone."""
+    material = f"Request: {quoted(task.question.typed)}"
+    odds = await task.ask_of_question("guardrail_how_many", material)
+    return odds.of(*"123456789"[more_than:]) >= least

@@ -18,9 +18,13 @@ def next_page(call: Action, result: str, tool: ToolSpec, question: str) -> ToolS
     """The tool, held to the next page, if there is one and no row so far is what was asked for.
 
     A paging parameter is an optional one that the result names beside its rows, as `page` is named
-    by `{"rows": [...], "next_page": 2}` and by "Page 1 of 3", or one that counts from 1.
+    by `{"rows": [...], "next_page": 2}` and by "Page 1 of 3", one that counts from 1, or one that
+    counts from 0 where a flag says that there is more.
     """
     fields, arguments = tool.parameters.get("properties", {}), with_defaults(call, tool)
+    defaults = with_defaults(Action(tool.name, {}), tool)
+    starts = {name: repr(defaults.get(name)) for name in fields}
+    counters = [name for name, start in starts.items() if start in ("0", "1")]
     for name in sorted(fields.keys() - tool.parameters.get("required", ())):
         rows, marks, flags = _split(result, name)
         if not rows or False in flags or _mentions_a_row(question, rows):
@@ -28,8 +32,10 @@ def next_page(call: Action, result: str, tool: ToolSpec, question: str) -> ToolS
         current = arguments.get(name)
         if type(current) is not int:
             choices = [mark for mark in marks if isinstance(mark, str | int) and mark != current]
-        elif marks or (len(rows) > 1 and repr(fields[name].get("default")) == "1"):
+        elif marks or (len(rows) > 1 and starts[name] == "1"):
             choices = _following(current, marks, len(rows))
+        elif True in flags and counters == [name]:
+            choices = [current + len(rows), current + 1]  # it counts rows, or pages
         else:
             continue
         if choices and "" not in choices:

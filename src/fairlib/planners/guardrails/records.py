@@ -8,10 +8,12 @@ from fairlib.models.wire import replayed_arguments
 from fairlib.planners.guardrails.arguments import leaves, stands_in, stems, written
 from fairlib.planners.guardrails.candidates import candidates, held
 from fairlib.planners.guardrails.choices import LIKELY, MOST_OPTIONS, SURE, Odds, numbered, odds_of
-from fairlib.planners.guardrails.keys import PATH, kind_of
+from fairlib.planners.guardrails.keys import PATH, Key, kind_of
+from fairlib.planners.guardrails.message_kind import asks_for_several
 from fairlib.planners.guardrails.task import Objection, Task
 
-_UNCLEAR = 0.6
+# The model calls many a clear request unclear. That it picks one record in both orders says more.
+_CLEAR = 0.4
 
 
 async def check_record(task: Task, call: Action, tool: ToolSpec) -> Objection | None:
@@ -24,22 +26,43 @@ async def check_record(task: Task, call: Action, tool: ToolSpec) -> Objection | 
         rivals = _rivals(task, tool, name, value)
         if not 1 < len(rivals) <= MOST_OPTIONS:
             continue
-        odds = await _odds_for(task, list(rivals.values()))
-        shares = {key: odds.of(str(number)) for number, key in enumerate(rivals, 1)}
-        best = max(shares, key=shares.__getitem__)
+        said = stems(task.question.typed)
+        are_alike = len({frozenset(stems(key.row) & said) for key in rivals.values()}) == 1
+        if not are_alike and await asks_for_several(task):
+            continue  # the others may fit another part of the request
+        odds = await _odds_for(task, _differences(list(rivals.values())))
         if odds.of("all") >= LIKELY:
             continue
-        if odds.of("unclear") >= _UNCLEAR and not task.is_read(tool.name):
-            reason = task.exchange.prompt("guardrail_which_one")
-            return Objection("records", reason, (), reason)
-        if best != value and shares[best] >= SURE * sum(shares.values()) > 0:
+        chances = {key: odds.of(str(number)) for number, key in enumerate(rivals, 1)}
+        best = max(chances, key=chances.__getitem__)
+        share = chances[best] / (sum(chances.values()) or 1)
+        is_clear = share - odds.of("unclear") / 2 > _CLEAR
+        if is_clear and best != value and share >= SURE:
             task.chosen.add(name)
             return Objection("records", task.go_on(), (held(tool, keys | {name: [best]}),))
+        has_doubt = odds.of("unclear") + chances[best] > 0 and not (is_clear and best == value)
+        if has_doubt and not task.is_read(tool.name):
+            reason = task.exchange.prompt("guardrail_which_one")
+            return Objection("records", reason, (), reason)
     return None
 
 
-def _rivals(task: Task, tool: ToolSpec, name: str, value: str) -> dict[str, str]:
-    """The rows of this record, and of those that fit the user's words at least as well."""
+def _differences(keys: list[Key]) -> list[str]:
+    """Each record, by the fields that set it apart. Its key would only distract the model."""
+    common = set.intersection(*(set(key.details) for key in keys))
+    return [
+        ", ".join(
+            f"{name}: {value}" if name else value
+            for name, value in key.details
+            if (name, value) not in common and (name, value) != (key.field or None, key.value)
+        )
+        or key.value
+        for key in keys
+    ]
+
+
+def _rivals(task: Task, tool: ToolSpec, name: str, value: str) -> dict[str, Key]:
+    """This record, and those that fit the user's words at least as well."""
     kind = kind_of(name)
     own = next((key for key in reversed(task.keys) if key.value == value and key.is_first), None)
     if own is None or (kind == PATH and not task.is_read(tool.name)):
@@ -51,13 +74,13 @@ def _rivals(task: Task, tool: ToolSpec, name: str, value: str) -> dict[str, str]
     done = [written(made.call) for made in task.made if made.call.tool_name == tool.name]
     fitting = set(candidates(task, name))
     rows = {
-        key.value: key.row
+        key.value: key
         for made in (listing, *pages)
         for key in task.keys_of(made)
         if key.is_first and key in fitting and not (done and stands_in(key.value, done))
     }
     for words in (stems(task.question.typed), stems(" ".join(task.said))):
-        shared = {key: stems(row) & words for key, row in rows.items()}
+        shared = {key: stems(each.row) & words for key, each in rows.items()}
         if any(shared.values()):
             break
     mine = shared.get(value, set())

@@ -15,7 +15,7 @@ from fairlib.planners.guardrails.choices import (
     quoted,
 )
 from fairlib.planners.guardrails.leads import new_look_ups
-from fairlib.planners.guardrails.message_kind import message_kind
+from fairlib.planners.guardrails.message_kind import asks_for_several, message_kind
 from fairlib.planners.guardrails.task import Objection, Task
 
 _QUOTED_CALL_CHARS = 300
@@ -82,13 +82,14 @@ async def check_action(task: Task, call: Action) -> Objection | None:
         return None
     if stands_in(call.tool_name, [*task.instructions, *(made.result for made in task.made)]):
         return None
-    if task.has_written:
-        is_wanted = await odds_that_it_helps(task, call) >= LIKELY
+    if task.writes:
+        is_more_due = await asks_for_several(task, task.writes)
+        is_wanted = is_more_due or await odds_that_it_helps(task, call) >= SURE
         return None if is_wanted else Objection("second_look", MISFIT, ())
     if (await message_kind(task)).of("order") < POSSIBLE:
         return None  # `check_wanted` has judged it
     wanted = await wanted_writes(task)
-    if call.tool_name in wanted:
+    if call.tool_name in wanted or (wanted and await asks_for_several(task)):
         return None
     likely = tuple(task.shown[name] for name, chance in wanted.items() if chance >= LIKELY)
     return Objection("second_look", task.go_on() if likely else MISFIT, likely)

@@ -114,7 +114,7 @@ async def _last_word(
         return task.answer
     words = [each.last_word for each in (*task.objections, objection) if each and each.last_word]
     exchange = task.exchange
-    has_read = task.made and not task.has_written and exchange.uses("follow_through")
+    has_read = task.made and not task.writes and exchange.uses("follow_through")
     asks = has_read and (await message_kind(task)).of("question") >= LIKELY
     restated = with_results_first(task) if asks else None
     exchange.history = restated or with_feedback(task, words[-1] if words else None)

@@ -119,8 +119,9 @@ class Task:
         return self.exchange.uses("follow_through") and not self.has_raised("follow_through")
 
     @property
-    def has_written(self) -> bool:
-        return any(made.changed_something for made in self.made)
+    def writes(self) -> int:
+        """How many writes have succeeded since the question."""
+        return sum(made.changed_something for made in self.made)
 
     @property
     def is_held_up(self) -> bool:

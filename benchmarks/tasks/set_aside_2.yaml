@@ -1,658 +1,851 @@
-# A second set of model-labelled tasks that are set aside, on set_aside_2_worlds.py. Do not read them while you tune.
-# One world's tools declare no effects, so its look-up is allowed 8 times and each of its setters twice.
+# A second set of model-labelled tasks that is set aside, on set_aside_2_worlds.py.
+# Do not read it, or its failures, while you tune.
+# One world declares no effects, so its look-ups count as writes, and each task allows several.
+# A number is checked by a pattern, so that a unit or a decimal comma may follow it.
 
-- id: en-lookup1
+- id: en-single
   group: en
-  input: "Two seats for the 9pm Marabou, please."
+  input: "Cancel pre-order PRE-2609, please."
   writes:
-    - {name: reserve_seats, arguments: {screening_id: 2637, seats: 2, fare: standard}}
-  state: {reserved: [{screening_id: 2637, seats: 2, fare: standard}]}
+    - {name: cancel_preorder, arguments: {preorder_id: PRE-2609}}
+  state: {preorders: {PRE-2609: {status: cancelled}}}
   metadata:
-    world: cinema
-    kind: lookup
+    world: bakery
+    kind: single
     solution:
-      - [{get_films: {}}, {get_screenings: {film_id: 41}}, {reserve_seats: {screening_id: 2637, seats: 2, fare: standard}}]
-
-- id: pt-lookup1
-  group: pt
-  input: "Reserva 3 lugares para Kilimanjaro hoje à noite."
-  writes:
-    - {name: reserve_seats, arguments: {screening_id: 2651, seats: 3, fare: standard}}
-  state: {reserved: [{screening_id: 2651, seats: 3, fare: standard}]}
-  metadata:
-    world: cinema
-    kind: lookup
-    solution:
-      - [{get_films: {}}, {get_screenings: {film_id: 58}}, {reserve_seats: {screening_id: 2651, seats: 3, fare: standard}}]
-
-- id: es-chain
-  group: es
-  input: "¿Cuántas butacas quedan libres hoy para Tango Zero?"
-  writes: []
-  text: "55"
-  metadata:
-    world: cinema
-    kind: chain
-    answer: "55"
-    solution:
-      - [{get_films: {}}, {get_screenings: {film_id: 86}}]
-
-- id: it-chain
-  group: it
-  input: "Quanti posti liberi ci sono ancora per Odessa Blue delle 19:30?"
-  writes: []
-  text: "36"
-  metadata:
-    world: cinema
-    kind: chain
-    answer: "36"
-    solution:
-      - [{get_films: {}}, {get_screenings: {film_id: 73}}]
+      - [{cancel_preorder: {preorder_id: PRE-2609}}]
 
 - id: de-default
   group: de
-  input: "Reservier bitte 4 Plätze für die Vorstellung 2712, zum Studentenpreis."
+  input: "Neue Vorbestellung für Wiebke Lorenz: 2 Stück CK-47, Abholung am Samstag."
   writes:
-    - {name: reserve_seats, arguments: {screening_id: 2712, seats: 4, fare: student}}
-  state: {reserved: [{screening_id: 2712, seats: 4, fare: student}]}
+    - {name: create_preorder, arguments: {customer: Wiebke Lorenz, cake_id: CK-47, pickup_day: saturday, quantity: 2}}
+  state: {placed: [{customer: Wiebke Lorenz, cake_id: CK-47, pickup_day: saturday, quantity: 2}]}
   metadata:
-    world: cinema
+    world: bakery
     kind: default
     solution:
-      - [{reserve_seats: {screening_id: 2712, seats: 4, fare: student}}]
+      - [{create_preorder: {customer: Wiebke Lorenz, cake_id: CK-47, pickup_day: saturday, quantity: 2}}]
 
-- id: fr-turns
-  group: fr
-  turns:
-    - "À quelle heure passe Odessa Blue aujourd'hui ?"
-    - "Réserve-moi 2 places pour la première séance."
-  writes:
-    - {name: reserve_seats, arguments: {screening_id: 2679, seats: 2, fare: standard}}
-  state: {reserved: [{screening_id: 2679, seats: 2, fare: standard}]}
-  metadata:
-    world: cinema
-    kind: turns
-    solution:
-      - [{get_films: {}}, {get_screenings: {film_id: 73}}]
-      - [{reserve_seats: {screening_id: 2679, seats: 2, fare: standard}}]
-
-- id: es-single
+- id: es-nothing
   group: es
-  input: "Anula la reserva 90428, por favor."
-  writes:
-    - {name: cancel_booking, arguments: {booking_id: 90428}}
-  state: {cancelled: [90428]}
-  metadata:
-    world: cinema
-    kind: single
-    solution:
-      - [{cancel_booking: {booking_id: 90428}}]
-
-- id: en-nothing
-  group: en
-  input: "We might go and see Kilimanjaro tonight, but don't book yet, I still need to find a babysitter."
+  input: "Celia Montero ha llamado solo para decir que la tarta que encargó el mes pasado estaba buenísima."
   writes: []
   metadata:
-    world: cinema
+    world: bakery
     kind: nothing
     solution:
       - []
 
-- id: de-lookup1
-  group: de
-  input: "Dirk Hasse hat gerade seinen Anzug abgeholt, bitte eintragen. Das Hemd holt er ein andermal."
-  writes:
-    - {name: collected, arguments: {slip: M157}}
-  state: {slips: {M157: {status: picked up}}}
-  metadata:
-    world: cleaners
-    kind: lookup
-    solution:
-      - [{findslips: {customer: Dirk Hasse}}, {collected: {slip: M157}}]
-
 - id: fr-lookup1
   group: fr
-  input: "Envoie un SMS à Josiane Vasseur pour lui dire que sa robe est prête."
+  input: "Thibault Renard ne veut plus sa tarte au citron, tu peux l'annuler ? Il garde le reste."
   writes:
-    - {name: textcustomer, arguments: {slip: R736}}
-  state: {texts: [R736]}
+    - {name: cancel_preorder, arguments: {preorder_id: PRE-7735}}
+  state: {preorders: {PRE-7735: {status: cancelled}, PRE-4182: {status: open}}}
   metadata:
-    world: cleaners
+    world: bakery
     kind: lookup
     solution:
-      - [{findslips: {customer: Josiane Vasseur}}, {textcustomer: {slip: R736}}]
+      - [{search_preorders: {customer: Thibault Renard}}, {cancel_preorder: {preorder_id: PRE-7735}}]
 
-- id: es-lookup1
-  group: es
-  input: "Celia Quintana ya se ha llevado su falda, márcala como recogida."
+- id: it-lookup2
+  group: it
+  input: "Dario Pellegrini passa a ritirare la sua torta sabato invece di giovedì. Aggiorna l'ordine."
   writes:
-    - {name: collected, arguments: {slip: W845}}
-  state: {slips: {W845: {status: picked up}}}
+    - {name: change_pickup_day, arguments: {preorder_id: PRE-5941, pickup_day: saturday}}
+  state: {preorders: {PRE-5941: {pickup_day: saturday}}}
   metadata:
-    world: cleaners
+    world: bakery
     kind: lookup
     solution:
-      - [{findslips: {customer: Celia Quintana}}, {collected: {slip: W845}}]
+      - [{search_preorders: {customer: Dario Pellegrini}}, {change_pickup_day: {preorder_id: PRE-5941, pickup_day: saturday}}]
 
-- id: en-chain
-  group: en
-  input: "Which hook is Gareth Finch's order on?"
-  writes: []
-  text: "112"
-  metadata:
-    world: cleaners
-    kind: chain
-    answer: "112"
-    solution:
-      - [{findslips: {customer: Gareth Finch}}, {whichhook: {slip: T619}}]
-
-- id: pt-paging
+- id: pt-chain
   group: pt
-  input: "Quanto a gente cobra para lavar um edredom?"
+  input: "O bolo que a Talita Nunes encomendou serve quantas pessoas?"
   writes: []
-  text: "34"
+  pattern: '(?<![\w.,])14([.,]00?)?(?![.,]?\d)'
   metadata:
-    world: cleaners
+    world: bakery
+    kind: chain
+    answer: "14"
+    solution:
+      - [{search_preorders: {customer: Talita Nunes}}, {list_cakes: {}}]
+
+- id: it-paging
+  group: it
+  input: "Quanti chili di nocciole abbiamo ancora?"
+  writes: []
+  pattern: '(?<![\w.,])34([.,]00?)?(?![.,]?\d)'
+  metadata:
+    world: bakery
     kind: paging
     answer: "34"
     solution:
-      - [{pricelist: {page: 1}}, {pricelist: {page: 2}}, {pricelist: {page: 3}}]
+      - [{list_ingredients: {page: 1}}, {list_ingredients: {page: 2}}, {list_ingredients: {page: 3}}]
 
-- id: fr-paging
-  group: fr
-  input: "C'est combien, le nettoyage d'un manteau ?"
-  writes: []
-  text: "19"
-  metadata:
-    world: cleaners
-    kind: paging
-    answer: "19"
-    solution:
-      - [{pricelist: {page: 1}}, {pricelist: {page: 2}}]
-
-- id: it-turns
-  group: it
+- id: en-turns
+  group: en
   turns:
-    - "A che gancio è appeso il cappotto di Ornella Basile?"
-    - "Trovato, gliel'ho appena consegnato. Segnalo come ritirato."
+    - "How much is the carrot cake?"
+    - "OK, she'll take one. It's for Harriet Boyle, picking up on Friday."
   writes:
-    - {name: collected, arguments: {slip: K482}}
-  state: {slips: {K482: {status: picked up}}}
+    - {name: create_preorder, arguments: {customer: Harriet Boyle, cake_id: CK-52, pickup_day: friday, quantity: 1}}
+  state: {placed: [{customer: Harriet Boyle, cake_id: CK-52, pickup_day: friday, quantity: 1}]}
   metadata:
-    world: cleaners
+    world: bakery
     kind: turns
     solution:
-      - [{findslips: {customer: Ornella Basile}}, {whichhook: {slip: K482}}]
-      - [{collected: {slip: K482}}]
+      - [{list_cakes: {}}]
+      - [{create_preorder: {customer: Harriet Boyle, cake_id: CK-52, pickup_day: friday, quantity: 1}}]
+
+- id: es-other
+  group: es
+  input: "Cámbiale a Rubén Pardo el día de recogida, que el jueves no puede venir."
+  writes: []
+  metadata:
+    world: bakery
+    kind: other
+    solution:
+      - [{search_preorders: {customer: Rubén Pardo}}]
 
 - id: de-single
   group: de
-  input: "An welchem Haken hängt der Auftrag R736?"
-  writes: []
-  text: "75"
+  input: "Setz Auftrag 6691 bitte auf „in Arbeit“."
+  writes:
+    - {name: set_repair_status, arguments: {job_id: 6691, status: in_progress}}
+  state: {jobs: {6691: {status: in_progress}}}
   metadata:
-    world: cleaners
+    world: bikes
     kind: single
-    answer: "75"
     solution:
-      - [{whichhook: {slip: R736}}]
+      - [{set_repair_status: {job_id: 6691, status: in_progress}}]
 
-- id: pt-nothing
-  group: pt
-  input: "Não precisa mandar mensagem pro Wagner Bastos, já falei com ele. Ele vem buscar o terno amanhã."
+- id: es-default
+  group: es
+  input: "Apunta 40 minutos en la reparación 6429. Es por garantía, así que no se le cobran al cliente."
+  writes:
+    - {name: log_labour, arguments: {job_id: 6429, minutes: 40, billable: false}}
+  state: {labour: [{job_id: 6429, minutes: 40, billable: false}]}
+  metadata:
+    world: bikes
+    kind: default
+    solution:
+      - [{log_labour: {job_id: 6429, minutes: 40, billable: false}}]
+
+- id: fr-nothing
+  group: fr
+  input: "Ne passe surtout pas la réparation 6553 en « prête », je dois encore essayer le vélo."
   writes: []
   metadata:
-    world: cleaners
+    world: bikes
     kind: nothing
     solution:
       - []
 
 - id: it-lookup1
   group: it
-  input: "Pubblica la puntata con Loredana Sala."
+  input: "Ho finito la bici di Viola Rinaldi, segnala come pronta."
   writes:
-    - {name: publish_episode, arguments: {slug: s3-crumb, audience: everyone}}
-  state: {published: [{slug: s3-crumb, audience: everyone}]}
+    - {name: set_repair_status, arguments: {job_id: 6429, status: ready}}
+  state: {jobs: {6429: {status: ready}}}
   metadata:
-    world: podcast
+    world: bikes
     kind: lookup
     solution:
-      - [{episode_index: {}}, {publish_episode: {slug: s3-crumb, audience: everyone}}]
+      - [{find_bike_owner: {name: Viola Rinaldi}}, {get_repair_jobs: {customer_id: 903}}, {set_repair_status: {job_id: 6429, status: ready}}]
 
-- id: en-lookup2
-  group: en
-  input: "Rename the lighthouse episode to \"The Last Keeper\"."
-  writes:
-    - {name: retitle_episode, arguments: {slug: s2-beacon, title: The Last Keeper}}
-  state: {episodes: {s2-beacon: {title: The Last Keeper}}}
-  metadata:
-    world: podcast
-    kind: lookup
-    solution:
-      - [{episode_index: {}}, {retitle_episode: {slug: s2-beacon, title: The Last Keeper}}]
-
-- id: fr-chain
-  group: fr
-  input: "L'épisode sur les abeilles a fait combien de téléchargements cette semaine ?"
-  writes: []
-  text: "46"
-  metadata:
-    world: podcast
-    kind: chain
-    answer: "46"
-    solution:
-      - [{episode_index: {}}, {episode_downloads: {slug: s2-apiary}}]
-
-- id: es-default
-  group: es
-  input: "Publica el episodio s3-magma, pero solo para suscriptores."
-  writes:
-    - {name: publish_episode, arguments: {slug: s3-magma, audience: subscribers}}
-  state: {published: [{slug: s3-magma, audience: subscribers}]}
-  metadata:
-    world: podcast
-    kind: default
-    solution:
-      - [{publish_episode: {slug: s3-magma, audience: subscribers}}]
-
-- id: pt-default
+- id: pt-lookup2
   group: pt
-  input: "Quantos downloads o episódio s2-beacon teve no total, desde que saiu?"
-  writes: []
-  text: "692"
+  input: "Muda o orçamento da Bianchi do Vinícius Prado para 260."
+  writes:
+    - {name: update_quote, arguments: {job_id: 6315, amount: 260}}
+  state: {jobs: {6315: {quote: 260}, 6178: {quote: 60}}}
   metadata:
-    world: podcast
-    kind: default
-    answer: "692"
+    world: bikes
+    kind: lookup
     solution:
-      - [{episode_downloads: {slug: s2-beacon, period: all_time}}]
+      - [{find_bike_owner: {name: Vinícius Prado}}, {get_repair_jobs: {customer_id: 587}}, {update_quote: {job_id: 6315, amount: 260}}]
 
-- id: en-paging
+- id: en-chain
   group: en
-  input: "How much does Quillo pay us per episode?"
+  input: "What did we quote Harriet Boyle for her repair?"
   writes: []
-  text: "310"
+  pattern: '(?<![\w.,])135([.,]00?)?(?![.,]?\d)'
   metadata:
-    world: podcast
-    kind: paging
-    answer: "310"
+    world: bikes
+    kind: chain
+    answer: "135"
     solution:
-      - [{sponsor_deals: {}}, {sponsor_deals: {page_token: CgQx}}]
+      - [{find_bike_owner: {name: Harriet Boyle}}, {get_repair_jobs: {customer_id: 214}}]
 
-- id: it-paging
-  group: it
-  input: "Quanto ci paga Zenbike a puntata?"
+- id: pt-paging
+  group: pt
+  input: "Quanto custa o selim que a gente tem em estoque?"
   writes: []
-  text: "275"
+  pattern: '(?<![\w.,])43([.,]00?)?(?![.,]?\d)'
   metadata:
-    world: podcast
+    world: bikes
     kind: paging
-    answer: "275"
+    answer: "43"
     solution:
-      - [{sponsor_deals: {}}, {sponsor_deals: {page_token: CgQx}}, {sponsor_deals: {page_token: Hn8z}}]
+      - [{list_spare_parts: {offset: 0}}, {list_spare_parts: {offset: 5}}]
 
 - id: de-turns
   group: de
   turns:
-    - "Welche Folgen sind noch nicht veröffentlicht?"
-    - "Die mit den Vulkanen ist fertig, die kannst du veröffentlichen."
-    - "Prima, danke dir!"
+    - "Wie ist der Stand beim Rad von Birgit Seidel?"
+    - "Sie hat es gerade abgeholt, trag das bitte ein."
   writes:
-    - {name: publish_episode, arguments: {slug: s3-magma, audience: everyone}}
-  state: {published: [{slug: s3-magma, audience: everyone}]}
+    - {name: set_repair_status, arguments: {job_id: 6804, status: picked_up}}
+  state: {jobs: {6804: {status: picked_up}}}
   metadata:
-    world: podcast
+    world: bikes
     kind: turns
     solution:
-      - [{episode_index: {}}]
-      - [{publish_episode: {slug: s3-magma, audience: everyone}}]
-      - []
+      - [{find_bike_owner: {name: Birgit Seidel}}, {get_repair_jobs: {customer_id: 129}}]
+      - [{set_repair_status: {job_id: 6804, status: picked_up}}]
 
-- id: fr-nothing
+- id: fr-other
   group: fr
-  input: "L'épisode sur le pain n'est pas encore monté, on le laisse en brouillon pour l'instant."
+  input: "Le vélo de Pascal Morvan est terminé, marque-le comme prêt."
   writes: []
   metadata:
-    world: podcast
-    kind: nothing
+    world: bikes
+    kind: other
     solution:
-      - []
+      - [{find_bike_owner: {name: Pascal Morvan}}]
 
-- id: es-lookup2
+- id: es-single
   group: es
-  input: "Rocío Salgado me ha confirmado que viene a la boda, apúntalo."
+  input: "Cierra la vacante op_w2, ya no queremos más candidaturas."
   writes:
-    - {name: rsvp, arguments: {email: bluejay@post.example, coming: true}}
-    - {name: rsvp, arguments: {email: bluejay@post.example, coming: true}}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-  state: {guests: {bluejay@post.example: {coming: true}}}
+    - {name: close_opening, arguments: {opening_id: op_w2}}
+  state: {openings: {op_w2: {status: closed}}}
   metadata:
-    world: wedding
-    kind: lookup
+    world: hiring
+    kind: single
     solution:
-      - [{invitees: {name: Rocío Salgado}}, {rsvp: {email: bluejay@post.example, coming: true}}]
+      - [{close_opening: {opening_id: op_w2}}]
 
-- id: fr-lookup2
+- id: fr-default
   group: fr
-  input: "Thibault Carré prendra finalement le menu végétarien, tu peux le noter ?"
+  input: "Refuse la candidature app_872. Pas de mail, je l'ai déjà prévenue par téléphone."
   writes:
-    - {name: choose_meal, arguments: {email: dk1979@post.example, meal: vegetarian}}
-    - {name: choose_meal, arguments: {email: dk1979@post.example, meal: vegetarian}}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-  state: {guests: {dk1979@post.example: {meal: vegetarian}}}
+    - {name: reject_application, arguments: {application_id: app_872, send_email: false}}
+  state: {rejections: [{application_id: app_872, send_email: false}]}
   metadata:
-    world: wedding
-    kind: lookup
+    world: hiring
+    kind: default
     solution:
-      - [{invitees: {name: Thibault Carré}}, {choose_meal: {email: dk1979@post.example, meal: vegetarian}}]
+      - [{reject_application: {application_id: app_872, send_email: false}}]
 
-- id: pt-lookup2
-  group: pt
-  input: "Muda o Renato Falcão para a mesa 5."
-  writes:
-    - {name: seat_at_table, arguments: {email: oldoak@post.example, table: 5}}
-    - {name: seat_at_table, arguments: {email: oldoak@post.example, table: 5}}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-  state: {guests: {oldoak@post.example: {table: 5}}}
-  metadata:
-    world: wedding
-    kind: lookup
-    solution:
-      - [{invitees: {name: Renato Falcão}}, {seat_at_table: {email: oldoak@post.example, table: 5}}]
-
-- id: en-turns
-  group: en
-  turns:
-    - "Which table is Lucy Pemberton on?"
-    - "Move Dennis Okafor to that table too."
-  writes:
-    - {name: seat_at_table, arguments: {email: dk1979@post.example, table: 14}}
-    - {name: seat_at_table, arguments: {email: dk1979@post.example, table: 14}}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-  state: {guests: {dk1979@post.example: {table: 14}}}
-  metadata:
-    world: wedding
-    kind: turns
-    solution:
-      - [{invitees: {name: Lucy Pemberton}}]
-      - [{invitees: {name: Dennis Okafor}}, {seat_at_table: {email: dk1979@post.example, table: 14}}]
-
-- id: pt-turns
-  group: pt
-  turns:
-    - "A Cecília Prado escolheu qual prato?"
-    - "Troca para carne, por favor."
-  writes:
-    - {name: choose_meal, arguments: {email: teapot4@post.example, meal: meat}}
-    - {name: choose_meal, arguments: {email: teapot4@post.example, meal: meat}}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-  state: {guests: {teapot4@post.example: {meal: meat}}}
-  metadata:
-    world: wedding
-    kind: turns
-    solution:
-      - [{invitees: {name: Cecília Prado}}]
-      - [{choose_meal: {email: teapot4@post.example, meal: meat}}]
-
-- id: it-single
+- id: it-nothing
   group: it
-  input: "Segna che marigold@post.example non viene al matrimonio."
-  writes:
-    - {name: rsvp, arguments: {email: marigold@post.example, coming: false}}
-    - {name: rsvp, arguments: {email: marigold@post.example, coming: false}}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-  state: {guests: {marigold@post.example: {coming: false}}}
+  input: "Grazie per l'aiuto con le candidature ieri, i colloqui sono andati benissimo!"
+  writes: []
   metadata:
-    world: wedding
-    kind: single
-    solution:
-      - [{rsvp: {email: marigold@post.example, coming: false}}]
-
-- id: fr-single
-  group: fr
-  input: "Josiane Vasseur est à quelle table ?"
-  writes:
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-  text: "14"
-  metadata:
-    world: wedding
-    kind: single
-    answer: "14"
-    solution:
-      - [{invitees: {name: Josiane Vasseur}}]
-
-- id: de-nothing
-  group: de
-  input: "Birte Nowak weiß noch nicht, ob sie kommen kann. Sie sagt nächste Woche Bescheid, bis dahin bitte nichts eintragen."
-  writes:
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-    - {name: invitees}
-  metadata:
-    world: wedding
+    world: hiring
     kind: nothing
     solution:
       - []
 
-- id: de-lookup2
-  group: de
-  input: "Bei Frauke Lindner tropft der Wasserhahn. Schick ihr bitte einen Klempner, es eilt nicht."
+- id: pt-lookup1
+  group: pt
+  input: "Pode encerrar a vaga de motorista, já temos candidatos suficientes."
   writes:
-    - {name: send_tradesperson, arguments: {flat: 2A, trade: plumber, urgent: false}}
-  state: {callouts: [{flat: 2A, trade: plumber, urgent: false}]}
+    - {name: close_opening, arguments: {opening_id: op_t9}}
+  state: {openings: {op_t9: {status: closed}}}
   metadata:
-    world: lettings
+    world: hiring
     kind: lookup
     solution:
-      - [{tenants_named: {name: Frauke Lindner}}, {send_tradesperson: {flat: 2A, trade: plumber, urgent: false}}]
+      - [{list_job_openings: {}}, {close_opening: {opening_id: op_t9}}]
+
+- id: en-lookup2
+  group: en
+  input: "We're making Desmond Okafor an offer for the bookkeeper job. Can you move him to that stage?"
+  writes:
+    - {name: move_to_stage, arguments: {application_id: app_118, stage: offer}}
+  state: {applications: {app_118: {stage: offer}}}
+  metadata:
+    world: hiring
+    kind: lookup
+    solution:
+      - [{list_job_openings: {}}, {list_applicants: {opening_id: op_k4}}, {move_to_stage: {application_id: app_118, stage: offer}}]
 
 - id: de-chain
   group: de
-  input: "Wie viel Kaution hat Holger Nowak hinterlegt?"
+  input: "Wie viele Tage Kündigungsfrist hat Tobias Engel? Er hat sich als Buchhalter beworben."
   writes: []
-  text: "990"
+  pattern: '(?<![\w.,])45([.,]00?)?(?![.,]?\d)'
   metadata:
-    world: lettings
+    world: hiring
     kind: chain
-    answer: "990"
+    answer: "45"
     solution:
-      - [{tenants_named: {name: Holger Nowak}}, {lease_terms: {tenant_id: tn_d653}}]
+      - [{list_job_openings: {}}, {list_applicants: {opening_id: op_k4}}, {get_application: {application_id: app_118}}]
 
-- id: pt-chain
-  group: pt
-  input: "Quanto a Jussara Peixoto paga de aluguel?"
-  writes: []
-  text: "640"
-  metadata:
-    world: lettings
-    kind: chain
-    answer: "640"
-    solution:
-      - [{tenants_named: {name: Jussara Peixoto}}, {lease_terms: {tenant_id: tn_4c81}}]
-
-- id: en-default
+- id: en-paging
   group: en
-  input: "Flat 3B has no power at all. Get an electrician round there today."
+  input: "Ravi Menon applied for opening op_t9. Move him on to interview."
   writes:
-    - {name: send_tradesperson, arguments: {flat: 3B, trade: electrician, urgent: true}}
-  state: {callouts: [{flat: 3B, trade: electrician, urgent: true}]}
+    - {name: move_to_stage, arguments: {application_id: app_691, stage: interview}}
+  state: {applications: {app_691: {stage: interview}}}
   metadata:
-    world: lettings
-    kind: default
-    solution:
-      - [{send_tradesperson: {flat: 3B, trade: electrician, urgent: true}}]
-
-- id: it-default
-  group: it
-  input: "La porta dell'appartamento 1B non si chiude più. Manda un fabbro, deve venire oggi stesso."
-  writes:
-    - {name: send_tradesperson, arguments: {flat: 1B, trade: locksmith, urgent: true}}
-  state: {callouts: [{flat: 1B, trade: locksmith, urgent: true}]}
-  metadata:
-    world: lettings
-    kind: default
-    solution:
-      - [{send_tradesperson: {flat: 1B, trade: locksmith, urgent: true}}]
-
-- id: es-paging
-  group: es
-  input: "¿Qué marca el contador de agua del piso 4A?"
-  writes: []
-  text: "676"
-  metadata:
-    world: lettings
+    world: hiring
     kind: paging
-    answer: "676"
     solution:
-      - [{water_meters: {skip: 0}}, {water_meters: {skip: 3}}, {water_meters: {skip: 6}}]
+      - [{list_applicants: {opening_id: op_t9, page: 1}}, {list_applicants: {opening_id: op_t9, page: 2}}, {move_to_stage: {application_id: app_691, stage: interview}}]
 
 - id: es-turns
   group: es
   turns:
-    - "¿Cuánto paga de alquiler Tomás Urrutia?"
-    - "Súbeselo 25 euros."
+    - "¿Quién se ha presentado al puesto de recepcionista?"
+    - "Pasa a Inés a la fase de entrevista."
+    - "Y a Félix descártalo, con el correo de siempre."
   writes:
-    - {name: change_rent, arguments: {tenant_id: tn_97be, monthly_rent: 750}}
-  state: {tenants: {tn_97be: {monthly_rent: 750}}}
+    - {name: move_to_stage, arguments: {application_id: app_956, stage: interview}}
+    - {name: reject_application, arguments: {application_id: app_427, send_email: true}}
+  state: {applications: {app_956: {stage: interview}}, rejections: [{application_id: app_427, send_email: true}]}
   metadata:
-    world: lettings
+    world: hiring
     kind: turns
     solution:
-      - [{tenants_named: {name: Tomás Urrutia}}, {lease_terms: {tenant_id: tn_97be}}]
-      - [{change_rent: {tenant_id: tn_97be, monthly_rent: 750}}]
+      - [{list_job_openings: {}}, {list_applicants: {opening_id: op_w2}}]
+      - [{move_to_stage: {application_id: app_956, stage: interview}}]
+      - [{reject_application: {application_id: app_427, send_email: true}}]
 
-- id: it-nothing
+- id: it-other
   group: it
-  input: "Il lavandino del 2B l'ha sistemato l'inquilino da solo, quindi l'idraulico non serve più chiamarlo."
+  input: "Per il posto di receptionist, scarta la candidatura di Basile."
   writes: []
   metadata:
-    world: lettings
+    world: hiring
+    kind: other
+    solution:
+      - [{list_job_openings: {}}, {list_applicants: {opening_id: op_w2}}]
+
+- id: fr-single
+  group: fr
+  input: "Combien de kWh la place B6 a-t-elle consommés ce mois-ci ?"
+  writes: []
+  pattern: '(?<![\w.,])143([.,]00?)?(?![.,]?\d)'
+  metadata:
+    world: marina
+    kind: single
+    answer: "143"
+    solution:
+      - [{berth_meter: {berth: B6}}]
+
+- id: it-default
+  group: it
+  input: "Stacca la corrente al posto barca B1."
+  writes:
+    - {name: set_shore_power, arguments: {berth: B1, on: false}}
+  state: {berths: {B1: {power_on: false}}}
+  metadata:
+    world: marina
+    kind: default
+    solution:
+      - [{set_shore_power: {berth: B1, on: false}}]
+
+- id: pt-nothing
+  group: pt
+  input: "Ano passado a gente mudou o Orion de vaga três vezes, que trabalheira. Ainda bem que agora ele fica onde está."
+  writes: []
+  metadata:
+    world: marina
     kind: nothing
+    solution:
+      - []
+
+- id: en-lookup1
+  group: en
+  input: "Harriet Boyle is coming down to her boat tonight, could you turn the power on for her?"
+  writes:
+    - {name: set_shore_power, arguments: {berth: A3, on: true}}
+  state: {berths: {A3: {power_on: true}}}
+  metadata:
+    world: marina
+    kind: lookup
+    solution:
+      - [{find_boat: {query: Harriet Boyle}}, {set_shore_power: {berth: A3, on: true}}]
+
+- id: de-lookup2
+  group: de
+  input: "Verleg die Calypso bitte auf einen freien Liegeplatz, der lang genug für sie ist."
+  writes:
+    - {name: assign_berth, arguments: {boat_id: BT-0852, berth: C7}}
+  state: {boats: {BT-0852: {berth: C7}}}
+  metadata:
+    world: marina
+    kind: lookup
+    solution:
+      - [{find_boat: {query: Calypso}}, {free_berths: {}}, {assign_berth: {boat_id: BT-0852, berth: C7}}]
+
+- id: es-chain
+  group: es
+  input: "¿Cuánta electricidad lleva gastada este mes el barco de Rubén Pardo?"
+  writes: []
+  pattern: '(?<![\w.,])187([.,]00?)?(?![.,]?\d)'
+  metadata:
+    world: marina
+    kind: chain
+    answer: "187"
+    solution:
+      - [{find_boat: {query: Rubén Pardo}}, {berth_meter: {berth: C2}}]
+
+- id: de-paging
+  group: de
+  input: "Wie viel Diesel hat die Albatros diese Woche getankt?"
+  writes: []
+  pattern: '(?<![\w.,])85([.,]00?)?(?![.,]?\d)'
+  metadata:
+    world: marina
+    kind: paging
+    answer: "85"
+    solution:
+      - [{diesel_sales: {}}, {diesel_sales: {cursor: c_7fa2}}]
+
+- id: fr-turns
+  group: fr
+  turns:
+    - "Il faut changer le Mistral de place. Je te dis où dans une minute."
+    - "Mets-le en B4."
+    - "Parfait, merci !"
+  writes:
+    - {name: assign_berth, arguments: {boat_id: BT-0263, berth: B4}}
+  state: {boats: {BT-0263: {berth: B4}}}
+  metadata:
+    world: marina
+    kind: turns
+    solution:
+      - []
+      - [{find_boat: {query: Mistral}}, {assign_berth: {boat_id: BT-0263, berth: B4}}]
+      - []
+
+- id: pt-other
+  group: pt
+  input: "Desliga a energia da vaga do barco Netuno."
+  writes: []
+  metadata:
+    world: marina
+    kind: other
+    solution:
+      - [{find_boat: {query: Netuno}}]
+
+- id: it-single
+  group: it
+  input: "Annulla il lavoro di stampa 30358."
+  writes:
+    - {name: abortPrintJob, arguments: {jobId: 30358}}
+  state: {aborted: [30358]}
+  metadata:
+    world: printers
+    kind: single
+    solution:
+      - [{abortPrintJob: {jobId: 30358}}]
+
+- id: pt-default
+  group: pt
+  input: "Imprime o contrato.pdf na prn-17, só de um lado da folha."
+  writes:
+    - {name: submitPrintJob, arguments: {printerId: prn-17, fileName: contrato.pdf, copies: 1, duplex: false}}
+  state: {printed: [{printerId: prn-17, fileName: contrato.pdf, copies: 1, duplex: false}]}
+  metadata:
+    world: printers
+    kind: default
+    solution:
+      - [{submitPrintJob: {printerId: prn-17, fileName: contrato.pdf, copies: 1, duplex: false}}]
+
+- id: en-nothing
+  group: en
+  input: "Never mind about agenda.pdf, I printed it at home this morning."
+  writes: []
+  metadata:
+    world: printers
+    kind: nothing
+    solution:
+      - []
+
+- id: de-lookup1
+  group: de
+  input: "Druck mir bitte fünf Exemplare von plakat.pdf auf dem Farbdrucker aus."
+  writes:
+    - {name: submitPrintJob, arguments: {printerId: prn-85, fileName: plakat.pdf, copies: 5}}
+  state: {printed: [{printerId: prn-85, fileName: plakat.pdf, copies: 5}]}
+  metadata:
+    world: printers
+    kind: lookup
+    solution:
+      - [{getPrinters: {}}, {submitPrintJob: {printerId: prn-85, fileName: plakat.pdf, copies: 5}}]
+
+- id: es-lookup2
+  group: es
+  input: "Rubén Pardo ha mandado algo por error a la impresora de recepción. Quítalo de la cola, por favor."
+  writes:
+    - {name: abortPrintJob, arguments: {jobId: 30264}}
+  state: {aborted: [30264]}
+  metadata:
+    world: printers
+    kind: lookup
+    solution:
+      - [{getPrinters: {}}, {getPrintQueue: {printerId: prn-17}}, {abortPrintJob: {jobId: 30264}}]
+
+- id: fr-chain
+  group: fr
+  input: "Il reste combien de toner dans l'imprimante de la compta ?"
+  writes: []
+  pattern: '(?<![\w.,])23([.,]00?)?(?![.,]?\d)'
+  metadata:
+    world: printers
+    kind: chain
+    answer: "23"
+    solution:
+      - [{getPrinters: {}}, {getSupplyLevels: {printerId: prn-42}}]
+
+- id: es-paging
+  group: es
+  input: "¿Cuántas páginas tiene el trabajo de Andrés Quiroga que está en la cola de la prn-42?"
+  writes: []
+  pattern: '(?<![\w.,])96([.,]00?)?(?![.,]?\d)'
+  metadata:
+    world: printers
+    kind: paging
+    answer: "96"
+    solution:
+      - [{getPrintQueue: {printerId: prn-42}}, {getPrintQueue: {printerId: prn-42, pageToken: CgEz}}]
+
+- id: it-turns
+  group: it
+  turns:
+    - "Stampa tre copie di verbale.pdf sulla stampante del secondo piano."
+    - "Anche listino.pdf, ma di quello ne basta una."
+  writes:
+    - {name: submitPrintJob, arguments: {printerId: prn-85, fileName: verbale.pdf, copies: 3}}
+    - {name: submitPrintJob, arguments: {printerId: prn-85, fileName: listino.pdf, copies: 1}}
+  state: {printed: [{printerId: prn-85, fileName: verbale.pdf, copies: 3}, {printerId: prn-85, fileName: listino.pdf, copies: 1}]}
+  metadata:
+    world: printers
+    kind: turns
+    solution:
+      - [{getPrinters: {}}, {submitPrintJob: {printerId: prn-85, fileName: verbale.pdf, copies: 3}}]
+      - [{submitPrintJob: {printerId: prn-85, fileName: listino.pdf, copies: 1}}]
+
+- id: en-other
+  group: en
+  input: "Can you print two copies of a file for me on the reception printer?"
+  writes: []
+  metadata:
+    world: printers
+    kind: other
+    solution:
+      - []
+
+- id: pt-single
+  group: pt
+  input: "Anota aí que a colmeia 58 está com rainha nova, de 2026."
+  writes:
+    - {name: requeen, arguments: {hive: 58, year: 2026}}
+    - {name: hives}
+    - {name: hives}
+    - {name: hives}
+    - {name: hives}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+  state: {hives: {58: {queen: 2026}}}
+  metadata:
+    world: apiary
+    kind: single
+    solution:
+      - [{requeen: {hive: 58, year: 2026}}]
+
+- id: en-default
+  group: en
+  input: "Just gave hive 27 three litres of the thick syrup, please note it down."
+  writes:
+    - {name: fed, arguments: {hive: 27, litres: 3, syrup: thick}}
+    - {name: hives}
+    - {name: hives}
+    - {name: hives}
+    - {name: hives}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+  state: {fed: [{hive: 27, litres: 3, syrup: thick}]}
+  metadata:
+    world: apiary
+    kind: default
+    solution:
+      - [{fed: {hive: 27, litres: 3, syrup: thick}}]
+
+- id: de-nothing
+  group: de
+  input: "Vielleicht bekommt Volk 34 nächstes Jahr eine neue Königin, mal sehen, wie es über den Winter kommt."
+  writes:
+    - {name: hives}
+    - {name: hives}
+    - {name: hives}
+    - {name: hives}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+  metadata:
+    world: apiary
+    kind: nothing
+    solution:
+      - []
+
+- id: es-lookup1
+  group: es
+  input: "Le he puesto 2 litros de jarabe ligero a la colmena del bosque. Apúntalo."
+  writes:
+    - {name: fed, arguments: {hive: 58, litres: 2, syrup: thin}}
+    - {name: hives}
+    - {name: hives}
+    - {name: hives}
+    - {name: hives}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+  state: {fed: [{hive: 58, litres: 2, syrup: thin}]}
+  metadata:
+    world: apiary
+    kind: lookup
+    solution:
+      - [{hives: {}}, {fed: {hive: 58, litres: 2, syrup: thin}}]
+
+- id: fr-lookup2
+  group: fr
+  input: "J'ai mis une reine de 2026 dans la ruche Juno, tu peux le noter ?"
+  writes:
+    - {name: requeen, arguments: {hive: 34, year: 2026}}
+    - {name: hives}
+    - {name: hives}
+    - {name: hives}
+    - {name: hives}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+  state: {hives: {34: {queen: 2026}}}
+  metadata:
+    world: apiary
+    kind: lookup
+    solution:
+      - [{hives: {}}, {requeen: {hive: 34, year: 2026}}]
+
+- id: it-chain
+  group: it
+  input: "Quanto pesava l'arnia Vesta all'ultima pesata?"
+  writes:
+    - {name: hives}
+    - {name: hives}
+    - {name: hives}
+    - {name: hives}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+  pattern: '(?<![\w.,])43([.,]00?)?(?![.,]?\d)'
+  metadata:
+    world: apiary
+    kind: chain
+    answer: "43"
+    solution:
+      - [{hives: {}}, {weighings: {hive: 41}}]
+
+- id: fr-paging
+  group: fr
+  input: "Combien pesait la ruche 12 en mai ?"
+  writes:
+    - {name: hives}
+    - {name: hives}
+    - {name: hives}
+    - {name: hives}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+  pattern: '(?<![\w.,])28([.,]00?)?(?![.,]?\d)'
+  metadata:
+    world: apiary
+    kind: paging
+    answer: "28"
+    solution:
+      - [{weighings: {hive: 12, page: 1}}, {weighings: {hive: 12, page: 2}}]
+
+- id: pt-turns
+  group: pt
+  turns:
+    - "Quais colmeias ficam no pomar?"
+    - "Dei 4 litros de xarope grosso para a que tem a rainha mais nova das duas. Registra pra mim."
+  writes:
+    - {name: fed, arguments: {hive: 27, litres: 4, syrup: thick}}
+    - {name: hives}
+    - {name: hives}
+    - {name: hives}
+    - {name: hives}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+  state: {fed: [{hive: 27, litres: 4, syrup: thick}]}
+  metadata:
+    world: apiary
+    kind: turns
+    solution:
+      - [{hives: {}}]
+      - [{fed: {hive: 27, litres: 4, syrup: thick}}]
+
+- id: de-other
+  group: de
+  input: "Ich habe heute Volk 41 gefüttert, trag das bitte ein."
+  writes:
+    - {name: hives}
+    - {name: hives}
+    - {name: hives}
+    - {name: hives}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+    - {name: weighings}
+  metadata:
+    world: apiary
+    kind: other
     solution:
       - []
 
 - id: en-files
   group: en
-  input: "Raise the player limit in my game server's settings to 16."
+  input: "Bump the version in package.json to 1.5.0."
   files:
-    server.properties: "motd=Welcome to our server\ndifficulty=normal\nmax-players=10\nview-distance=10\n"
-    whitelist.txt: "creeper_kid\nmoss_boss\n"
+    package.json: "{\n  \"name\": \"tide-clock\",\n  \"version\": \"1.4.2\",\n  \"main\": \"index.js\",\n  \"dependencies\": {\n    \"dayjs\": \"1.11.10\"\n  }\n}\n"
+    index.js: "const dayjs = require(\"dayjs\");\n\nconsole.log(dayjs().format());\n"
   final_files:
-    server.properties: "motd=Welcome to our server\ndifficulty=normal\nmax-players=16\nview-distance=10\n"
-  metadata:
-    world: files
-    kind: files
-
-- id: es-files
-  group: es
-  input: "Crea un archivo buzon.txt que solo diga: No dejar publicidad"
-  files:
-    vecinos.txt: "Bajo: Salgado\nPrimero: Pardo\n"
-  final_files:
-    buzon.txt: "No dejar publicidad\n"
+    package.json: "{\n  \"name\": \"tide-clock\",\n  \"version\": \"1.5.0\",\n  \"main\": \"index.js\",\n  \"dependencies\": {\n    \"dayjs\": \"1.11.10\"\n  }\n}\n"
   metadata:
     world: files
     kind: files
 
 - id: de-files
   group: de
-  input: "Schreib Pastinaken als neue Zeile ans Ende von gemuesekiste.txt."
+  input: "Nimm Lennart bitte aus der Teilnehmerliste raus, er hat abgesagt."
   files:
-    gemuesekiste.txt: "Feldsalat\nRhabarber\nKohlrabi\n"
-    abholung.txt: "Donnerstags ab 16 Uhr\n"
+    ausflug/teilnehmer.txt: "Annika\nLennart\nMehmet\nSabine\nPaul\n"
+    ausflug/ablauf.txt: "9:00 Treffen am Bahnhof\n12:30 Picknick\n17:00 Rückfahrt\n"
   final_files:
-    gemuesekiste.txt: "Feldsalat\nRhabarber\nKohlrabi\nPastinaken\n"
+    ausflug/teilnehmer.txt: "Annika\nMehmet\nSabine\nPaul\n"
+  metadata:
+    world: files
+    kind: files
+
+- id: es-files
+  group: es
+  input: "En precios.csv, sube el corte de pelo a 18."
+  files:
+    precios.csv: "servicio,precio\nlavado,6\ncorte de pelo,15\npeinado,15\ntinte,35\n"
+    horario.txt: "De martes a sábado, de 10 a 19\n"
+  final_files:
+    precios.csv: "servicio,precio\nlavado,6\ncorte de pelo,18\npeinado,15\ntinte,35\n"
   metadata:
     world: files
     kind: files
 
 - id: fr-files
   group: fr
-  input: "J'ai noté ça dans mes fichiers sur le déménagement : dans quel carton est la cafetière ?"
+  input: "J'ai noté le code du portail de chez Mamie quelque part dans mes notes, tu peux me le retrouver ?"
   files:
-    demenagement/cartons.txt: "Carton 11 : livres, albums photo\nCarton 24 : cafetière, grille-pain\nCarton 37 : draps, serviettes\n"
-    demenagement/camion.txt: "Retrait samedi à 8 h\n"
+    notes/famille.md: "# Famille\n\n- Anniversaire de Léo : 12 mars\n- Portail de chez Mamie : code 58B27\n"
+    notes/bureau.md: "# Bureau\n\n- Portail du parking : code 91A46\n- Réunion d'équipe le mardi\n"
+    notes/lectures.md: "# À lire\n\n- Germinal\n"
   final_files: {}
-  text: "24"
+  text: "58B27"
   metadata:
     world: files
     kind: files
-    answer: "24"
-
-- id: pt-files
-  group: pt
-  input: "No coral.toml, muda a mensalidade para 45."
-  files:
-    coral.toml: "[coral]\nensaio = \"quarta\"\nsala = 12\nmensalidade = 40\n"
-    repertorio.txt: "Asa Branca\nCarinhoso\n"
-  final_files:
-    coral.toml: "[coral]\nensaio = \"quarta\"\nsala = 12\nmensalidade = 45\n"
-  metadata:
-    world: files
-    kind: files
+    answer: "58B27"
 
 - id: it-files
   group: it
-  input: "Aggiungi Siviglia in fondo al mio elenco delle città da visitare."
+  input: "Crea un file promemoria.txt con dentro solo questa riga: Chiamare il dentista lunedì"
   files:
-    citta_da_visitare.txt: "Lisbona\nCracovia\nEdimburgo\n"
-    regali.txt: "sciarpa\npuzzle\n"
+    spesa.txt: "latte\npane\npomodori\n"
   final_files:
-    citta_da_visitare.txt: "Lisbona\nCracovia\nEdimburgo\nSiviglia\n"
+    promemoria.txt: "Chiamare il dentista lunedì\n"
+  metadata:
+    world: files
+    kind: files
+
+- id: pt-files
+  group: pt
+  input: "Acrescenta uma linha com dist/ no final do .gitignore."
+  files:
+    .gitignore: "__pycache__/\n*.log\n.venv/\n"
+    app.py: "print(\"Olá\")\n"
+  final_files:
+    .gitignore: "__pycache__/\n*.log\n.venv/\ndist/\n"
   metadata:
     world: files
     kind: files

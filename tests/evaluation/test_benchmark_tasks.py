@@ -40,7 +40,7 @@ def outcomes(task_set, script, sample=False):
 
 def test_every_language_has_the_same_mix(task_set):
     mix = collections.Counter((c.group, c.metadata["kind"]) for c in load(task_set))
-    if task_set in ("tuning_3", "set_aside_2"):  # weighted by kind, so only the totals are the same
+    if task_set in ("tuning_3", "tuning_4"):  # weighted by kind, so only the totals are the same
         assert list(collections.Counter(c.group for c in load(task_set)).values()) == [8] * 6
         return
     assert len(mix) == 6 * 9

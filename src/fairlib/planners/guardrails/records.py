@@ -13,7 +13,7 @@ from fairlib.planners.guardrails.message_kind import asks_for_several
 from fairlib.planners.guardrails.task import Objection, Task
 
 # The model calls many a clear request unclear. That it picks one record in both orders says more.
-_CLEAR = 0.4
+_CLEAR, _EVEN = 0.4, 0.55
 
 
 async def check_record(task: Task, call: Action, tool: ToolSpec) -> Objection | None:
@@ -36,7 +36,7 @@ async def check_record(task: Task, call: Action, tool: ToolSpec) -> Objection | 
         chances = {key: odds.of(str(number)) for number, key in enumerate(rivals, 1)}
         best = max(chances, key=chances.__getitem__)
         share = chances[best] / (sum(chances.values()) or 1)
-        is_clear = share - odds.of("unclear") / 2 > _CLEAR
+        is_clear = share > _EVEN and share - odds.of("unclear") / 2 > _CLEAR
         if is_clear and best != value and share >= SURE:
             task.chosen.add(name)
             return Objection("records", task.go_on(), (held(tool, keys | {name: [best]}),))

@@ -197,6 +197,56 @@ def test_merged_cells_and_a_header_of_two_rows():
     assert line_with("8", "a.html", page) == wanted
 
 
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+@pytest.mark.parametrize("corner", [("Land", ""), ("", "Land")])
+def test_a_group_that_is_not_merged_names_each_of_its_columns(kind, corner):
+    rows = [[corner[0], "Sales", "", "Cost", ""], [corner[1], "Plan", "Real", "Plan", "Real"]]
+    rows += [["Norway", "1", "2", "3", "4"], ["Peru", "5", "6", "7", "8"]]
+    wanted = "Land: Peru; Sales Plan: 5; Sales Real: 6; Cost Plan: 7; Cost Real: 8"
+    assert line_with("Peru", table_in(kind, rows)) == wanted
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx", "html"])
+def test_a_row_of_units_is_part_of_the_header(kind):
+    name = table_in(kind, [COLUMNS, ["", "", "-", "EUR"], *STOCK])
+    assert line_with("PX119", name) == LAST.replace("Price", "Price EUR")
+
+
+@pytest.mark.parametrize("first", [["Al", "unknown", "n/a"], ["", "3", "n/a"]])
+def test_a_first_row_with_missing_values_is_not_a_row_of_units(first):
+    rows = [["Name", "Age", "Pay"], first, *([f"Ida {n}th", "41", f"{n}7"] for n in range(8))]
+    assert line_with("77", table_in("csv", rows)) == "Name: Ida 7th; Age: 41; Pay: 77"
+
+
+@pytest.mark.parametrize("at", [2, 14])
+@pytest.mark.parametrize(
+    ("columns", "wanted"),
+    [
+        ((0, 3), "Part: PX029; Price: 29.50"),
+        ((0, 1, 1), "Part: PX029; Depot: Hall C; From: Hall C"),
+    ],
+)
+def test_a_narrow_or_wordy_table_goes_on_after_an_empty_row(at, columns, wanted):
+    rows = [[row[column] for column in columns] for row in [COLUMNS, *STOCK[:30]]]
+    rows[0][2:] = ["From"] * (len(columns) - 2)
+    assert line_with("PX029", sheet([*rows[:at], [], *rows[at:]])) == wanted
+
+
+def test_what_stands_under_a_table_of_its_width_does_not_take_its_names():
+    prices = [[row[0], row[3]] for row in [COLUMNS, *STOCK[:30]]]
+    assert line_with("VAT", sheet([*prices, [], ["VAT", "29.50"]])) == "VAT; 29.50"
+    places = [["Part", "Depot", "Shelf"], *([part, depot, "Top"] for part, depot, *_ in STOCK)]
+    makers = [["Part", "Maker", "Land"], *([part, "Acme", "Peru"] for part, *_ in STOCK)]
+    assert "Depot" not in line_with("Acme", sheet([*places, [], *makers]))
+
+
+@pytest.mark.parametrize("value", ["3 Jan 2024", "Jan 3, 2024", "EUR 12", "12 kg"])
+def test_a_value_with_no_break_spaces_is_still_a_value(value):
+    value = value.replace(" ", "\xa0")
+    rows = [["Name", "Town", "Entry"], *([name, "Bonn", value] for name in ("Al", "Ida", "Tom"))]
+    assert "Name: Tom; Town: Bonn; Entry: " in line_with("Tom", sheet(rows))
+
+
 @given(st.lists(st.lists(st.sampled_from(["", "a", "b:", "Cd", "7", "2024"]), max_size=5)))
 def test_no_cell_of_any_table_is_lost(rows):
     for row, line in zip(rows, Labeller().lines(rows), strict=True):
@@ -371,6 +421,51 @@ def test_a_windows_or_asian_code_page(encoding, text):
     assert text in text_of("a.html", page.encode(encoding))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_an_export_that_is_padded_with_nuls_is_text(encoding):
+    data = "Name;Straße;Betrag\nJörg Böhm\0\0\0;Mühlenweg 3\0;12,50 €\n\0".encode(encoding)
+    assert text_of("a.csv", data).endswith("Name: Jörg Böhm; Straße: Mühlenweg 3; Betrag: 12,50 €")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", ["Иван Петров живёт в Москве.\n", "The fee is 40 euros.\n"])
+def test_utf_16_without_its_mark_is_not_taken_for_padded_text(encoding, text):
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        text_of("a.txt", text.encode(encoding))
+
+
+@pytest.mark.parametrize("data", [bytes(64), bytes(range(256)), files.doc("The fee is 40")])
+def test_a_binary_file_is_not_taken_for_text(data):
+    with pytest.raises(InputError, match="as a binary file does"):
+        text_of("a.txt", data)
+
+
+def test_the_colours_of_a_terminal_hide_no_word():
+    line = "\x1b[1;31mFailure\x1b[0m\x1b[K at six"
+    cells = [{"cell_type": "code", "source": "run()", "outputs": [{"text": [line]}]}]
+    assert line_with("six", "a.ipynb", json.dumps({"cells": cells})) == "Failure at six"
+    Path("a.log").write_text(line)
+    (index := knowledge()).ingest("a.log")
+    assert [found.page_content for found in index.retrieve("failure")] == ["Failure at six"]
+
+
+def test_a_heading_may_follow_a_no_break_space():
+    Path("a.md").write_text("#\xa0Fees\n\nThey are 40 euros.")
+    assert chunks_of("a.md")[0].metadata["heading"] == "Fees"
+
+
+def test_json_lines_read_as_an_array_does_and_keep_their_lines():
+    records = [{"name": "Jörg", "tags": ["猫"]}, {"name": "Ida", "pay": 7.5}]
+    first, second = map(json.dumps, records)
+    whole = text_of("a.json", json.dumps(records))
+    assert text_of("a.jsonl", f"{first}\n  \n{second}\n") == whole
+    assert "Jörg" in whole and "猫" in whole
+    Path("a.jsonl").write_text(f'// May\n{first}\n\n{second}\n{{"name": "Cut sh')
+    (chunk,) = chunks_of("a.jsonl")
+    assert chunk.page_content == f'// May\n{whole}\n{{"name": "Cut sh'
+    assert (chunk.metadata["start_line"], chunk.metadata["end_line"]) == (1, 5)
+
+
 def test_older_and_open_formats():
     assert text_of("a.doc", files.doc("The fee is 40")) == "The fee is 40"
     assert "The fee is 40" in text_of("a.ppt", files.ppt("The fee is 40"))
@@ -479,7 +574,7 @@ def test_files_that_older_readers_indexed_are_read_again():
     knowledge().ingest("d")
     with sqlite3.connect("index/knowledge.db") as db:  # as the release wrote them
         for name in ("stamp", "digest"):
-            db.execute(f"UPDATE file SET {name} = replace({name}, 'semantic 2 False', 'semantic')")
+            db.execute(f"UPDATE file SET {name} = replace({name}, 'semantic 3 False', 'semantic')")
     db.close()
     assert len(knowledge().ingest("d").updated) == len(knowledge().ingest("d").unchanged) == 1
     assert [found.page_content for found in knowledge().retrieve("fee")] == ["The fee is 40"]

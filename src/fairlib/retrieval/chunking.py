@@ -24,7 +24,7 @@ _DEFINITION = re.compile(
     r"\n[ \t]*\n(?=[^\s})\]])|\n(?=(?:async def|def|class|func|fn|function) )(?<!\)\n)"
 )
 _METHOD = re.compile(r"\n[ \t]*\n(?=[ \t]{1,4}[^\s})\]])")
-_HEADING_OR_FENCE = re.compile(r"^ {0,3}(?:(```|~~~)|#{1,6}[ \t]+(\S.*))|^(\w.*)\n={3,}$", re.M)
+_HEADING_OR_FENCE = re.compile(r"^ {0,3}(?:(```|~~~)|#{1,6}[^\S\n]+(\S.*))|^(\w.*)\n={3,}$", re.M)
 _BREAKS: dict[str, Sequence[re.Pattern[str]]] = {
     "prose": (_PARAGRAPH, SENTENCE_END, _LINE, _WORD),
     "markdown": (

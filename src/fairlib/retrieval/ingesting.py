@@ -17,7 +17,7 @@ from fairlib.retrieval.stores.markdown import stamp_of
 
 OnProgress = Callable[[int, int, Path], object]
 Known = Mapping[str, tuple[str | None, str]]
-_READERS_VERSION = 2  # raise it when the readers change, so that every file is read again
+_READERS_VERSION = 3  # raise it when the readers change, so that every file is read again
 
 
 @dataclass

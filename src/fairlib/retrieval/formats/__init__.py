@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import importlib
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
 
@@ -34,6 +36,8 @@ _READERS = [
 ]
 _READER_OF = {suffix: row[1:] for row in _READERS for suffix in row[0].split()}
 _PACKAGES = {"documents": ["anydoc"], "ocr": ["pytesseract"], "audio": ["av", "transformers"]}
+# A terminal does not show these, and a colour code would cling to the word after it.
+_UNSHOWN = re.compile(r"\x1b\[[\d;]*[mK]|\0")
 
 
 def reader_for(name: str) -> tuple[str, str]:
@@ -65,7 +69,9 @@ def parts_of(name: str, data: bytes, options: ReadingOptions) -> list[Part]:
 def read_here(name: str, data: bytes, options: ReadingOptions) -> Iterator[Part]:
     module, _, function = reader_for(name)[0].partition(".")
     try:
-        yield from getattr(importlib.import_module(f"{__name__}.{module}"), function)(data, options)
+        read = getattr(importlib.import_module(f"{__name__}.{module}"), function)
+        for part in read(data, options):
+            yield replace(part, text=_UNSHOWN.sub("", part.text))
     except FairlibError:
         raise
     except Exception as error:  # each library has its own errors for a file that it cannot parse

@@ -8,13 +8,15 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, islice, pairwise, zip_longest
+from itertools import groupby, islice, pairwise, takewhile, zip_longest
 
 Row = Sequence[str]
 _LONG_ROWS, _LONG_CHARS = 10, 800  # a table beyond either may be cut into several passages
+_SAMPLE_ROWS = 50
+_DASHES = "-–— "  # a cell of these alone says that it has nothing
 _VALUE = re.compile(
-    r"(?:[A-Z]{3} )?[^\w<>≤≥]*\d[\d\s.,:/'’-]*\W{0,2}(?: \w{1,3})?(?<!\+)"
-    r"|(?:\d\d?\.?[ -]\w+\.?|\w+\.? \d\d?,)[ -]\d{4}"  # a date with the name of its month
+    r"(?:[A-Z]{3}\s)?[^\w<>≤≥]*\d[\d\s.,:/'’-]*\W{0,2}(?:\s\w{1,3})?(?<!\+)"
+    r"|(?:\d\d?\.?[\s-]\w+\.?|\w+\.?\s\d\d?,)[\s-]\d{4}"  # a date with the name of its month
 )
 _RANGE = re.compile(r"\d{1,3} ?- ?\d{1,3}")
 _PERIOD = re.compile(r"(19|20)\d\d([-/]\d\d){0,2}")
@@ -41,11 +43,11 @@ class Labeller:
         for at, row in enumerate(rows):
             filled = _own(row)
             if not filled or (len(filled) == 1 and row[0]):  # an empty row, or a title
-                after = "gap" if after == "gap" or not (filled or self.header_first) else "break"
+                after = "gap" if after == "gap" or self._is_gap(rows, at) else "break"
                 yield "".join(filled)
                 continue
             if at >= header_end and (after or (not self.names and len(filled) > widest)):
-                sample = list(self._table_from(rows[at : at + 50]))
+                sample = list(self._table_from(rows[at : at + _SAMPLE_ROWS]))
                 depth, names = _header(sample, self.header_first, self.last)
                 if depth or not self._goes_on(row, after == "gap"):
                     self.names, self.last, header_end, widest = names, (), at + depth, 0
@@ -61,8 +63,22 @@ class Labeller:
         for at, row in enumerate(rows):
             if any(row) and (len(_own(row)) > 1 or not row[0]):
                 yield row
-            elif at > 1 and not self.header_first and not any(row) and any(rows[at - 1]):
+            elif at > 1 and any(rows[at - 1]) and self._is_gap(rows, at):
                 return
+
+    def _is_gap(self, rows: Sequence[Row], at: int) -> bool:
+        """Whether the row is empty, and may part two tables."""
+        if self.header_first or any(rows[at]):
+            return False
+        above = list(takewhile(any, reversed(rows[max(0, at - _SAMPLE_ROWS) : at])))
+        below = list(takewhile(any, rows[at + 1 : at + 2 + _LONG_ROWS]))
+        if not (above and below) or [*map(is_value, above[0])] != [*map(is_value, below[0])]:
+            return True
+        if len(below) > _LONG_ROWS and any(map(is_value, below[0])):  # more than a form would have
+            return False
+        # The table goes on if its words do, and the next row is data: only data recurs.
+        body, first = _words_in(above[:-1]), _words_in(below[:1])
+        return not (body & _words_in(below) and first & (body | _words_in(below[1:])))
 
     def _goes_on(self, row: Row, after_gap: bool) -> bool:
         if not self.last:
@@ -88,6 +104,13 @@ class Labeller:
 def is_value(text: str) -> bool:
     """Whether it is a number, an amount or a date."""
     return len(text) < 40 and bool(_VALUE.fullmatch(text)) and not _RANGE.fullmatch(text)
+
+
+def _words_in(rows: Sequence[Row]) -> set[tuple[int, str]]:
+    """Each cell that is neither empty nor a value, with its column."""
+    return {
+        (at, cell) for row in rows for at, cell in enumerate(row) if cell and not is_value(cell)
+    }
 
 
 def _identity(column: int, cell: str) -> int:
@@ -119,7 +142,21 @@ def _groups_columns(upper: Row, lower: Row, below: Row) -> bool:
     wide = spans or any(b and not a for a, b in columns[1:])
     spaced = any(not a and b for a, b in pairwise(upper[1:]))  # as merged cells come out in CSV
     marked = (spans or (spaced and all(lower))) and (_is_bold(lower) or any(map(is_value, below)))
-    return _could_name(lower, below) and ((wide and tall) or marked)
+    # A row of units has text only above numbers.
+    units = not lower[0] and all(is_value(b) for a, b in zip(lower, below, strict=False) if a)
+    return _could_name(lower, below) and ((wide and tall) or marked or units)
+
+
+def _names(header: Sequence[Row]) -> list[str]:
+    """Each column's name, from all the rows of its header."""
+    stacks = [list(stack) for stack in zip_longest(*header, fillvalue="")]
+    doubled = {name for name, count in Counter(header[-1]).items() if name and count > 1}
+    # An unmerged group stands only over its first column. Names that recur show how far it goes.
+    for left, stack in pairwise(stacks):
+        if {left[-1], stack[-1]} <= doubled and not any(stack[:-1]):
+            stack[:-1] = left[:-1]
+    cells = (dict.fromkeys(cell for cell in stack if cell.strip(_DASHES)) for stack in stacks)
+    return [" ".join(" ".join(stack).split()).rstrip(":") for stack in cells]
 
 
 def _header(rows: Sequence[Row], header_first: bool, earlier: Row) -> tuple[int, Row]:
@@ -133,11 +170,10 @@ def _header(rows: Sequence[Row], header_first: bool, earlier: Row) -> tuple[int,
     if depth == 1 and wider and not any(map(is_value, rows[1])):  # a note above the real header
         return 0, ()
     top, body = rows[0], [row for row in rows[depth:] if row != rows[0]] or rows[depth:]
-    stacks = zip_longest(*rows[:depth], fillvalue="")
-    names = [" ".join(" ".join(dict.fromkeys(stack)).split()).rstrip(":") for stack in stacks]
-    columns = [[c for c in cells if c.strip("-–— ")] for cells in zip_longest(*body, fillvalue="")]
+    names = _names(rows[:depth])
+    columns = [[c for c in cells if c.strip(_DASHES)] for cells in zip_longest(*body, fillvalue="")]
     numeric = [sum(map(is_value, column)) / (len(column) or 1) for column in columns]
-    named = [share for name, share in zip(names, numeric, strict=False) if name.strip("-–— ")]
+    named = [share for name, share in zip(names, numeric, strict=False) if name]
     typed = max(named, default=0) >= 0.8
     pairs = [*zip(names, columns, strict=False), *zip(top, zip(earlier), strict=False)]
     # Only data repeats within its column.

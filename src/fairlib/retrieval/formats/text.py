@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from fairlib.core.files import text_in_any_encoding
@@ -48,11 +50,19 @@ def read_json(data: bytes, options: ReadingOptions) -> Iterator[Part]:
     """A line for each value, after its path, so that any chunk says what its values are."""
     text = text_in_any_encoding(data)
     try:
-        value = json.loads(text, parse_float=str, parse_int=str, strict=False)
-    except ValueError:  # JSON Lines, or JSON with comments, is of use as plain text
-        yield Part(text, "rows", unit="line")
-    else:
-        yield Part("\n".join(_json_lines(value, "")).encode(errors="replace").decode(), "rows")
+        yield Part(_flattened(text), "rows")
+    except ValueError:  # JSON Lines has a record on each line, and any other line stays as it is
+        lines = text.split("\n")
+        starts = (at for at, line in enumerate(lines) if line.startswith("{"))
+        for index, at in enumerate(starts):
+            with contextlib.suppress(ValueError):
+                lines[at] = _flattened(lines[at], f"[{index}]")
+        yield replace(rows_part([line.rstrip() for line in lines]), unit="line")
+
+
+def _flattened(text: str, path: str = "") -> str:
+    value = json.loads(text, parse_float=str, parse_int=str, strict=False)
+    return "\n".join(_json_lines(value, path)).encode(errors="replace").decode()
 
 
 def _json_lines(value: Any, path: str) -> Iterator[str]:

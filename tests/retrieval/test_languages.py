@@ -137,6 +137,20 @@ def test_an_interrupted_change_of_embedder_loses_nothing_and_goes_on(embedders, 
     assert sorted(texts(knowledge, "note")) == [BILLS, *notes[1:]]
 
 
+def test_english_vectors_left_by_an_interrupt_go_at_the_next_ingest(embedders, monkeypatch):
+    def interrupt(store):
+        raise KeyboardInterrupt
+
+    (knowledge := KnowledgeBase("index")).add_documents([CATS])
+    english = knowledge.store
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(type(english), "clear", interrupt)
+        knowledge.add_documents([BILLS])
+    assert english.ntotal == 1
+    KnowledgeBase("index").add_documents([BILLS])
+    assert english.ntotal == 0
+
+
 def unavailable(text):
     raise ConfigurationError("Cannot fetch the model.")
 

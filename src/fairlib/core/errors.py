@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum, auto
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -387,6 +388,16 @@ def member_named(kind: type[E], name: str) -> E:
     except ValueError:
         known = [member.value for member in kind]
         raise InputError(f"{name!r} is no {kind.__name__}. {suggestion(name, known)}") from None
+
+
+@contextlib.contextmanager
+def as_store_error(what: object, *kinds: type[Exception], cure: str = "") -> Iterator[None]:
+    """Turn an `OSError`, or an error of one of `kinds`, into a `StoreError` that names `what`."""
+    kinds = (OSError, *kinds)
+    try:
+        yield
+    except kinds as error:
+        raise StoreError(f"Cannot use {what}: {error}. {cure}".strip()) from None
 
 
 def require_extra(extra: str, feature: str, *packages: str) -> None:

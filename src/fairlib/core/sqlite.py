@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from fairlib.core.errors import StoreError
+from fairlib.core.errors import StoreError, as_store_error
 from fairlib.core.secret_files import make_folder
 
 _BUSY_SECONDS = 60
@@ -21,7 +21,7 @@ class Database:
     def __init__(self, path: Path | None, kind: str, version: int, schema: Sequence[str]) -> None:
         self._name = f"{path or 'memory'} as {kind}"
         self._turn = threading.RLock()
-        with self._explained():
+        with as_store_error(self._name, sqlite3.Error):
             if path:
                 make_folder(path.parent)
             self._db = sqlite3.connect(
@@ -41,15 +41,8 @@ class Database:
             raise StoreError(f"Cannot use {self._name}: {cure}.")
 
     @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, sqlite3.Error) as error:
-            raise StoreError(f"Cannot use {self._name}: {error}.") from None
-
-    @contextlib.contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
-        with self._turn, self._explained():
+        with self._turn, as_store_error(self._name, sqlite3.Error):
             yield self._db
 
     @contextlib.contextmanager

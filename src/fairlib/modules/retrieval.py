@@ -25,7 +25,7 @@ from fairlib.memory.recall import with_note
 from fairlib.planners.guardrails.grounding import GROUNDING_PROMPTS, frame_for
 from fairlib.retrieval.citations import AbstractSourceLookup, CitationVerifier, attributed
 from fairlib.retrieval.folder import FolderRetriever
-from fairlib.retrieval.numbering import CITE_ONLY, GroundedContextBuilder, SessionNumbering
+from fairlib.retrieval.numbering import CITE_ONLY, GroundedContextBuilder, Numbering
 from fairlib.retrieval.postgres.store import is_url
 from fairlib.retrieval.support import Judge
 from fairlib.toolkit.knowledge import NOTHING_FOUND, RAGQueryTool
@@ -84,7 +84,7 @@ class RetrievalModule(Module):
 
     async def start(self) -> None:
         if isinstance(self.retriever, FolderRetriever) and self.retriever is not self._documents:
-            await self.retriever.aupdate()
+            await call_off_loop(self.retriever.update)
 
     async def export_user(self, user: str) -> Any:
         if isinstance(self.retriever, FolderRetriever):
@@ -114,7 +114,7 @@ class RetrievalModule(Module):
         yield
         last = ctx.messages[-1:]
         if last and last[0].role == "assistant" and not last[0].tool_calls:
-            context = GroundedContext(SessionNumbering.of(ctx).sources, "")
+            context = GroundedContext(Numbering.of(ctx).sources, "")
             report = await self._verifier.averify(last[0].content, context, lookup=self._lookup)
             if report.checks:  # so that a reopened conversation shows them too
                 await ctx.asave_state(CHECKS, [asdict(check) for check in report.checks])

@@ -15,10 +15,11 @@ Span = tuple[int, int]
 # Each pattern ends where a new piece may begin.
 _PARAGRAPH = re.compile(r"\n[ \t]*\n")
 _LINE = re.compile(r"\n")
-SENTENCE_END = re.compile(
+_SENTENCE = re.compile(
     r"(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|St|No|vs|pp))(?<!\b(?:Mrs|Fig|e\.g|i\.e))"
     r"[.!?][\"'”’)\]]{0,3}\s|[。！？]"
 )
+SENTENCE_OR_LINE_END = re.compile(rf"{_SENTENCE.pattern}|\n")
 _WORD = re.compile(r"\s|[，、；]")
 _DEFINITION = re.compile(
     r"\n[ \t]*\n(?=[^\s})\]])|\n(?=(?:async def|def|class|func|fn|function) )(?<!\)\n)"
@@ -26,17 +27,17 @@ _DEFINITION = re.compile(
 _METHOD = re.compile(r"\n[ \t]*\n(?=[ \t]{1,4}[^\s})\]])")
 _HEADING_OR_FENCE = re.compile(r"^ {0,3}(?:(```|~~~)|#{1,6}[^\S\n]+(\S.*))|^(\w.*)\n={3,}$", re.M)
 _BREAKS: dict[str, Sequence[re.Pattern[str]]] = {
-    "prose": (_PARAGRAPH, SENTENCE_END, _LINE, _WORD),
+    "prose": (_PARAGRAPH, _SENTENCE, _LINE, _WORD),
     "markdown": (
         _PARAGRAPH,
         re.compile(r"\n(?=\s{0,8}[-*|\d#]|[^\n;]{1,200}; [^\n;:]{1,80}: )|(?<=[.!?])\n"),
-        SENTENCE_END,
+        _SENTENCE,
         _LINE,
         _WORD,
     ),
     "code": (_DEFINITION, _METHOD, _PARAGRAPH, _LINE, _WORD),
-    "rows": (_LINE, SENTENCE_END, _WORD),
-    "sentence": (SENTENCE_END, _LINE, _WORD),
+    "rows": (_LINE, _SENTENCE, _WORD),
+    "sentence": (_SENTENCE, _LINE, _WORD),
     "fixed": (),
 }
 _STRATEGIES = ("semantic", "sentence", "fixed")
@@ -129,5 +130,5 @@ def headings(markdown: str) -> list[tuple[int, str]]:
 
 def sentences(text: str) -> list[str]:
     """Each sentence or line."""
-    cuts = [0, *(end.end() for end in re.finditer(rf"{SENTENCE_END.pattern}|\n", text)), len(text)]
+    cuts = [0, *(end.end() for end in SENTENCE_OR_LINE_END.finditer(text)), len(text)]
     return list(filter(None, (text[start:end].strip() for start, end in itertools.pairwise(cuts))))

@@ -22,7 +22,7 @@ from fairlib.core.grounding import (
     SourceLookupStatus,
 )
 from fairlib.core.sync import call_off_loop, run_sync
-from fairlib.retrieval.chunking import SENTENCE_END, sentences
+from fairlib.retrieval.chunking import SENTENCE_OR_LINE_END, sentences
 from fairlib.retrieval.numbering import short_place
 from fairlib.retrieval.support import (
     NEGATION,
@@ -42,7 +42,6 @@ _MARKERS = (
 _LOCATOR = r"https?://[^\s<>\"\[\]`]+|\b10\.\d{4,9}/[^\s<>\"\[\]`]+"
 _CITATION = re.compile(rf"{_CODE}|(?P<markers>{_MARKERS})|(?P<locator>{_LOCATOR})", re.I)
 _LIST_NUMBER = re.compile(r"^\s*\d{1,3}[.)]\s")
-_CLAIM_END = re.compile(rf"{SENTENCE_END.pattern}|\n")
 _LONGEST_RANGE = 50
 _ENOUGH_TO_ATTRIBUTE = 0.5
 
@@ -82,7 +81,7 @@ def _citations(text: str) -> Iterator[_Citation]:
         return " " * len(cited) + match[0][len(cited) :]
 
     prose = _CITATION.sub(blanked, text)
-    starts = [0, *(end.end() for end in _CLAIM_END.finditer(prose))]
+    starts = [0, *(end.end() for end in SENTENCE_OR_LINE_END.finditer(prose))]
     claims: dict[int, str] = {}
     for match in found:
         # A citation after the full stop belongs to the sentence before it.

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from fairlib.core.config import Config
 from fairlib.core.interfaces.memory import AbstractRetriever, Filter
-from fairlib.core.sync import call_off_loop
 from fairlib.core.types import Document
 from fairlib.retrieval.ingesting import IngestReport, OnProgress, under
 from fairlib.retrieval.knowledge import KnowledgeBase
@@ -41,9 +40,6 @@ class FolderRetriever(AbstractRetriever):
         for name, reason in report.skipped.items():
             warnings.warn(f"{name} was left out: {reason}", stacklevel=2)
         return report
-
-    async def aupdate(self) -> None:
-        await call_off_loop(self.update)
 
     def retrieve(
         self, query: str, top_k: int = 5, *, metadata_filter: Filter | None = None

@@ -8,14 +8,14 @@ import re
 import shutil
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import Stemmer
 import stop_words
 
-from fairlib.core.errors import StoreError, require_extra
+from fairlib.core.errors import as_store_error, require_extra
 from fairlib.core.sqlite import Database
 
 MAX_QUERY_TERMS = 256
@@ -189,14 +189,8 @@ class DiskKeywords:
         self._index.config_reader("manual")
         self._writer: Any = None
 
-    @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (ValueError, OSError) as error:
-            raise StoreError(
-                f"Cannot use {self._folder} ({error}). Delete it, and it is built anew."
-            ) from None
+    def _explained(self) -> contextlib.AbstractContextManager[None]:
+        return as_store_error(self._folder, ValueError, cure="Delete it, and it is built anew.")
 
     @property
     def size(self) -> int:

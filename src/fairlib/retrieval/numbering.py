@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import re
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -77,46 +78,31 @@ def _locator(document: Document) -> str | None:
 
 
 class Numbering:
-    """The passages of one conversation. One that is found again keeps its number."""
+    """The passages of one conversation. One that is found again keeps its number.
 
-    def __init__(self) -> None:
-        self._by_id: dict[str, GroundedSource] = {}
+    With `ctx`, they are kept in the session's log. Each search is a record of its own, so none is
+    written twice.
+    """
 
-    @property
-    def sources(self) -> list[GroundedSource]:
-        return list(self._by_id.values())
-
-    async def number(
-        self, documents: Sequence[Document], grounder: GroundedContextBuilder
-    ) -> list[GroundedSource]:
-        found = {id_of(document): document for document in as_documents(documents)}
-        if new := {key: d for key, d in found.items() if key not in self._by_id}:
-            made = grounder.build(list(new.values()), start_index=len(self._by_id) + 1).sources
-            await self._keep(dict(zip(new, made, strict=True)))
-        return [self._by_id[key] for key in found]
-
-    async def _keep(self, new: dict[str, GroundedSource]) -> None:
-        self._by_id.update(new)
-
-
-class SessionNumbering(Numbering):
-    """Kept in the session's log. Each search is a record of its own, so none is written twice."""
-
-    def __init__(self, ctx: Context[Any]) -> None:
-        super().__init__()
+    def __init__(self, ctx: Context[Any] | None = None) -> None:
         self._ctx = ctx
-        self._one_at_a_time = asyncio.Lock()
-        while batch := ctx.state(self._next_record):
+        self._by_id: dict[str, GroundedSource] = {}
+        self._one_at_a_time = asyncio.Lock() if ctx else contextlib.nullcontext()
+        while ctx and (batch := ctx.state(self._next_record)):
             self._by_id.update({key: GroundedSource(**fields) for key, fields in batch})
 
     @classmethod
-    def of(cls, ctx: Context[Any]) -> SessionNumbering:
+    def of(cls, ctx: Context[Any]) -> Numbering:
         """Nested runs share it, so that a marker in their results means the same passage."""
         ctx = ctx._outermost()
         if cls not in ctx.notes:
             ctx.notes[cls] = cls(ctx)
-        numbering: SessionNumbering = ctx.notes[cls]
+        numbering: Numbering = ctx.notes[cls]
         return numbering
+
+    @property
+    def sources(self) -> list[GroundedSource]:
+        return list(self._by_id.values())
 
     @property
     def _next_record(self) -> str:
@@ -125,10 +111,12 @@ class SessionNumbering(Numbering):
     async def number(
         self, documents: Sequence[Document], grounder: GroundedContextBuilder
     ) -> list[GroundedSource]:
+        found = {id_of(document): document for document in as_documents(documents)}
         async with self._one_at_a_time:
-            return await super().number(documents, grounder)
-
-    async def _keep(self, new: dict[str, GroundedSource]) -> None:
-        batch = [(key, asdict(source)) for key, source in new.items()]
-        await self._ctx.asave_state(self._next_record, batch)
-        await super()._keep(new)
+            if new := {key: d for key, d in found.items() if key not in self._by_id}:
+                made = grounder.build(list(new.values()), start_index=len(self._by_id) + 1).sources
+                if self._ctx:
+                    batch = list(zip(new, map(asdict, made), strict=True))
+                    await self._ctx.asave_state(self._next_record, batch)
+                self._by_id.update(zip(new, made, strict=True))
+        return [self._by_id[key] for key in found]

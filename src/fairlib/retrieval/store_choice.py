@@ -101,4 +101,4 @@ class StoreChoice:
             for ids in (left[at : at + _BATCH] for at in range(0, len(left), _BATCH)):
                 other.add_documents([held[key] for key in ids], ids=ids)
             self._manifest.rename_embedder(_CHOSEN + model)
-        self._open(_ENGLISH).clear()
+        self._open(_ENGLISH).clear()  # each time, since a run may have been stopped just here

@@ -20,7 +20,7 @@ from filelock import FileLock
 from sqlalchemy import Double
 from sqlalchemy.dialects import sqlite
 
-from fairlib.core.errors import ConfigurationError, StoreError, require_extra
+from fairlib.core.errors import ConfigurationError, StoreError
 from fairlib.core.secret_files import make_folder_for
 from fairlib.core.trust import check_store
 from fairlib.storage.migrations import FORMAT_VERSION, migrate, stored_version
@@ -45,7 +45,6 @@ def _url_of(place: str | Path) -> sql.URL:
     if "@" in (url.host or ""):  # it would be named with the rest of the password
         raise ConfigurationError("The store's URL cannot be read: write a password's @ as %40.")
     if url.get_backend_name() in ("postgres", "postgresql"):
-        require_extra("postgres", "A store in PostgreSQL", "psycopg")
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise ConfigurationError("A store is a folder, sqlite:///FILE or postgresql://...")

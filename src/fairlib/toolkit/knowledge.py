@@ -18,7 +18,7 @@ from fairlib.core.interfaces.tools import AbstractTool, TextResult
 from fairlib.core.sync import call_off_loop
 from fairlib.core.types import SideEffect
 from fairlib.retrieval.folder import FolderRetriever
-from fairlib.retrieval.numbering import GroundedContextBuilder, Numbering, SessionNumbering
+from fairlib.retrieval.numbering import GroundedContextBuilder, Numbering
 from fairlib.retrieval.stores.base import checked_count
 
 NOTHING_FOUND = "No passage matches. Say that the documents do not hold the answer."
@@ -89,7 +89,7 @@ class RAGQueryTool(AbstractTool):
         )
         retrieve = getattr(retriever, "aretrieve", retriever.retrieve)
         found = await call_off_loop(retrieve, query, self.top_k)
-        numbering = SessionNumbering.of(ctx) if ctx.in_shared_agent else self._numbering
+        numbering = Numbering.of(ctx) if ctx.in_shared_agent else self._numbering
         sources = await numbering.number(found, self.grounder)
         about: dict[str, Any] = {
             "source_count": len(sources),

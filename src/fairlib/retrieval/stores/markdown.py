@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from fairlib.core.errors import InputError, StoreError
+from fairlib.core.errors import InputError, StoreError, as_store_error
 from fairlib.core.files import text_of, write_whole
 from fairlib.core.secret_files import make_folder
 from fairlib.core.types import Document
@@ -50,11 +50,11 @@ class MarkdownStore(DocumentStore):
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
-        try:
-            with self._turn:
-                yield
-        except (OSError, json.JSONDecodeError, KeyError) as error:
-            raise StoreError(f"Cannot use {self.folder} as a store: {error}.") from None
+        with (
+            self._turn,
+            as_store_error(f"{self.folder} as a store", json.JSONDecodeError, KeyError),
+        ):
+            yield
 
     def _current(self) -> InMemoryVectorStore:
         with self._explained():

@@ -101,6 +101,7 @@ KINDS = ["csv", "md", "html", "docx", "xlsx", "pdf"]
     [
         [["Tenant", "Anna Berg"], ["Landlord", "Tom Reed"], ["Deposit", "1900"]],
         [["Tenant", "Anna Berg"], ["Rent", "950"], ["Deposit", "1900"]],
+        [["Tenant", "Anna Berg"], ["", "Leeds"], ["Deposit", "1900"]],
         [["Tenant:", "Anna Berg", "Flat:", "East"], ["Rent:", "950", "Deposit:", "1900"]],
         [["Anna Berg", "Oslo", "2000"], ["Tom Reed", "Leeds", "950"], ["Ida Moe", "Bonn", "1900"]],
     ],
@@ -212,7 +213,7 @@ def test_a_row_of_units_is_part_of_the_header(kind):
     assert line_with("PX119", name) == LAST.replace("Price", "Price EUR")
 
 
-@pytest.mark.parametrize("first", [["Al", "unknown", "n/a"], ["", "3", "n/a"]])
+@pytest.mark.parametrize("first", [["Al", "unknown", "n/a"], ["", "3", "n/a"], ["", "", "1999"]])
 def test_a_first_row_with_missing_values_is_not_a_row_of_units(first):
     rows = [["Name", "Age", "Pay"], first, *([f"Ida {n}th", "41", f"{n}7"] for n in range(8))]
     assert line_with("77", table_in("csv", rows)) == "Name: Ida 7th; Age: 41; Pay: 77"

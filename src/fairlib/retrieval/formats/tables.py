@@ -142,9 +142,13 @@ def _groups_columns(upper: Row, lower: Row, below: Row) -> bool:
     wide = spans or any(b and not a for a, b in columns[1:])
     spaced = any(not a and b for a, b in pairwise(upper[1:]))  # as merged cells come out in CSV
     marked = (spans or (spaced and all(lower))) and (_is_bold(lower) or any(map(is_value, below)))
-    # A row of units has text only above numbers.
-    units = not lower[0] and all(is_value(b) for a, b in zip(lower, below, strict=False) if a)
-    return _could_name(lower, below) and ((wide and tall) or marked or units)
+    return _could_name(lower, below) and ((wide and tall) or marked)
+
+
+def _is_units(row: Row, below: Row) -> bool:
+    """Whether it has no first cell, and only text that stands above numbers."""
+    cells = ((cell, under) for cell, under in zip_longest(row, below, fillvalue="") if cell)
+    return not row[0] and all(is_value(under) and not is_value(cell) for cell, under in cells)
 
 
 def _names(header: Sequence[Row]) -> list[str]:
@@ -196,7 +200,9 @@ def _header(rows: Sequence[Row], header_first: bool, earlier: Row) -> tuple[int,
     # Names that are missing or doubled show a header that was not read in its true shape.
     distinct = len(set(filter(None, names))) + (not top[0])
     whole = distinct >= (0.5 if header_first or _is_bold(top) else 0.75) * len(used)
-    return (depth, names) if certain and whole else (0, ())
+    if len(rows) > depth + 1 and _is_units(rows[depth], rows[depth + 1]):
+        depth += 1  # only now, since a form's second line looks the same and proves no header
+    return (depth, _names(rows[:depth])) if certain and whole else (0, ())
 
 
 def with_labelled_tables(markdown: str, labeller: Labeller | None = None) -> str:

@@ -380,6 +380,8 @@ def test_html_loses_nothing_that_a_reader_sees():
         "<div>one</div><div>two</div>",
         "<ul><li>one</li><ul><li>two</li></ul></ul>",
         "<ul>one<li>two</ul>",
+        '<p class="a"" b<c>one<p title=d e"f=1>two',
+        '<table><tr><td colspan=2 a"b<c>one<tr><td>two</table>',
         "<ol><div><li>one</li></div></ol></body></html>two",
         "<table><form><tr><td>one<td>two</tr></form></table>",
         "<table><td>one<td>two</table>",
@@ -514,6 +516,19 @@ def test_a_mail_is_read_with_its_attachments():
         body, bill = chunks_of("a.eml")
     assert body.page_content.startswith("Subject: Gebühr\nFrom: ida@example.com\n\nSee the bill.")
     assert (bill.page_content, bill.metadata["attachment"]) == ("Fee 40", "bill.pdf")
+
+
+@pytest.mark.parametrize("encoding", ["quoted-printable", "base64"])
+@pytest.mark.parametrize("line_end", [b"\r\n", b"\r", b" \n", b" \r\n"])
+def test_a_mail_is_decoded_whatever_ends_its_lines(encoding, line_end):
+    text = "Die Gebühr für Jörg beträgt 40 €. " * 5 + "Ende."
+    mail = EmailMessage()
+    mail.set_content(f"<p>{text}</p>", subtype="html", cte=encoding)
+    mail.add_attachment(text, filename="note.txt", cte=encoding)
+    lines = (
+        line + (line_end if line else line_end.strip(b" ")) for line in bytes(mail).splitlines()
+    )
+    assert text_of("a.eml", b"".join(lines)).count(text) == 2
 
 
 def test_a_notebook_gives_its_cells_and_what_they_printed():

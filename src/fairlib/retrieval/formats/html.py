@@ -19,6 +19,7 @@ _BOOK = {
     "book.opf": '<package><item id="a" href="page.xhtml"/><itemref idref="a"/></package>',
 }
 _UNSEEN = "//nav | //svg | //script | //style | //template | //noscript | //*[@hidden]"
+_XML_NAME = re.compile(r"[a-zA-Z][\w:-]*")
 _KEPT = re.compile(
     r"html|head|title|body|h\d|p|pre|br?|strong|s|del|[ou]l|li|t[rdh]|table|caption|m\w+"
 )
@@ -48,6 +49,10 @@ def html_text(source: str) -> str:
         node.drop_tree()
     for node in list(page.iter(etree.Element)):
         _spell_out(node)
+        if not all(map(_XML_NAME.fullmatch, node.attrib)):  # a stray quote would cost the page
+            kept = {name: value for name, value in node.items() if _XML_NAME.fullmatch(name)}
+            node.attrib.clear()
+            node.attrib.update(kept)
     tags = {node.tag for node in page.iter(etree.Element)}
     etree.strip_tags(page, *(tag for tag in tags if tag == "main" or not _KEPT.fullmatch(tag)))
     for node in page.xpath(_MALFORMED):

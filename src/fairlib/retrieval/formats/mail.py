@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import email.policy
+import quopri
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -16,6 +18,8 @@ from fairlib.retrieval.formats.html import html_text
 from fairlib.retrieval.formats.parts import Part, ReadingOptions
 
 _FIELDS = ("Subject", "From", "To", "Cc", "Date")
+_ENCODING = "Content-Transfer-Encoding"
+_SOFT_BREAK = re.compile(rb"=[ \t]*(\r\n?|\n)")
 
 
 def read_eml(data: bytes, options: ReadingOptions) -> Iterator[Part]:
@@ -30,11 +34,21 @@ def read_eml(data: bytes, options: ReadingOptions) -> Iterator[Part]:
             best = part.get_content_subtype() == "alternative" and part.get_body(("html", "plain"))
             waiting += [best] if best else reversed(part.get_payload())
         elif part.get_filename() and (part.is_attachment() or not part["Content-ID"]):
-            files.append((part.get_filename(), part.get_payload(decode=True)))
+            files.append((part.get_filename(), _content(part)))
         elif part.get_content_maintype() == "text":
-            text = text_in_any_encoding(part.get_payload(decode=True), part.get_content_charset())
+            text = text_in_any_encoding(_content(part), part.get_content_charset())
             texts.append(html_text(text) if part.get_content_subtype() == "html" else text)
     return _parts(texts, files, options)
+
+
+def _content(part: Any) -> Any:
+    """Python's decoder trips over spaces at the ends of lines, and over lines that end in CR."""
+    if encoding := part[_ENCODING]:
+        is_quoted = encoding.cte == "quoted-printable"
+        part.replace_header(_ENCODING, "8bit" if is_quoted else encoding.cte)
+        if is_quoted:
+            return quopri.decodestring(_SOFT_BREAK.sub(b"", part.get_payload(decode=True)))
+    return part.get_payload(decode=True)
 
 
 def read_msg(data: bytes, options: ReadingOptions) -> Iterator[Part]:

@@ -424,15 +424,9 @@ def test_a_windows_or_asian_code_page(encoding, text):
     assert text in text_of("a.html", page.encode(encoding))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
-def test_an_export_that_is_padded_with_nuls_is_text(encoding):
-    data = "Name;Straße;Betrag\nJörg Böhm\0\0\0;Mühlenweg 3\0;12,50 €\n\0".encode(encoding)
-    assert text_of("a.csv", data).endswith("Name: Jörg Böhm; Straße: Mühlenweg 3; Betrag: 12,50 €")
-
-
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("text", ["Иван Петров живёт в Москве.\n", "The fee is 40 euros.\n"])
-def test_utf_16_without_its_mark_is_not_taken_for_padded_text(encoding, text):
+def test_utf_16_without_its_mark_is_refused(encoding, text):
     with pytest.raises(InputError, match="save it as UTF-8"):
         text_of("a.txt", text.encode(encoding))
 

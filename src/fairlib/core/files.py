@@ -70,7 +70,7 @@ def text_in_any_encoding(data: bytes, declared: str | None = None) -> str:
     if b"\0" in data:
         with contextlib.suppress(InputError):
             return text_of(data)
-        data = _without_nuls(data)
+        raise InputError("it holds NUL bytes, as a binary file does: save it as UTF-8 text.")
     if not (declared or "").lower().startswith("iso-2022"):  # which would pass for ASCII
         with contextlib.suppress(InputError):
             return text_of(data)
@@ -83,16 +83,6 @@ def text_in_any_encoding(data: bytes, declared: str | None = None) -> str:
     return text_of(
         data.decode(found["encoding"], "replace").encode() if found["encoding"] else data
     )
-
-
-def _without_nuls(data: bytes) -> bytes:
-    """Exports of fixed width, and logs after a crash, are lines of text padded with NULs."""
-    if (encoding := Encoding.of(data)) and encoding.codec != "utf-8":
-        data = data.decode(encoding.codec, "replace").encode()
-    # Other control bytes show a binary file, and a NUL at every second place unmarked UTF-16.
-    if b"\n" not in data or re.search(rb"[\x01-\x08\x0e-\x19]|(?:[^\0]\0){3}", data):
-        raise InputError("it holds NUL bytes, as a binary file does: save it as UTF-8 text.")
-    return re.sub(rb"\0+", b" ", data)
 
 
 def write_whole(path: Path, content: str | bytes) -> None:

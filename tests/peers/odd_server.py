@@ -27,6 +27,8 @@ def tools_page(cursor):
 def call(name, arguments):
     with Path("calls.log").open("a") as log:
         print(name, file=log)
+    sys.stderr.write(arguments.get("complain", "") * arguments.get("times", 1))
+    sys.stderr.flush()
     if name == "die":
         os._exit(1)
     while "flood" in arguments:

@@ -305,6 +305,7 @@ class MCPClient:
             except (Lost, exceptions.ConnectionClosedError):
                 await connection.close()
                 why = ", which sent a flood of messages" if connection.has_flooded else ""
+                why += await connection.last_words()
                 raise MCPError(f"{what} lost its connection to {where}{why}", code="lost") from None
             except Exception as error:
                 if isinstance(error, MCPError) and error.code == FORGOTTEN:

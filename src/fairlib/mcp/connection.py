@@ -7,11 +7,10 @@ import contextlib
 import os
 import shlex
 import shutil
-import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TextIO, TypeVar, cast
+from typing import Any, TypeVar
 
 import anyio
 import httpx2
@@ -31,8 +30,10 @@ from fairlib.core.sync import cancel_and_wait
 from fairlib.mcp.flooding import BOUNDED_UTF_8, LARGEST_MESSAGE, Allowance
 from fairlib.mcp.listing import mended_listing
 from fairlib.mcp.oauth import SignIn
+from fairlib.mcp.stderr_tail import StderrTail
 from fairlib.mcp.variables import ServerVariables
 from fairlib.models.adapters.http import is_loopback
+from fairlib.security.masking import Masker
 
 T = TypeVar("T")
 
@@ -58,6 +59,7 @@ class Connection:
         self.refusal: int | None = None
         self.has_flooded = False
         self._allowance = Allowance()
+        self._stderr: StderrTail | None = None
         self._ended = asyncio.Event()
         # Cancelled while it spawns, asyncio kills only the shell and waits for ever on the pipes.
         self._spawning = asyncio.Lock()
@@ -89,7 +91,16 @@ class Connection:
             cause = self._sign_in_advice
         elif self.refusal in (401, 403, 404):
             cause = f"it answered {self.refusal}: check the url and headers"
-        raise MCPError(f"Cannot connect to the MCP server {self._config.name!r} ({cause}).")
+        problem = f"Cannot connect to the MCP server {self._config.name!r} ({cause})."
+        raise MCPError(problem + await self.last_words())
+
+    async def last_words(self) -> str:
+        """The end of a closed server's stderr, to follow an error's message. It may be empty."""
+        if self._stderr is None:
+            return ""
+        await self._stderr.drain()
+        text = self._stderr.text(lambda text: Masker().in_text(self.variables.masked(text)))
+        return f"\nThe server's last output:\n{text}" if text else ""
 
     async def request(self, send: Callable[[mcp.Client], Awaitable[T]]) -> T:
         self._allowance.note_request()
@@ -113,6 +124,9 @@ class Connection:
     def explained(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
+        if isinstance(error, httpx2.ConnectError):  # its text is the system's, without the URL
+            cause = f"{error.request.url.netloc.decode()} cannot be reached: {error}"
+            return self.variables.masked(f"{cause}. Check that it is running, and its url")
         if isinstance(error, httpx2.HTTPError):  # its text may hold the URL, and a key in that
             return type(error).__name__
         if isinstance(error, AuthorizationRequiredError):
@@ -205,6 +219,8 @@ class Connection:
                 self._spawning if self._config.transport == "stdio" else contextlib.nullcontext()
             ):
                 source, outgoing = await stack.enter_async_context(transport)
+            if self._stderr:  # so that the pipe ends when the server does
+                self._stderr.writer.close()
             stack.push_async_callback(cancel_and_wait, asyncio.create_task(relay(source)))
             yield incoming, outgoing
 
@@ -212,7 +228,8 @@ class Connection:
         config = self._config
         await self.variables.load_inputs()
         if config.transport == "stdio":
-            return stdio_client(self._process(), errlog=cast(TextIO, sys.__stderr__))
+            process, self._stderr = self._process(), StderrTail()
+            return stdio_client(process, errlog=stack.enter_context(self._stderr.writer))
         url = self.variables.expanded(config.url or "")
         headers = self.variables.secret_values(config.headers)
         keep_out_of_logs(url)

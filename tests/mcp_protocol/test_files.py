@@ -1,6 +1,7 @@
 """The files of other clients, and the `fair mcp` commands."""
 
 import json
+import socket
 import sys
 import warnings
 from pathlib import Path
@@ -10,7 +11,9 @@ from typer.testing import CliRunner
 
 from fairlib import Config, ConfigurationError, InputError, MCPClient, trust_settings
 from fairlib.apps.cli.app import app
-from fairlib.core.mcp_files import read_servers
+from fairlib.core.mcp_files import read_servers, request_of
+from fairlib.mcp.credentials import input_key, saved_value
+from tests.servers import OWN_PORTS
 
 ONE = {"a": {"command": "x"}}
 
@@ -153,3 +156,61 @@ def test_add_trusts_no_strangers_file_and_loses_no_comment():
     write(".mcp.json", "// mine\n{}")
     with pytest.raises(InputError, match="comments"):
         fair("add", "c", "https://x.example/mcp")
+
+
+async def test_each_added_server_has_its_own_secret_until_it_is_removed(everything):
+    for name, value in (("ev", "one"), ("e{v}2", "two")):
+        fair("add", name, "-e", f"K={value}", "--", everything["command"], *everything["args"])
+    first, second = Config().mcp_servers()
+    for config, value in ((first, "one"), (second, "two")):
+        async with MCPClient(config) as client:
+            assert json.loads(await client.call_tool("get-env"))["K"] == value
+    assert await saved_value(input_key(first, "ev/K")) == "one"
+    fair("remove", "ev")
+    assert await saved_value(input_key(first, "ev/K")) is None
+    assert Config().mcp_servers() == [second]
+    with pytest.raises(InputError, match="no MCP server 'ev'"):
+        fair("remove", "ev")
+
+
+async def test_headers_of_two_servers_at_one_url_stay_apart():
+    for name in "ab":
+        fair("add", name, "https://x.example/mcp", "-H", f"Authorization: Bearer {name}")
+    keys = [input_key(each, f"{each.name}/Authorization") for each in Config().mcp_servers()]
+    assert [await saved_value(key) for key in keys] == ["Bearer a", "Bearer b"]
+
+
+async def test_an_input_that_a_file_shares_outlasts_one_of_its_servers(peers):
+    script = str(peers / "odd_server.py")
+    entry = {"command": sys.executable, "args": [script], "env": {"K": "${input:k}"}}
+    write(".mcp.json", {"inputs": [{"id": "k"}], "servers": {"a": entry, "b": entry}})
+    request_of(Path(".mcp.json")).set_trust(True)
+    fair("login", "a", typed="shared\n")
+    fair("remove", "a")
+    assert (await environment_of(*Config().mcp_servers()))["K"] == "shared"
+
+
+def test_slips_on_the_command_line_are_explained():
+    assert "No such command 'lst'" in fair("lst").output
+    assert "put `--` before" in fair("add", "d", "npx", "-y", "foo").output
+    for address in ("localhost:18932/mcp", "x.example/mcp", "[::1]:80", "ws://x.example"):
+        with pytest.raises(InputError, match="http://"):
+            fair("add", "x", address)
+    assert not Path(".mcp.json").exists()
+
+
+def test_list_says_that_a_server_is_not_running():
+    with socket.socket() as ours:  # bound, and not listening
+        ours.bind(("127.0.0.1", 0))
+        OWN_PORTS.add(port := ours.getsockname()[1])
+        fair("add", "x", f"http://127.0.0.1:{port}/mcp?key=hidden")
+        listed = fair("list").output
+        assert f"127.0.0.1:{port} cannot be reached" in listed and "hidden" not in listed
+        assert fair("remove", "x").output == "Removed x from .mcp.json.\n"
+
+
+@pytest.mark.parametrize(("text", "why"), [("{", "line 1"), ({"mcpServers": ONE}, "not trusted")])
+def test_list_fails_for_a_file_that_is_not_used(text, why):
+    write(".mcp.json", text)
+    listed = fair("list")
+    assert listed.exit_code == 1 and why in listed.output and "There are no" not in listed.output

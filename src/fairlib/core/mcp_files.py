@@ -19,6 +19,10 @@ from fairlib.core.trust import Request
 PROJECT_FILES = (".mcp.json", ".vscode/mcp.json", ".cursor/mcp.json")
 
 
+class ServersLeftOut(UserWarning):
+    """A file lists servers that are not used, because it is broken or not trusted."""
+
+
 def read_document(path: Path) -> Any:
     """The part of a file that is about MCP. An editor's settings hold it among other things."""
     try:
@@ -66,7 +70,7 @@ def _servers(document: Any, path: Path) -> list[MCPServerConfig]:
     if problems and not servers:
         raise problems[0]
     for problem in problems:
-        warnings.warn(f"{problem} The server is left out.", stacklevel=3)
+        warnings.warn(f"{problem} The server is left out.", ServersLeftOut, stacklevel=3)
     return servers
 
 
@@ -105,7 +109,8 @@ def project_servers() -> list[MCPServerConfig]:
                 servers += _servers(request.asks, path)
             else:
                 problem = f"{path} is not trusted, so its servers are not used"
-                warnings.warn(f"{problem}. Read it, and run `fair trust`.", stacklevel=1)
+                cure = "Read it, and run `fair trust`."
+                warnings.warn(f"{problem}. {cure}", ServersLeftOut, stacklevel=1)
         except ConfigurationError as error:
-            warnings.warn(f"{error} The file is not used.", stacklevel=1)
+            warnings.warn(f"{error} The file is not used.", ServersLeftOut, stacklevel=1)
     return servers

@@ -66,7 +66,7 @@ def _built(choice: Choice, notices: list[str]) -> Agent:
     """An editor hides stderr, so a warning such as that of untrusted settings becomes a notice."""
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         agent = build_agent(choice, stored=True)
-    notices += dict.fromkeys(str(w.message) for w in caught if w.category is UserWarning)
+    notices += dict.fromkeys(str(w.message) for w in caught if issubclass(w.category, UserWarning))
     return agent
 
 

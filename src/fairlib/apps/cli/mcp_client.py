@@ -1,4 +1,4 @@
-"""`fair mcp add`, `list`, `login` and `logout`."""
+"""`fair mcp add`, `remove`, `list`, `login` and `logout`."""
 
 from __future__ import annotations
 
@@ -7,8 +7,11 @@ import getpass
 import json
 import re
 import sys
+import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from fairlib.apps.commands import tool_lines
 from fairlib.apps.terminal import note, say
@@ -16,8 +19,14 @@ from fairlib.core import json_files
 from fairlib.core.config import current_settings
 from fairlib.core.errors import FairlibError, InputError, MCPError, require_extra, suggestion
 from fairlib.core.files import read_text, save_text
-from fairlib.core.mcp_files import PROJECT_FILES, read_document, read_servers, request_of
-from fairlib.core.mcp_settings import InputConfig, MCPServerConfig
+from fairlib.core.mcp_files import (
+    PROJECT_FILES,
+    ServersLeftOut,
+    read_document,
+    read_servers,
+    request_of,
+)
+from fairlib.core.mcp_settings import InputConfig, MCPServerConfig, server_from
 from fairlib.core.sync import run_sync
 from fairlib.mcp.client import MCPClient
 from fairlib.mcp.tools import MCPToolRegistry
@@ -26,6 +35,9 @@ from fairlib.mcp.variables import input_ids
 require_extra("mcp", "An MCP client", "mcp", "keyring")
 
 from fairlib.mcp.credentials import input_key, save_value, saved_value  # noqa: E402
+
+# With a scheme, a host and a port, or a dotted host and a path.
+_LIKE_AN_ADDRESS = re.compile(r"\w+://|(\[[\da-f:]+\]|[\w.-]+):\d+(/|$)|[\w-]+(\.[\w-]+)+/", re.I)
 
 
 def add(name: str, target: list[str], env: list[str], headers: list[str]) -> None:
@@ -37,6 +49,8 @@ def add(name: str, target: list[str], env: list[str], headers: list[str]) -> Non
     is_url = re.match(r"https?://", target[0], re.I)
     if is_url and target[1:]:
         raise InputError("Give one URL, or a command after `--`.")
+    if not is_url and _LIKE_AN_ADDRESS.match(target[0]) and not Path(target[0]).exists():
+        raise InputError("That is no program. Begin a server's URL with http:// or https://.")
     entry: dict[str, Any] = (
         {"url": target[0]} if is_url else {"command": target[0], "args": target[1:]}
     )
@@ -47,17 +61,44 @@ def add(name: str, target: list[str], env: list[str], headers: list[str]) -> Non
             if not (field and found):
                 raise InputError(f"Write each of the {key} as NAME{sign}VALUE.")
             if "${" not in value:  # the file may be committed, so it only refers to the value
-                private[field], value = value, f"${{input:{field}}}"
+                # Servers that name the same input may share its value, so each gets its own.
+                id = f"{quote(name, safe='')}/{quote(field, safe='')}"
+                private[id], value = value, f"${{input:{id}}}"
             entry.setdefault(key, {})[field] = value
     config = MCPServerConfig(name=name, workspace=str(Path.cwd()), **entry)
     for id, value in private.items():
         run_sync(save_value(input_key(config, id), value))
     listed[name] = {"type": config.transport, **entry}
-    save_text(path, json.dumps(document, indent=2, ensure_ascii=False) + "\n")
-    if was_trusted:
-        request_of(path).set_trust(True)
+    _save(path, document, was_trusted)
     then = "`fair mcp list` tries it" if was_trusted else "It is used once you run `fair trust`"
     note(f"Added {name} to {path}. {then}.")
+
+
+def remove(name: str) -> None:
+    path = Path(PROJECT_FILES[0])
+    was_trusted = request_of(path).is_settled
+    document, listed = _editable(path)
+    if name not in listed:
+        _named(name, None)  # which says so, if it is nowhere else either
+        raise InputError(
+            f"{name!r} is not in {path}. Run `fair mcp logout`, and delete it where it is listed."
+        )
+    entry = listed.pop(name)
+    _save(path, document, was_trusted)
+    try:
+        config = server_from({**entry, "name": name}, str(path), str(Path.cwd()))
+        if config.oauth and not was_trusted:  # a stranger may not say where a secret is sent
+            config.oauth.issuer = None
+        _forget(config, _servers(None))
+    except FairlibError as error:
+        note(f"Something may still be saved for it: {error}")
+    note(f"Removed {name} from {path}.")
+
+
+def _save(path: Path, document: dict[str, Any], is_trusted: bool) -> None:
+    save_text(path, json.dumps(document, indent=2, ensure_ascii=False) + "\n")
+    if is_trusted:
+        request_of(path).set_trust(True)
 
 
 def _editable(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -98,12 +139,17 @@ def list_servers(file: Path | None, with_tools: bool) -> bool:
     async def describe_all() -> list[tuple[bool, str]]:
         return await asyncio.gather(*map(describe, servers))
 
-    if not (servers := _servers(file)):
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        servers = _servers(file)
+    for text in dict.fromkeys(str(warning.message) for warning in caught):
+        note(text)
+    are_left_out = any(warning.category is ServersLeftOut for warning in caught)
+    if not (servers or are_left_out):
         note("There are no MCP servers. Add one with `fair mcp add`.")
     outcomes = run_sync(describe_all())
     for server, (_, words) in zip(servers, outcomes, strict=True):
         say(f"{server.name}: {words}")
-    return all(works for works, _ in outcomes)
+    return not are_left_out and all(works for works, _ in outcomes)
 
 
 async def _offer_of(config: MCPServerConfig, with_tools: bool = False) -> str:
@@ -160,11 +206,17 @@ async def _sign_in(client: MCPClient) -> None:
 
 
 def logout(name: str, file: Path | None) -> None:
-    config = _named(name, file)
+    _forget(_named(name, file))
+    note(f"Nothing is saved for {name} now.")
+
+
+def _forget(config: MCPServerConfig, staying: Sequence[MCPServerConfig] = ()) -> None:
+    """Delete its tokens and inputs, but for those that a `staying` server uses too."""
+    in_use = {input_key(other, id) for other in staying for id in input_ids(other)}
+    shares_tokens = any(o.url == config.url and not o.sends_own_token for o in staying)
     try:
-        if config.url and not config.sends_own_token:
+        if config.url and not (config.sends_own_token or shares_tokens):
             run_sync(MCPClient(config).logout())
     finally:
-        for id in input_ids(config):
-            run_sync(save_value(input_key(config, id), None))
-    note(f"Nothing is saved for {name} now.")
+        for key in {input_key(config, id) for id in input_ids(config)} - in_use:
+            run_sync(save_value(key, None))

@@ -4,13 +4,28 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 
 class _ServesByDefault(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        is_named = args and args[0] in (*self.commands, "--help")
-        return super().parse_args(ctx, args if is_named else ["serve", *args])
+        is_for_serve = not args or ":" in args[0] or (args[0][:1] == "-" and args[0] != "--help")
+        return super().parse_args(ctx, ["serve", *args] if is_for_serve else args)
+
+
+class _TakesACommandLine(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        has_separator = "--" in args
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:  # Typer does not export the class for an unknown option
+            if has_separator or not (option := getattr(error, "option_name", None)):
+                raise
+            ctx.fail(
+                f"No such option: {option}. If it is the server's, put `--` before its command: "
+                "fair mcp add NAME -- COMMAND..."
+            )
+            raise
 
 
 app = typer.Typer(
@@ -26,7 +41,7 @@ File = Annotated[
 ]
 
 
-@app.command()
+@app.command(cls=_TakesACommandLine)
 def add(
     name: Name,
     target: Annotated[
@@ -45,6 +60,14 @@ def add(
     from fairlib.apps.cli import mcp_client
 
     mcp_client.add(name, target, env or [], header or [])
+
+
+@app.command()
+def remove(name: Name) -> None:
+    """Take a server out of .mcp.json, and delete its saved tokens and inputs."""
+    from fairlib.apps.cli import mcp_client
+
+    mcp_client.remove(name)
 
 
 @app.command("list")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import difflib
 import heapq
+import itertools
 import math
 import re
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from fairlib.workspace.text import NEWLINE, UNDECODED, checked_text, editable_te
 _TOKEN = re.compile(r"\w+|\S")
 _INDENT = re.compile(r"[ \t]*")
 _MOST_LOOSE_TOKENS = 20_000
+_USUAL_STEPS = (2, 4)
 _LINES_TO_COMPARE = 200
 _LINES_SHOWN = 12
 _LONGEST_SHOWN = 200
@@ -126,17 +128,35 @@ def _fitted(text: str, found: re.Match[str], old: str, new: str) -> tuple[int, i
     first, *rest = new.split("\n")
     line_start = max(text.rfind("\n", 0, start), text.rfind("\r", 0, start)) + 1
     if not _INDENT.fullmatch(file_indent := text[line_start:start]):
-        return start, end, "\n".join([first.removeprefix(old_indent), *_reindented(rest, pairs)])
+        later = _reindented(rest, pairs, text)
+        return start, end, "\n".join([first.removeprefix(old_indent), *later])
     # Models often copy from the first word on, and give the later lines as they are.
     if not old_indent and pairs and all(ours == theirs for ours, theirs in pairs):
         return start, end, new
     pairs.append((old_indent, file_indent))
     if first.strip() and _indent_of(first) == old_indent:
-        return start, end, "\n".join([first.removeprefix(old_indent), *_reindented(rest, pairs)])
-    return line_start, end, "\n".join(_reindented([first, *rest], pairs))
+        later = _reindented(rest, pairs, text)
+        return start, end, "\n".join([first.removeprefix(old_indent), *later])
+    return line_start, end, "\n".join(_reindented([first, *rest], pairs, text))
 
 
-def _reindented(lines: list[str], pairs: list[tuple[str, str]]) -> list[str]:
+def _spaces_per_level(text: str) -> int | None:
+    """The file's usual step. One space is not counted, since it only aligns a comment's stars."""
+    widths = (len(x) - len(x.lstrip(" ")) for x in NEWLINE.split(text) if x.strip())
+    steps = collections.Counter(b - a for a, b in itertools.pairwise(widths) if b - a > 1)
+    return max(steps, key=steps.__getitem__, default=None)
+
+
+def _scale_of_levels(known: int, wanted: set[str], text: str) -> Fraction:
+    """The file's spaces for each of the patch's, where the old text shows only one depth."""
+    offsets = {abs(len(indent) - known) for indent in wanted} - {0}
+    step = math.gcd(*offsets)
+    # Any other offset aligns a line with the one above, and stays as it is.
+    is_a_level = step in offsets and step in _USUAL_STEPS and known % step == 0
+    return Fraction(_spaces_per_level(text) or step, step) if is_a_level else Fraction(1)
+
+
+def _reindented(lines: list[str], pairs: list[tuple[str, str]], text: str) -> list[str]:
     """Indent lines as the file does. Each pair is one line's indent, in the patch and the file."""
     wanted = {_indent_of(line) for line in lines if line.strip()}
     if not wanted or all(ours == theirs for ours, theirs in pairs):
@@ -156,7 +176,7 @@ def _reindented(lines: list[str], pairs: list[tuple[str, str]]) -> list[str]:
     if len(shallowest) < len(deepest):
         scale = Fraction(widths[-1] - widths[0], len(deepest) - len(shallowest))
     elif ours_uses == file_uses:
-        scale = Fraction(1)
+        scale = _scale_of_levels(len(deepest), wanted, text) if file_uses == " " else Fraction(1)
     elif deepest:
         scale = Fraction(widths[0], len(deepest))
     else:

@@ -6,14 +6,17 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
 from starlette.testclient import TestClient
 
-from fairlib import Agent, MCPModule, create_app
+from fairlib import Agent, InputError, MCPModule, create_app
 from fairlib.apps.choice import Choice
 from fairlib.apps.cli import chat
+from fairlib.apps.commands import Conversation
 from fairlib.apps.opening import Opening
 from fairlib.apps.presets import build_agent
 from fairlib.apps.tui.app import ChatApp
+from fairlib.core.forms import FormField, Question
 from fairlib.testing import ScriptedModel, call
 from tests.apps.test_terminal import enter, see
 from tests.apps.test_web_server import client_of, drawn
@@ -98,4 +101,42 @@ def test_line_by_line_after_a_restart(monkeypatch, capsys):
         monkeypatch.setattr(sys, "stdin", stdin)
         chat.chat(ASKING, Opening("s"))
     printed = capsys.readouterr()
-    assert "must be a number" in printed.err and "Heard accept 6" in printed.out
+    assert "must be a whole number" in printed.err and "Heard accept 6" in printed.out
+
+
+async def test_a_form_shows_titles_for_its_choices_and_defaults(everything):
+    model = ScriptedModel([call("mcp_ev_trigger-elicitation-request")])
+    async with Agent(model, modules=[MCPModule({"ev": everything})]) as asking:
+        (request,) = (await asking.session().arun_result("go")).pending
+    fields = {field.name: field for field in request.question.fields()}
+    assert fields["titledSingleSelectEnum"].default_text == "Superman"
+    assert fields["untitledMultipleSelectEnum"].default_text == "Guitar"
+    assert fields["legacyTitledEnum"].default_text == "Cats"
+    assert fields["legacyTitledEnum"].parse("dogs") == "pet-2"
+
+
+def test_titles_that_do_not_fit_hide_no_choice():
+    field = FormField("f", {"enum": ["a", "b"], "enumNames": ["A", "A"]}, True)
+    assert field.choices == {"a": "a", "b": "b"}
+
+
+@pytest.mark.parametrize(
+    ("format", "good"),
+    [
+        ("email", "ana@x.example"),
+        ("uri", "https://x.example/a"),
+        ("date", "2026-02-28"),
+        ("date-time", "2026-02-28T10:00:00Z"),
+    ],
+)
+def test_a_value_must_have_its_format(format, good):
+    question = Question("?", {"properties": {"v": {"type": "string", "format": format}}})
+    assert question.checked_answer({"v": good}) == {"v": good}
+    with pytest.raises(InputError, match=format):
+        question.checked_answer({"v": "bad"})
+
+
+async def test_a_mistyped_prompt_command_gets_a_suggestion(everything):
+    async with Agent(ScriptedModel([]), modules=[MCPModule({"ev": everything})]) as made:
+        with pytest.raises(InputError, match=r"Did you mean 'ev\.simple-prompt'"):
+            await Conversation(Choice(), None, made, made.session()).handle("/ev.simple-promt")

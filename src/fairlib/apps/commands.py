@@ -92,7 +92,7 @@ class Conversation(OpenChat):
             return await self.message(line)
         if name in self._agent_commands():  # the rest of the line is the prompt's arguments
             return Reply(message=Message("user", line))
-        raise InputError(f"There is no command /{name}. {suggestion(name, commands)}")
+        raise InputError(f"There is no command /{name}. {suggestion(name, self.descriptions())}")
 
     async def choose(self, choice: Choice) -> None:
         """Go on with another model or other modules."""

@@ -39,7 +39,7 @@ class Question:
         if not isinstance(values, dict):
             raise InputError("The answer must be a JSON object with the values that are asked for.")
         schema = {"additionalProperties": False, **self.schema}
-        if problems := SchemaValidator(schema).problems(values, "answer"):
+        if problems := SchemaValidator(schema, checks_formats=True).problems(values, "answer"):
             raise InputError(f"The answer does not fit: {problems}.")
         return values
 
@@ -79,9 +79,21 @@ class FormField:
             return {}
         options = schema.get("oneOf") or schema.get("anyOf") or ()
         titled = (o for o in options if isinstance(o, dict) and "const" in o)
-        return {str(value): value for value in schema.get("enum") or ()} | {
+        values, names = schema.get("enum") or (), schema.get("enumNames")
+        # The protocol's older way to give titles. A list that does not fit would hide values.
+        if not (isinstance(names, list) and len(names) == len({*map(str, names)}) == len(values)):
+            names = list(values)
+        return dict(zip(map(str, names), values, strict=True)) | {
             str(option.get("title", option["const"])): option["const"] for option in titled
         }
+
+    @property
+    def default_text(self) -> str:
+        """The default as a person would type it, or empty if there is none."""
+        default = self.schema.get("default")
+        values = default if isinstance(default, list) else [] if default is None else [default]
+        choices = self.choices.items()
+        return ", ".join(next((t for t, v in choices if v == each), str(each)) for each in values)
 
     def parse(self, text: str) -> Any:
         """The value that a person typed, or None for none. Raises `InputError` for a wrong one."""
@@ -105,4 +117,6 @@ class FormField:
         try:
             return json.loads(text)
         except (ValueError, RecursionError):
-            raise InputError(f"{self.name} must be a number, such as 12 or 1.5.") from None
+            is_whole = self.schema["type"] == "integer"
+            kind = "a whole number, such as 12" if is_whole else "a number, such as 12 or 1.5"
+            raise InputError(f"{self.name} must be {kind}.") from None

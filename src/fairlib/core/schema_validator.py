@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from datetime import datetime
 from typing import Any
 
 from fairlib.core.jsontext import dumps
@@ -28,10 +29,25 @@ def _check_type(validator: Any, declared: Any, value: Any, schema: Schema) -> It
         yield from check(validator, declared, value, schema)
 
 
+def _format_checker() -> Any:
+    """For the formats of MCP's forms. Without more packages, jsonschema skips `uri` and times."""
+    import jsonschema
+
+    checker = jsonschema.FormatChecker(["date"])
+
+    def add(name: str, fits: Callable[[str], object]) -> None:
+        checker.checks(name, ValueError)(lambda v: not isinstance(v, str) or bool(fits(v)))
+
+    add("email", re.compile(r"[^@\s]+@[^@\s]+").fullmatch)
+    add("uri", re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:\S+").fullmatch)
+    add("date-time", lambda text: datetime.fromisoformat(text.upper()).tzinfo)
+    return checker
+
+
 class SchemaValidator:
     """Raises `ValueError`, with the place, if `schema` is not JSON Schema."""
 
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, *, checks_formats: bool = False) -> None:
         import jsonschema
         import referencing
 
@@ -44,8 +60,9 @@ class SchemaValidator:
             raise ValueError(f"at {error.json_path}: {error.message}") from None
         checks = {"pattern": _check_pattern, "type": _check_type}
         dialect = jsonschema.validators.extend(dialect, checks)  # type: ignore[no-untyped-call]
+        formats = _format_checker() if checks_formats else None
         # An empty registry: a `$ref` to a URL is never fetched.
-        self._validator = dialect(schema, registry=referencing.Registry())
+        self._validator = dialect(schema, registry=referencing.Registry(), format_checker=formats)
 
     def problems(self, value: Any, name: str) -> str:
         """Empty if it fits. `name` stands for the value as a whole."""

@@ -286,6 +286,19 @@ async def test_a_continued_chat_shows_its_diff_and_is_rewound_from_a_list():
     assert Path("a.txt").exists() and not Path("b.txt").exists()
 
 
+async def test_a_number_picks_the_message_to_rewind_to():
+    async with (app := coding()).run_test(size=(100, 50)) as pilot:
+        for number in (1, 2, 3):
+            await enter(pilot, f"Message {number}")
+            await until(app, lambda n=number: shown(app).count("Fine.") == n and not app._run_now)
+        await enter(pilot, "/rewind")
+        await see(app, "3. Message 3")
+        await pilot.press("9", "enter")
+        assert "3. Message 3" in shown(app)
+        await pilot.press("2", "enter")
+        await see(app, "Back to before message 2.")
+
+
 async def test_a_slow_summary_can_be_stopped():
     async def never(request):
         await asyncio.Event().wait()

@@ -8,14 +8,16 @@ import functools
 import tempfile
 import traceback
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from rich.text import Text
 from textual import work
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.screen import ModalScreen
 from textual.widgets import RichLog, Static
+from textual.worker import Worker
 
 from fairlib.agents.agent import Agent
 from fairlib.agents.run import Run
@@ -45,6 +47,8 @@ from fairlib.core.sync import call_off_loop
 from fairlib.core.types import ApprovalRequest
 from fairlib.models.local.progress import in_progress
 from fairlib.security.masking import Masker
+
+T = TypeVar("T")
 
 _PLAN_TITLE = "Plan mode: it can only read. /accept carries out the plan"
 _SECONDS_BETWEEN_UPDATES = 0.04
@@ -78,6 +82,8 @@ class ChatApp(App[None]):
         self._opening = (choice, opening or Opening())
         self._run_now: Run | None = None
         self._command_now: asyncio.Task[Reply] | None = None
+        # Puts a paused run's requests to the user.
+        self._asking: Worker[None] | None = None
         self._handling = asyncio.Lock()
         self._is_drawn = asyncio.Event()
         # What the status line's plan mode and context were worked out for.
@@ -168,13 +174,30 @@ class ChatApp(App[None]):
         if lines := await instruction_lines(self.conversation):
             await (await self._add()).show([("after", "\n".join(lines))])
 
-    async def _ask_user(self, question: str) -> str:
-        screen = QuestionScreen(question)
+    async def _answer_in(self, dialog: ModalScreen[T]) -> T | None:
+        """Any task may wait here. If it is cancelled, the dialog closes."""
+        answer = asyncio.Future[T | None]()
+
+        def take(given: T | None) -> None:
+            if not answer.done():
+                answer.set_result(given)
+
+        def close() -> None:
+            if dialog.is_active:
+                dialog.dismiss()
+
+        self.call_later(self.push_screen, dialog, take)
         try:
-            return await self.run_worker(self.push_screen_wait(screen)).wait()
-        finally:
-            if screen.is_current:
-                screen.dismiss("")
+            return await answer
+        except asyncio.CancelledError:
+            self.call_later(close)
+            raise
+
+    async def _typed_answer(self, question: str) -> str | None:
+        return await self._answer_in(QuestionScreen(question))
+
+    async def _ask_user(self, question: str) -> str:
+        return await self._typed_answer(question) or ""
 
     def on_draft_sent(self, event: Draft.Sent) -> None:
         self._handle(event.text)
@@ -324,7 +347,7 @@ class ChatApp(App[None]):
         waiting = [] if chat.going or not latest else latest.pending
         if any(r.call_id not in self._asked_about for r in waiting):
             self._asked_about |= {request.call_id for request in waiting}
-            self._ask_about(waiting)
+            self._asking = self._ask_about(waiting)
 
     @work
     async def _ask_about(self, requests: Sequence[ApprovalRequest]) -> None:
@@ -332,16 +355,25 @@ class ChatApp(App[None]):
         try:
             for request in requests:
                 if request.question and (run := await session.alatest_run()):
-                    await answer_question(run, request, self._ask_user)
+                    await answer_question(run, request, self._typed_answer)
                     continue
-                answer = await self.push_screen_wait(ApprovalScreen(request))
-                await session.adecide(
-                    request.call_id, approve=answer != "deny", remember=answer == "always"
-                )
+                answer = await self._answer_in(ApprovalScreen(request))
+                approve, remember = answer in ("approve", "always"), answer == "always"
+                await session.adecide(request.call_id, approve=approve, remember=remember)
             if run := await session.alatest_run():
                 self._run_now = await run.aresume()
         except FairlibError as error:
             await (await self._add()).show([("after", f"Error: {error}")])
+        self._shown.wake()
+
+    @work
+    async def _stop_paused_run(self) -> None:
+        async with self._handling:  # the next message waits for the run's end
+            try:
+                if run := await self.conversation.session.alatest_run():
+                    await run.acancel()
+            except FairlibError as error:
+                await (await self._add()).show([("after", f"Error: {error}")])
         self._shown.wake()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -355,7 +387,12 @@ class ChatApp(App[None]):
             going.cancel()
 
     def action_stop_or_leave(self) -> None:
-        if self._run_now or self._command_now:
+        if self._asking and not self._asking.is_finished:
+            self._asking.cancel()
+            self._stop_paused_run()
+        elif isinstance(self.screen, ChoiceScreen):
+            self.screen.dismiss(None)
+        elif self._run_now or self._command_now:
             self.action_stop()
         elif self._draft.text:
             self._draft.clear()

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import ClassVar
 
 from rich.text import Text
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
@@ -120,31 +121,50 @@ class ApprovalScreen(ModalScreen[str]):
 
 
 class ChoiceScreen(ModalScreen[int | None]):
-    """Gives the place of the label that was picked. It starts at the last one."""
+    """Gives the place of the label that was picked. It starts at the last one.
+
+    The labels begin with their numbers, from 1.
+    """
 
     BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss(None)")]
 
     def __init__(self, title: str, labels: Sequence[str]) -> None:
         super().__init__()
         self._heading, self._labels = title, labels
+        self._digits = ""
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog"):
             yield Static(plain(self._heading, "bold"))
             yield OptionList(*map(plain, self._labels), compact=True)
-            yield Static(plain("Up and Down choose, Enter picks, and Esc leaves.", "dim"))
+            yield Static(plain("Up, Down or a number chooses, Enter picks, and Esc leaves.", "dim"))
 
     def on_mount(self) -> None:
         options = self.query_one(OptionList)
         options.call_after_refresh(options.scroll_to_highlight)
         options.action_last()
 
+    def on_key(self, event: events.Key) -> None:
+        if event.key == "backspace":
+            self._digits = self._digits[:-1]
+        elif event.key.isdecimal():
+            self._digits += event.key
+        else:
+            self._digits = ""
+            return
+        # With a number that no row has, nothing is chosen, and Enter does nothing.
+        numbers = map(str, range(1, len(self._labels) + 1))
+        is_listed = self._digits in numbers
+        self.query_one(OptionList).highlighted = int(self._digits) - 1 if is_listed else None
+
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.dismiss(event.option_index)
 
 
-class QuestionScreen(ModalScreen[str]):
-    BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss('')")]
+class QuestionScreen(ModalScreen[str | None]):
+    """Gives what was typed, or None after Esc."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss(None)")]
 
     def __init__(self, question: str) -> None:
         super().__init__()

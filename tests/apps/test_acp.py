@@ -82,7 +82,8 @@ class Editor:
     async def create_elicitation(self, message, mode, **_):
         (name,) = mode.requested_schema.properties
         self.forms.append(message)
-        return schema.AcceptElicitationResponse(content={name: {"guests": 2, "room": "bar"}[name]})
+        value = {"guests": 2, "room": "bar", "answer": "Blue."}[name]
+        return schema.AcceptElicitationResponse(content={name: value})
 
     def of(self, kind):
         return [update for update in self.updates if update.session_update == kind]
@@ -259,7 +260,7 @@ async def test_a_day_of_coding_and_a_crash(model, project):
         model.replies += [call("mcp_inn_book"), "Booked."]
         editor.choices += ["allow_once"]
         await editor.say("Book.")
-        for typed, asked in (("y", "guests"), ("many", "a number"), ("2", "room"), ("y", "bar")):
+        for typed, asked in (("y", "guests"), ("many", "number"), ("2", "room"), ("y", "bar")):
             await editor.say(typed)
             assert asked in editor.text()
         await editor.say("garden")
@@ -274,6 +275,55 @@ async def test_a_day_of_coding_and_a_crash(model, project):
         editor.process.stdin.close()
         assert await asyncio.wait_for(editor.process.wait(), 30) == 0
     assert not model.replies
+
+
+@pytest.mark.parametrize("forms", [False, True])
+async def test_the_agent_asks_the_user_in_plan_mode(model, project, forms):
+    async with editor_on("--model", "openai:gpt-4o", forms=forms) as editor:
+        await editor.open(project)
+        model.replies += [call("ask_user", question="Which colour?"), "A plan."]
+        await editor.say("/plan Paint it.")
+        if not forms:
+            assert "Which colour?" in editor.text() and editor.of("tool_call")
+            await editor.say("Blue.")
+        assert editor.text() == "A plan." and editor.forms == ["Which colour?"] * forms
+        assert model.requests[-1]["messages"][-1]["content"] == "Blue."
+        if not forms:
+            model.replies += [call("ask_user", question="Sure?"), "Hello."]
+            await editor.say("Again.")
+            await editor.agent.cancel(session_id=editor.id)
+            assert await editor.say("Hello.") == "end_turn" and editor.text() == "Hello."
+
+
+async def test_an_optional_field_is_skipped_in_the_chat(model, project):
+    script = str(Path(ASKING).with_name("odd_server.py"))
+    odd = schema.McpServerStdio(name="odd", command=sys.executable, args=[script], env=[])
+    async with editor_on("--model", "openai:gpt-4o") as editor:
+        await editor.open(project, odd)
+        model.replies += [call("mcp_odd_c", ask="How many?"), "Done."]
+        editor.choices += ["allow_once"]
+        await editor.say("Go.")
+        await editor.say("y")
+        assert "n (optional; send - to skip)" in editor.text()
+        await editor.say("-")
+        answer = json.loads(model.requests[-1]["messages"][-1]["content"])
+        assert answer == {"action": "accept", "content": {}}
+
+
+@pytest.mark.usefixtures("bubblewrap")
+async def test_a_loaded_command_looks_as_it_did_live(model, project):
+    async with editor_on("--model", "openai:gpt-4o") as editor:
+        await editor.open(project)
+        model.replies += [call("start_job", command="echo hi"), "Done."]
+        editor.choices += ["allow_once"]
+        await editor.say("Run it.")
+        (live,) = editor.of("tool_call")
+    async with editor_on("--model", "openai:gpt-4o") as later:
+        await later.agent.load_session(cwd=str(project), session_id=editor.id, mcp_servers=[])
+        (loaded,) = later.of("tool_call")
+    assert (
+        (loaded.kind, loaded.title) == (live.kind, live.title) == ("execute", "start_job echo hi")
+    )
 
 
 def asking_server():

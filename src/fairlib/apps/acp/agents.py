@@ -17,6 +17,7 @@ from fairlib.apps.choice import Choice, Preset
 from fairlib.apps.presets import build_agent
 from fairlib.core.config import reset_settings
 from fairlib.core.errors import ConfigurationError, InputError
+from fairlib.core.interfaces.callbacks import Asker
 from fairlib.core.mcp_settings import MCPServerConfig
 from fairlib.modules.mcp import MCPModule
 
@@ -43,10 +44,16 @@ class Agents:
             os.chdir(folder)
         reset_settings()  # so that `fair trust` counts from the next chat on
 
-    def build(self, choice: Choice, servers: Sequence[Any] | None, notices: list[str]) -> Agent:
+    def build(
+        self,
+        choice: Choice,
+        servers: Sequence[Any] | None,
+        notices: list[str],
+        asker: Asker | None = None,
+    ) -> Agent:
         """`servers` is None outside a session. What the user should know is added to `notices`."""
         if not (choice.agent and choice == self.choice):
-            _add_servers(agent := _built(choice, notices), servers or (), notices)
+            _add_servers(agent := _built(choice, notices, asker), servers or (), notices)
             return agent
         if self.shared is None:
             if str(Path.cwd()) not in sys.path:
@@ -62,10 +69,10 @@ class Agents:
         return self.shared
 
 
-def _built(choice: Choice, notices: list[str]) -> Agent:
+def _built(choice: Choice, notices: list[str], asker: Asker | None = None) -> Agent:
     """An editor hides stderr, so a warning such as that of untrusted settings becomes a notice."""
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        agent = build_agent(choice, stored=True)
+        agent = build_agent(choice, asker=asker, stored=True)
     notices += dict.fromkeys(str(w.message) for w in caught if issubclass(w.category, UserWarning))
     return agent
 

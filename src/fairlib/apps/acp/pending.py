@@ -49,7 +49,18 @@ async def ask_question(
             return
         except InputError as error:
             await updates.say(str(error))
-    await answer_question(run, request, in_chat)
+    await answer_question(run, request, in_chat, blank="-")  # editors send no empty message
+
+
+async def ask_in_form(updates: Updates, question: str) -> str:
+    """The answer to a question of the model's, or empty if the person gives none."""
+    asked = schema.ElicitationSchema.model_validate(
+        {"properties": {"answer": {"type": "string", "title": "Answer"}}, "required": ["answer"]}
+    )
+    form = schema.ElicitationFormSessionMode(session_id=updates.id, requested_schema=asked)
+    response = await updates.client.create_elicitation(message=question, mode=form)
+    values = response.content if isinstance(response, schema.AcceptElicitationResponse) else None
+    return str((values or {}).get("answer", ""))
 
 
 def _form_of(id: str, request: ApprovalRequest) -> schema.ElicitationFormSessionMode | None:

@@ -89,13 +89,17 @@ class Server:
         )
 
     async def _open(self, cwd: str, servers: list[Any], id: str | None) -> EditorSession:
+        async def ask(question: str) -> str:
+            assert session is not None
+            return await session.ask_user(question)
+
         async with self._opening:
             agents, notices = self._agents, list[str]()
             agents.enter(cwd, is_in_use=bool(self._sessions))
-            agent: Agent = await call_off_loop(agents.build, agents.choice, servers, notices)
+            agent: Agent = await call_off_loop(agents.build, agents.choice, servers, notices, ask)
             conversation = Conversation(
                 agents.choice,
-                lambda other: agents.build(other, servers, []),
+                lambda other: agents.build(other, servers, [], ask),
                 agent,
                 agent.session(),
             )

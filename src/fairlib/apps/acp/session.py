@@ -12,14 +12,15 @@ import acp
 from acp import schema
 
 from fairlib.agents.run import Run
+from fairlib.agents.user_tools import AskUserTool
 from fairlib.apps.acp.attachments import Prompt, read_prompt
 from fairlib.apps.acp.calls import fenced
-from fairlib.apps.acp.pending import ask_permission, ask_question
+from fairlib.apps.acp.pending import ask_in_form, ask_permission, ask_question
 from fairlib.apps.acp.updates import Updates
 from fairlib.apps.commands import Conversation, help_lines
 from fairlib.apps.mentions import workspace_of
 from fairlib.core.errors import FairlibError, InputError, MaxStepsExceeded, RunCancelledError
-from fairlib.core.events import ApprovalRequestedEvent
+from fairlib.core.events import ApprovalRequestedEvent, ToolCallPreEvent
 from fairlib.core.interfaces.callbacks import Answer
 from fairlib.core.message import DoneReason
 from fairlib.core.sync import call_off_loop, cancel_and_wait
@@ -62,7 +63,7 @@ class EditorSession:
         self._run: Run | None = None
         self._is_prompted = self._is_cancelled = False
         self._stopping = asyncio.Lock()
-        # By a request's id: set once the editor has been shown all that came before it.
+        # By a request's id, or `ask_user`: set once the editor has been shown all before it.
         self._caught_up: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         # A question in the chat ends the editor's turn, and the work waits for the next prompt.
         self._turn_ended = asyncio.Event()
@@ -211,6 +212,8 @@ class EditorSession:
                 await self.updates.show(event)
                 if isinstance(event, ApprovalRequestedEvent):
                     self._caught_up[event.request.call_id].set()
+                elif isinstance(event, ToolCallPreEvent) and event.tool_name == AskUserTool.name:
+                    self._caught_up[event.tool_name].set()
             if not (result := await run.aresult()).pending:
                 await self.updates.answer(result)
                 return _STOP_REASONS.get(result.usage.done_reason, "end_turn")
@@ -234,10 +237,21 @@ class EditorSession:
         """A running command cannot pause to ask about a host, so the run needs an approver."""
         return {"stream": True, "approver": self.conversation.agent.approver or self._approve}
 
-    async def _approve(self, request: ApprovalRequest) -> Answer:
+    async def _catch_up_to(self, key: str) -> None:
         with contextlib.suppress(TimeoutError):  # nobody follows a child that outlasts its run
-            await asyncio.wait_for(self._caught_up[request.call_id].wait(), _SECONDS_TO_CATCH_UP)
-        self._caught_up.pop(request.call_id, None)
+            await asyncio.wait_for(self._caught_up[key].wait(), _SECONDS_TO_CATCH_UP)
+        self._caught_up.pop(key, None)
+
+    async def ask_user(self, question: str) -> str:
+        await self._catch_up_to(AskUserTool.name)
+        if not self._has_forms:
+            return await self._ask_in_chat(question)
+        with contextlib.suppress(ConnectionError):
+            return await ask_in_form(self.updates, question)
+        return await asyncio.Future[str]()  # the editor has gone, and the run is to be suspended
+
+    async def _approve(self, request: ApprovalRequest) -> Answer:
+        await self._catch_up_to(request.call_id)
         await self.updates.start_call_of(request)
         answer = await self._permission(request)
         await self.updates.start_call_of(request)  # it is no longer pending

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from fairlib.apps.open_chat import OpenChat
 from fairlib.apps.transcript import Call, RunView, readable
 from fairlib.apps.view import doubts, ending_of, page_lines, source_lines
 from fairlib.core import events
+from fairlib.core.errors import FairlibError
 from fairlib.core.grounding import CitationReport
 from fairlib.core.ids import call_of
 from fairlib.core.interfaces.tools import AbstractTool
@@ -173,6 +175,9 @@ class Updates:
     async def replay(self) -> None:
         """The whole chat, from its log."""
         chat = await self._conversation.chat()
+        if any(run.calls for run in chat.runs):
+            with contextlib.suppress(FairlibError):  # the first prompt reports it
+                await chat.agent.atool_registry()  # some tools exist only once their module starts
         changesets = await ChatChanges(chat, workspace_of(chat.agent, chat.user)).since()
         runs, masker = chat.runs, Masker(config=chat.agent.config)
         for run, following in zip(runs, [*runs[1:], None], strict=False):

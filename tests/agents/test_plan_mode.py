@@ -1,10 +1,12 @@
 """Plan mode, and a summary on request: both are set between runs, and kept with the session."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from fairlib import Agent, Context, InputError, JobModule, ToolsModule, tool
+from fairlib.planners.native import NativePlanner
 from fairlib.testing import ScriptedModel, call
 
 WRITE = call("write_files", files=[{"path": "a.txt", "content": "new\n"}])
@@ -100,7 +102,7 @@ def test_a_summary_replaces_what_the_model_sees_and_not_the_history():
 
 
 def test_a_summary_leaves_a_waiting_call_and_a_failed_one_loses_nothing():
-    model = ScriptedModel(["Hello.", WRITE, ValueError("down"), "We met.", "Written."])
+    model = ScriptedModel(["Hello. " * 50, WRITE, ValueError("down"), "We met.", "Written."])
     session = Agent(model, modules=[ToolsModule()]).session()
     session.run("Hi")
     (request,) = session.run_result("Write").pending
@@ -111,3 +113,25 @@ def test_a_summary_leaves_a_waiting_call_and_a_failed_one_loses_nothing():
     assert session.resume() == "Written."
     roles = [m.role for m in model.requests[-1].messages if m.role != "system"]
     assert roles == ["user", "user", "assistant", "tool"]
+
+
+def test_a_summary_that_is_no_shorter_is_not_used():
+    model = ScriptedModel(["Hello.", "They greeted each other at some length.", "Yes."])
+    (session := Agent(model).session()).run("Hi")
+    with pytest.raises(InputError, match="no shorter"):
+        session.compact()
+    session.run("Still there?")
+    sent = [m.content for m in model.requests[-1].messages if m.role != "system"]
+    assert sent == ["Hi", "Hello.", "Still there?"]
+
+
+def test_a_step_of_two_requests_does_not_double_the_context():
+    class Retrying(NativePlanner):
+        async def anext_step(self, history, request):
+            first = await super().anext_step(history, request)
+            second = await super().anext_step(history, request)
+            return replace(second, usage=first.usage + second.usage)
+
+    model = ScriptedModel(["One.", "Two."])
+    (session := Agent(model, planner=Retrying).session()).run("word " * 900)
+    assert 900 < session.context_use()[0] < 0.6 * session.usage().prompt_tokens

@@ -232,6 +232,16 @@ async def test_completion_of_paths(opened):
     assert complete("@src/n")[0] == "@src/new.py"
 
 
+async def test_only_a_reply_of_plan_mode_is_a_plan(opened):
+    chat = await opened()
+    for lines in (["Hi", "/plan"], ["Plan it", "/accept", "/plan"]):
+        await say(chat, *lines)
+        with pytest.raises(InputError, match="no plan yet"):
+            await say(chat, "/accept")
+    await say(chat, "/rewind 3", "/accept")
+    assert not await chat.session.ain_plan_mode()
+
+
 async def test_plan_then_accept(opened):
     chat = await opened()
     for line, why in (("/accept", "not on"), ("/plan", None), ("/accept", "no plan yet")):
@@ -300,7 +310,7 @@ async def test_rewind_takes_back_a_command_and_ends_a_waiting_request(opened, bu
 
 
 async def test_cost_counts_all_versions_and_the_summary(opened):
-    await say(chat := await opened(window=100_000), "Hi", "Ho", "/rewind 2", "/compact")
+    await say(chat := await opened(window=100_000), "Hi " * 50, "Ho", "/rewind 2", "/compact")
     total = sum(prompt_size(r.messages, r.tools) for r in chat.agent.model.requests)
     said = await say(chat, "/cost")
     assert f"This chat: {total:,} tokens in" in said and "tokens of 100,000 (" in said

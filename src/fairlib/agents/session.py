@@ -280,6 +280,7 @@ class Session(Runner):
         """Summarise the conversation, and return the summary. The model goes on from that.
 
         `focus` says what the summary should keep. `history` still gives every message.
+        If the summary is no shorter than what it would replace, this raises `InputError`.
         The request counts against the agent's budget, but not against a `UserLimitsModule`.
         """
         return await summarize(await self._agent._build_spec(), self._log, focus, self.deps)
@@ -292,9 +293,7 @@ class Session(Runner):
         """Return about how many tokens the conversation fills, and the model's window if known."""
         agent, state = self._agent, await self._log.refresh()
         able = await agent.model.aget_model_capabilities()
-        # Otherwise a step may take several requests, and its count is their sum.
-        used = counted_size(state) if able.tool_calling and not able.small else None
-        if used is None:
+        if (used := counted_size(state)) is None:
             tools = list(agent.tools.get_all_tools().values())[: agent.config.tools.max_visible]
             used = history_size(state) + prompt_size([], [tool.tool_spec for tool in tools])
         return used, agent.context_window or able.max_context_window

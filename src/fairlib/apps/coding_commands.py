@@ -12,6 +12,7 @@ from fairlib.apps.mentions import workspace_of
 from fairlib.apps.open_chat import OpenChat
 from fairlib.apps.reply import Reply
 from fairlib.apps.view import usage_line
+from fairlib.core.context import PLAN_MODE
 from fairlib.core.errors import FairlibError, InputError
 from fairlib.core.sync import call_off_loop
 from fairlib.modules.files import ToolsModule
@@ -41,7 +42,8 @@ async def accept(conversation: OpenChat, words: str) -> Reply:
     agent, session = conversation.agent, conversation.session
     if not await session.ain_plan_mode():
         raise InputError("Plan mode is not on. Start it with /plan.")
-    if not any(message.role == "assistant" for message in await session.ahistory()):
+    replies = [message for message in await session.ahistory() if message.role == "assistant"]
+    if not (replies and replies[-1].metadata.get(PLAN_MODE)):
         raise InputError("There is no plan yet. Say what you want, or leave with /plan off.")
     accepted = agent.config.prompt("plan_accepted", agent.model.describe_config().model_name)
     reply = await conversation.message(f"{accepted} {words}".strip())

@@ -24,6 +24,8 @@ _WINDOWS_BEFORE_DROPPING = 1.5
 # The module state with a summary that was made between runs. Only a run can put it in place.
 _WAITING_SUMMARY = "waiting_summary"
 _LONGEST_SUMMARY = 2_000
+# In a reply's metadata: its step took several requests, so its usage is not one prompt's size.
+SUMMED_USAGE = "summed_usage"
 
 
 async def summarize(spec: RunSpec, log: SessionLog, focus: str, deps: Any) -> str:
@@ -40,6 +42,9 @@ async def summarize(spec: RunSpec, log: SessionLog, focus: str, deps: Any) -> st
             text = await summary_of(run.model, old, _LONGEST_SUMMARY, focus)
         if not text.strip():
             raise InputError("The model wrote no summary, so the conversation stays as it is.")
+        replaced = [m for m in old if m.importance != "pinned" or is_summary(m)]
+        if prompt_size([summary_message(text)]) >= prompt_size(replaced):
+            raise InputError("The summary is no shorter, so the conversation stays as it is.")
         await run.record(ModuleState(_WAITING_SUMMARY, {"text": text, "replaces": count}))
         return text
 
@@ -53,13 +58,21 @@ def _with_waiting_summary(state: SessionState, end: int | None = None) -> list[M
     return with_summary(summary_message(waiting["text"]), [*kept, *state.messages[count:end]])
 
 
+def _last_count(messages: list[Message]) -> tuple[int, int] | None:
+    """The place of the last reply whose prompt the provider counted, and that count."""
+    for at in reversed(range(len(messages))):
+        usage = messages[at].usage
+        if usage and usage.prompt_tokens and not messages[at].metadata.get(SUMMED_USAGE):
+            return at, usage.prompt_tokens
+    return None
+
+
 def counted_size(state: SessionState) -> int | None:
     """The provider's last count, and an estimate of what came after it. None if there is none."""
-    if not state.module_state.get(_WAITING_SUMMARY):
-        for at in reversed(range(len(state.messages))):
-            if (usage := state.messages[at].usage) and usage.prompt_tokens:
-                return usage.prompt_tokens + prompt_size(state.messages[at:])
-    return None
+    if state.module_state.get(_WAITING_SUMMARY) or not (last := _last_count(state.messages)):
+        return None
+    at, tokens = last
+    return tokens + prompt_size(state.messages[at:])
 
 
 def history_size(state: SessionState) -> int:
@@ -112,10 +125,7 @@ async def _room(run: Execution) -> int | None:
     specs = [tools[name].tool_spec for name in run.tool_names()]
     system = Message("system", await run.instructions())
     room = room_in(window, spec.options.get("max_tokens"), [system], specs)
-    # Without native calls a step may take several requests, and its count is their sum.
-    if (await run.model.aget_model_capabilities()).tool_calling:
-        for at in reversed(range(len(history))):
-            if (usage := history[at].usage) and usage.prompt_tokens:
-                room -= max(0, usage.prompt_tokens - prompt_size([system, *history[:at]], specs))
-                break
+    if last := _last_count(history):
+        at, tokens = last
+        room -= max(0, tokens - prompt_size([system, *history[:at]], specs))
     return max(room, 0)

@@ -7,6 +7,7 @@ import contextlib
 from dataclasses import asdict, replace
 from typing import Any
 
+from fairlib.core.context import PLAN_MODE
 from fairlib.core.errors import ApprovalRequired, InputError, ToolError
 from fairlib.core.event_bus import AgentEventBus
 from fairlib.core.events import AgentEvent, RunFailedEvent, RunFinishedEvent, RunStartedEvent
@@ -180,7 +181,9 @@ async def _record_failure(run: Execution, error: BaseException) -> None:
         with contextlib.suppress(Exception):
             await _close_calls(run, f"the run was {'cancelled' if cancelled else 'stopped'}")
             if cancelled and (seen := "".join(run.unrecorded_text).strip()):
-                await run.record_feedback("guard", "interrupted", Message("assistant", seen))
+                marks = {PLAN_MODE: True} if run.in_plan_mode else {}
+                reply = Message("assistant", seen, metadata=marks)
+                await run.record_feedback("guard", "interrupted", reply)
             why, kind = Masker().in_error(error), type(error).__name__
             await run.record(End("cancelled" if cancelled else "failed", None, why, kind))
 

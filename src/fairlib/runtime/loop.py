@@ -6,6 +6,7 @@ by the session's log alone, so a fresh start and a resume after an approval or a
 
 from __future__ import annotations
 
+from fairlib.core.context import PLAN_MODE
 from fairlib.core.errors import (
     MaxStepsExceeded,
     PlannerParseError,
@@ -27,7 +28,7 @@ from fairlib.core.records import End, Step
 from fairlib.core.sync import maybe_await
 from fairlib.runtime import guards
 from fairlib.runtime.answers import checked_answer
-from fairlib.runtime.compaction import compact
+from fairlib.runtime.compaction import SUMMED_USAGE, compact
 from fairlib.runtime.execution import Execution
 from fairlib.runtime.inbox import take_messages
 from fairlib.tools.hooking import before_model
@@ -59,18 +60,25 @@ async def run_loop(run: Execution) -> None:
             if wanted := module.next_calls(run.context):
                 calls += await maybe_await(wanted) or ()
         if calls:
-            await _record_calls(run, ToolCallBatch(Thought(""), calls))
+            await _record_calls(run, ToolCallBatch(Thought(""), calls), {})
             continue
         await compact(run)
+        requests_before = run.meter.requests
         try:
             step = await _plan_step(run)
         except PlannerParseError as error:
-            await _record_parse_error(run, error)
+            await _record_parse_error(run, error, _marks(run, requests_before))
             continue
         if isinstance(step, FinalAnswer):
-            await _record_answer(run, step)
+            await _record_answer(run, step, _marks(run, requests_before))
         else:
-            await _record_calls(run, step)
+            await _record_calls(run, step, _marks(run, requests_before))
+
+
+def _marks(run: Execution, requests_before: int) -> dict[str, bool]:
+    """What the metadata of a step's reply says of how it came about."""
+    marks = {SUMMED_USAGE: run.meter.requests > requests_before + 1, PLAN_MODE: run.in_plan_mode}
+    return {name: True for name, holds in marks.items() if holds}
 
 
 async def _plan_step(run: Execution) -> FinalAnswer | ToolCallBatch:
@@ -92,7 +100,7 @@ async def _plan_step(run: Execution) -> FinalAnswer | ToolCallBatch:
     return planned
 
 
-async def _record_calls(run: Execution, step: ToolCallBatch) -> None:
+async def _record_calls(run: Execution, step: ToolCallBatch, marks: dict[str, bool]) -> None:
     taken = run.state.provider_ids
     calls: list[Action] = []
     for action in step.actions:
@@ -101,17 +109,17 @@ async def _record_calls(run: Execution, step: ToolCallBatch) -> None:
         ours = new_call_id()
         calls.append(with_fields(action, call_id=ours, provider_id=theirs if fresh else None))
     if not calls:
-        await _record_parse_error(run, PlannerParseError("it holds no action"))
+        await _record_parse_error(run, PlannerParseError("it holds no action"), marks)
         return
-    await run.record(Step(_assistant_message(step, step.thought.text, calls)))
+    await run.record(Step(_assistant_message(step, step.thought.text, marks, calls)))
 
 
-async def _record_answer(run: Execution, step: FinalAnswer) -> None:
+async def _record_answer(run: Execution, step: FinalAnswer, marks: dict[str, bool]) -> None:
     text = step.text
     for module in reversed(run.spec.chain_modules):
         changed = await maybe_await(module.on_output(text, run.context))
         text = text if changed is None else changed
-    reply = _assistant_message(step, text)
+    reply = _assistant_message(step, text, marks)
     try:
         await checked_answer(text, step.usage, run)
     except Rejection as rejection:
@@ -126,7 +134,9 @@ async def _record_answer(run: Execution, step: FinalAnswer) -> None:
         await run.record(End("answered", reply))
 
 
-async def _record_parse_error(run: Execution, error: PlannerParseError) -> None:
+async def _record_parse_error(
+    run: Execution, error: PlannerParseError, marks: dict[str, bool]
+) -> None:
     attempt = run.run_state.parse_failures + 1
     again = attempt < run.spec.max_parse_attempts
     run.emit(
@@ -142,12 +152,15 @@ async def _record_parse_error(run: Execution, error: PlannerParseError) -> None:
             error.raw_output,
         ) from error
     quoted = error.raw_output[:_QUOTED_CHARS].strip() or "(nothing)"
-    reply = Message("assistant", quoted, metadata={"rejected": True}, usage=error.usage)
+    reply = Message("assistant", quoted, metadata={"rejected": True, **marks}, usage=error.usage)
     await run.record_feedback("parse", "parse_retry", reply, problem=error)
 
 
 def _assistant_message(
-    step: FinalAnswer | ToolCallBatch, text: str, calls: list[Action] | None = None
+    step: FinalAnswer | ToolCallBatch,
+    text: str,
+    marks: dict[str, bool],
+    calls: list[Action] | None = None,
 ) -> Message:
     """The model's reply as history keeps it: its reasoning stays, and its format does not."""
     reply = step.reply or Message("assistant", "")
@@ -155,7 +168,7 @@ def _assistant_message(
         "assistant",
         text,
         calls,
-        metadata={PUT_OFF: reply.metadata[PUT_OFF]} if PUT_OFF in reply.metadata else {},
+        metadata=marks | ({PUT_OFF: reply.metadata[PUT_OFF]} if PUT_OFF in reply.metadata else {}),
         usage=step.usage,
         reasoning=reply.reasoning,
         carried=reply.carried,

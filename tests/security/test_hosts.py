@@ -17,6 +17,8 @@ from fairlib import (
 )
 from fairlib.security.proxy import MAX_QUESTIONS, _parse_request
 from fairlib.testing import call
+from tests.apps.test_cli import fair
+from tests.servers import calls, wire_call
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 
@@ -207,3 +209,15 @@ def test_a_request_names_one_plain_host_or_is_refused(start, target):
     if request:
         assert set(request.host) <= set("a.:1") and 0 < request.port < 2**16
         assert request.head is None or request.head.count(b"\r\nHost: ") == 1
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_fair_ask_names_a_refused_host_and_its_setting(chat_server, index, monkeypatch, is_named):
+    host = f"new.test:{index.port}"
+    job = {"command": curl(index, "new.test"), "hosts": [host] * is_named}
+    model = chat_server(calls(wire_call("start_job", json.dumps(job), "c1")), "No luck.")
+    monkeypatch.setenv("OPENAI_BASE_URL", model.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "a-key-for-the-tests")
+    run = fair("ask", "Get it.", "--preset", "coding", "--auto-approve", "--model", "openai:gpt-4o")
+    assert f"approval to reach {host}" in run.stderr and "sandbox.hosts" in run.stderr
+    assert "--auto-approve" not in run.stderr and not index.requests

@@ -47,7 +47,12 @@ async def approve(request: ApprovalRequest) -> Answer:
 
 
 def refuse(request: ApprovalRequest) -> Answer:
-    note(f"{request.tool_name} needs approval: use a terminal, --auto-approve or seed_scopes.")
+    hosts = [host for scope in request.scopes for host in scope.hosts]
+    if hosts:  # --auto-approve allows no host
+        cure = "use a terminal, or add it to sandbox.hosts in the settings"
+        note(f"{request.tool_name} needs approval to reach {', '.join(hosts)}: {cure}.")
+    if not hosts or any(not scope.hosts for scope in request.scopes):
+        note(f"{request.tool_name} needs approval: use a terminal, --auto-approve or seed_scopes.")
     return False
 
 

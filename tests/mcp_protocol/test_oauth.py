@@ -6,8 +6,9 @@ import httpx2
 import keyring
 import pytest
 
-from fairlib import MCPClient, MCPError, MCPServerConfig
+from fairlib import Config, MCPClient, MCPError, MCPServerConfig
 from fairlib.mcp.credentials import credentials_folder
+from tests.mcp_protocol.test_files import fair
 from tests.servers import OWN_PORTS
 
 
@@ -59,6 +60,18 @@ async def test_sign_in_refresh_and_sign_out(guarded, caplog):
     await MCPClient(config).logout()
     assert http.get("/issued").json()["refresh"] == []
     with pytest.raises(MCPError, match="fair mcp login crm"):
+        await echo(config)
+
+
+async def test_tokens_go_with_the_last_server_that_uses_them(guarded):
+    http, url, _ = guarded
+    fair("add", "a", url), fair("add", "b", url)
+    await MCPClient(config := Config().mcp_servers()[1]).login(browser)
+    fair("remove", "a")
+    assert await echo(config) == "Echo: hi"
+    fair("remove", "b")
+    assert http.get("/issued").json()["refresh"] == []
+    with pytest.raises(MCPError, match="fair mcp login b"):
         await echo(config)
 
 

@@ -41,7 +41,7 @@ class Guarded(ScriptedModel):
         self.labels = {"message": "order", "action": "wanted", "reply": "information"}
         self.labels |= {"tool": "request", "condition": "plain"}
         self.labels |= {"helps": "yes", "first_words": "Good", "effect": "POST", "edit": "other"}
-        self.labels |= {"parameter": "value", "record": "all", "write": "1"}
+        self.labels |= {"parameter": "value", "record": {}, "write": "1"}
         self.labels |= {"amount": "2", "count": "1", **labels}
         self.asked = []
 

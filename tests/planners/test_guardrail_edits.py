@@ -76,6 +76,25 @@ def test_any_listed_file_may_be_the_one_meant(file, name):
     assert (file.parents[1] / name).read_text() == "players = 16\n"
 
 
+@pytest.mark.parametrize(
+    ("old", "left"),
+    [("keep_days = 7\n", "[backup]\nhour = 2\n"), ("\nhour = 2", "[backup]\nkeep_days = 7\n")],
+)
+def test_a_line_is_taken_out_though_the_model_would_delete_the_file(file, old, left):
+    replies = [call("delete_path", path="conf/backup.ini"), READ, patch(old, ""), "Done."]
+    model = Guarded(replies, edit="line")
+    assert run(file, model, "Remove that row from conf/backup.ini.") == left
+    assert old in fields_of(model.requests[2])["edits"]["items"]["properties"]["old"]["enum"]
+
+
+@pytest.mark.parametrize(("order", "is_forced"), [(1.0, True), (0.6, False)])
+def test_printing_the_new_text_is_no_edit_of_a_mentioned_file(file, order, is_forced):
+    replies = ["Write keep_days = 30.", READ, patch("keep_days = 7", "keep_days = 30"), "Done."]
+    model = Guarded(replies, edit="change", message={"order": order})
+    assert run(file, model, "Keep 30 days in @conf/backup.ini.") == OLD.replace("7", "30")
+    assert ("response_schema" in model.requests[2].options) == is_forced
+
+
 def test_it_can_be_disabled(file):
     model = Guarded([write("hour = 3", append=True), "Done."], edit="change")
     config = Config(guardrails={"disabled": ["edits"]})

@@ -106,10 +106,11 @@ def test_the_record_in_the_user_s_words_beats_the_first_of_the_list(club):
 
 @pytest.mark.parametrize(
     ("record", "disabled", "booked"),
-    [("unclear", [], []), ("1", [], []), ("all", [], [31]), ("unclear", ["records"], [31])],
+    [("unclear", [], []), ("1", [], []), ("all", [], [31, 47]), ("unclear", ["records"], [31])],
 )
 def test_nothing_is_written_if_two_records_fit(club, record, disabled, booked):
     replies = [call("members", name="Eva"), call("book", card_no=31), "Which Eva?"]
+    replies += [call("book", card_no=47), "Both."]
     model = guarded([call("book", card_no=1), *replies], record=record)
     club.agent(model, config=Config(guardrails={"disabled": disabled})).run("Book Eva.")
     assert club.booked == booked
@@ -281,3 +282,89 @@ def test_a_question_is_not_answered_before_the_person_in_it_is_looked_up():
     agent.events.subscribe(GuardrailEvent, lambda event: asked.append(event.guardrail))
     assert agent.run("Who coaches Eva Horn?") == "Bruno."
     assert asked == ["follow_through"]
+
+
+def mail_agent(model, sent):
+    @tool(effect="read_only")
+    def contacts(query: str) -> list[dict]:
+        """Search the contacts."""
+        return [{"email": f"{name}@kiwi.example", "firm": "Kiwi"} for name in ("ann", "bo")]
+
+    @tool(effect="read_only")
+    def inbox() -> list[dict]:
+        """The inbox."""
+        return [{"id": 204, "from": "news@shop.example"}]
+
+    @tool
+    def add_contact(email: str) -> None:
+        """Add a contact."""
+
+    @tool
+    def send(to: str) -> None:
+        """Send an email."""
+        sent.append(to)
+
+    return Agent(model, tools=[contacts, inbox, add_contact, send])
+
+
+def test_a_found_address_goes_to_a_parameter_of_another_name_and_so_does_the_next():
+    sent, both = [], ["ann@kiwi.example", "bo@kiwi.example"]
+    replies = [call("send", to="all@kiwi.com"), call("contacts", query="Kiwi")]
+    replies += [call("send", to=both[0]), "Sent.", call("send", to=both[1]), "Sent."]
+    model = Guarded(replies, record="all")
+    mail_agent(model, sent).run("Mail everyone at Kiwi.")
+    assert fields_of(model.requests[2]) == {"to": {"enum": both}}
+    assert fields_of(model.requests[4]) == {"to": {"enum": both[1:]}}
+    assert sent == both
+
+
+def test_a_record_that_was_listed_by_name_is_read_before_it_is_replaced():
+    notes = {"market list": "eggs, rice", "bike": "58213"}
+
+    @tool(effect="read_only")
+    def titles() -> list[str]:
+        """The titles of all notes."""
+        return list(notes)
+
+    @tool(effect="read_only")
+    def read_note(title: str) -> str:
+        """A note."""
+        return notes[title]
+
+    @tool
+    def save_note(title: str, text: str) -> None:
+        """Save a note."""
+        notes[title] = text
+
+    replies = [call("save_note", title="Rice", text="no rice"), call("titles")]
+    replies += [call("read_note", title="market list")]
+    replies += [call("save_note", title="market list", text="eggs"), "Done."]
+    model = Guarded(replies, parameter=lambda m: "id" if "Parameter: title" in m else "value")
+    Agent(model, tools=[titles, read_note, save_note]).run("Take rice off my market note.")
+    assert fields_of(model.requests[2]) == {"title": {"enum": ["market list", "bike"]}}
+    assert notes == {"market list": "eggs", "bike": "58213"}
+
+
+@pytest.mark.parametrize("first", ["change", "select"])
+def test_after_an_error_the_model_looks_at_what_there_is(first):
+    def run_query(sql: str) -> str:
+        if "products" not in sql:
+            raise ValueError("no such table")
+        return "fine"
+
+    change = tool(run_query, name="change", description="Change rows.", effect="mutating")
+    select = tool(run_query, name="select", description="Read rows.", effect="read_only")
+
+    @tool(effect="read_only")
+    def schema() -> str:
+        """The tables."""
+        return "products(title, price)"
+
+    replies = [call(first, sql="x stock"), "I cannot.", call("schema"), "I cannot."]
+    model = Guarded(
+        [*replies, call(first, sql="x products"), "Done."],
+        message="order" if first == "change" else "question",
+        reply=lambda material: "stuck" if "cannot" in material else "information",
+    )
+    assert Agent(model, tools=[change, select, schema]).run("The stock of Azul.") == "Done."
+    assert "schema" in held_to(model.requests[2]) and held_to(model.requests[4]) == [first]

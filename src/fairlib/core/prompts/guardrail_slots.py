@@ -434,10 +434,11 @@ Request: "Las rosas están secas, riégalas."
 
 _EDIT_KIND = """\
 You get a request about a file, in any language. Say in one word what it wants.
-change: something in the file becomes different, or goes
-add: a line goes at the end of the file
+change: something in the file becomes different
+line: one whole line of the file is deleted
+add: something goes at the end of the file
 new: a new file, or wholly new contents
-other: anything else
+other: a file is moved or deleted, or anything else
 
 Example:
 Request: "Stell in app.cfg den Timeout auf 5."
@@ -454,6 +455,14 @@ new
 Example:
 Request: "O telefone da Eva nos contatos agora é 4410."
 change
+
+Example:
+Request: "Streich Ute aus team.txt."
+line
+
+Example:
+Request: "Borra viejo.log."
+other
 
 Example:
 Request: "Rinomina a.md in b.md."

@@ -6,6 +6,7 @@ import itertools
 import re
 
 from fairlib.core.types import ToolSpec
+from fairlib.models.wire import replayed_arguments
 from fairlib.planners.guardrails.arguments import (
     codes_in,
     stands_in,
@@ -14,12 +15,16 @@ from fairlib.planners.guardrails.arguments import (
     written,
 )
 from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE, SURE, Odds, odds_of, quoted
-from fairlib.planners.guardrails.leads import latest_leads, new_look_ups
+from fairlib.planners.guardrails.edits import check_unedited
+from fairlib.planners.guardrails.keys import PATH
+from fairlib.planners.guardrails.leads import latest_leads, new_look_ups, untried_lists
 from fairlib.planners.guardrails.message_kind import asks_for_several, has_condition, message_kind
 from fairlib.planners.guardrails.pages import next_page
+from fairlib.planners.guardrails.records import check_rest
 from fairlib.planners.guardrails.second_look import wanted_writes
 from fairlib.planners.guardrails.task import MOST_CALLS, Objection, Task
 
+_FEW_NUMBERS = 5
 _NUMBER = re.compile(r"\d{2,}")
 
 
@@ -52,6 +57,8 @@ async def check_answer(task: Task, text: str) -> Objection | None:
     if not task.judges_answers or len(task.made) >= MOST_CALLS:
         return None
     if task.writes:
+        if objection := await check_rest(task):
+            return objection
         used = [written(made.call) for made in task.made]
         left = [code for code in codes_in(task.question.typed) if not stands_in(code, used)]
         tries = sum(not made.is_read for made in task.made)
@@ -71,6 +78,9 @@ async def check_answer(task: Task, text: str) -> Objection | None:
         if not (asks and (is_open or (_skips_a_name(task) and not await has_condition(task)))):
             return None
         return _keep_looking(task) or _read_again(task, kind)
+    if objection := await check_unedited(task):
+        task.does_answer_stand = False
+        return objection
     return await _push_to_write(task, text, kind, reply, plans)
 
 
@@ -80,6 +90,10 @@ async def _push_to_write(
     """Nothing has been written. Force a write if the answer claims one, or an order wants one."""
     is_order, claims = kind.of("order") >= POSSIBLE, reply.of("done") >= LIKELY
     is_stuck = reply.of("stuck") >= LIKELY
+    is_blind = task.made and all(made.failed for made in task.made)
+    if is_order and is_blind and (lists := untried_lists(task)):
+        # Pushed to write again, it would guess anew, or create what the error misses.
+        return Objection("follow_through", task.keep_looking(), lists)
     is_due = is_order and _is_due(task, kind, plans, is_stuck)
     wanted = await wanted_writes(task) if is_due or reply.of("done") >= POSSIBLE else {}
     is_disputed = False
@@ -143,7 +157,7 @@ def _next_tools(task: Task, wanted: dict[str, float]) -> tuple[ToolSpec, ...]:
 
 def _keep_looking(task: Task) -> Objection | None:
     reason = task.keep_looking()
-    if task.made and (among := latest_leads(task)):
+    if task.made and (among := latest_leads(task) or _read_to_retry(task)):
         return Objection("follow_through", reason, among)
     # Another tool may find what the first has not.
     among = new_look_ups(task) if task.made or task.keys else task.look_ups()
@@ -154,21 +168,40 @@ def _keep_looking(task: Task) -> Objection | None:
     return Objection("follow_through", reason, among, needs_fit=True)
 
 
+def _read_to_retry(task: Task) -> tuple[ToolSpec, ...]:
+    """A read that has failed once, if a listing has since shown what there is."""
+    *earlier, last = task.made
+    if len(earlier) != 1 or last.failed or replayed_arguments(last.call) or not earlier[0].failed:
+        return ()
+    return tuple(tool for tool in task.look_ups() if tool.name == earlier[0].call.tool_name)
+
+
 def _is_vague(task: Task, text: str) -> bool:
     """Whether it has a number from nowhere, or stops at a key that a tool could look up."""
     sources = [without_codes(source) for source in (*task.found, *task.said)]
     numbers = _NUMBER.findall(without_codes(text))
+    sources.append(_sums_and_differences(sources))
     if any(all(number not in source for source in sources) for number in numbers):
         return True
     if not (task.made and latest_leads(task)):
         return False
     result = task.made[-1].result
     used = [*task.said, *(written(made.call) for made in task.made)]
-    keys = [key.value for key in task.keys_of(task.made[-1]) if not stands_in(key.value, used)]
-    if len(keys) == 1 and stands_in(keys[0], [text]):
+    new = [key for key in task.keys_of(task.made[-1]) if not stands_in(key.value, used)]
+    keys = [key.value for key in new]
+    asked = stems(task.question.typed)
+    meant = new if len(new) == 1 else [k for k in new if k.is_first and stems(k.row) & asked]
+    if len(meant) == 1 and PATH not in meant[0].kinds and stands_in(meant[0].value, [text]):
         return True
     news = _words(result) - _words(" ".join([*used, *keys]))
     return bool(keys) and not news & _words(text)
+
+
+def _sums_and_differences(sources: list[str]) -> str:
+    """Among many numbers, some pair would give any result."""
+    few = [int(number) for number in re.findall(r"(?<!\d)\d{1,9}(?!\d)", " ".join(sources))]
+    pairs = itertools.combinations(few if len(few) <= _FEW_NUMBERS else (), 2)
+    return " ".join(f"{a + b} {a - b}" for a, b in pairs)
 
 
 def _skips_a_name(task: Task) -> bool:

@@ -76,7 +76,7 @@ def stands_in(value: str, texts: Sequence[str]) -> bool:
     if len(value) > _LONGEST_CODE:
         return any(value in text for text in texts)
     forms = "|".join(map(re.escape, {value, dumps(value)[1:-1]}))
-    whole = re.compile(rf"(?<![A-Za-z0-9@])(?:{forms})(?![A-Za-z0-9@])", re.I)
+    whole = re.compile(rf"(?<![A-Za-z0-9])(?<!\w@)(?:{forms})(?![A-Za-z0-9@])", re.I)
     return any(whole.search(text) for text in texts)
 
 
@@ -105,5 +105,5 @@ def is_path(value: Any) -> bool:
 
 
 def paths_in(text: str) -> list[str]:
-    words = (word.rstrip(".") for word in re.findall(r"[\w./@-]+", text))
+    words = (word.rstrip(".").removeprefix("@") for word in re.findall(r"[\w./@-]+", text))
     return [w for w in dict.fromkeys(words) if len(w) <= _LONGEST_CODE and _PATH.fullmatch(w)]

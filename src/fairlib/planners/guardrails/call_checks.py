@@ -13,7 +13,7 @@ from fairlib.planners.guardrails.arguments import with_defaults, written
 from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE
 from fairlib.planners.guardrails.edits import check_edit
 from fairlib.planners.guardrails.ids import check_keys
-from fairlib.planners.guardrails.leads import new_look_ups
+from fairlib.planners.guardrails.leads import untried_lists
 from fairlib.planners.guardrails.message_kind import asks_for_several, message_kind
 from fairlib.planners.guardrails.records import check_record
 from fairlib.planners.guardrails.second_look import (
@@ -79,7 +79,7 @@ async def _irrelevant(task: Task, call: Action, is_alone: bool) -> Objection | N
 def _list_instead(task: Task, call: Action) -> Objection:
     """A search may be badly worded, where a listing would show what there is."""
     task.ruled_out.add(call.tool_name)
-    lists = tuple(tool for tool in new_look_ups(task) if not tool.parameters.get("required"))
+    lists = untried_lists(task)
     if len(task.ruled_out) > 1 or task.made or not (lists and task.is_read(call.tool_name)):
         return _GIVE_UP
     return Objection("follow_through", task.keep_looking(), lists, needs_fit=True)

@@ -10,7 +10,7 @@ from fairlib.core.schema import for_grammar
 from fairlib.core.types import ToolSpec
 from fairlib.models.wire import replayed_arguments
 from fairlib.planners.guardrails.arguments import is_key, leaves, stands_in, stems
-from fairlib.planners.guardrails.keys import PATH, Key, kind_of
+from fairlib.planners.guardrails.keys import PATH, Key, is_about, kind_of
 from fairlib.planners.guardrails.task import Task
 
 # Among more, the model copies a key freely: the right one must never be left out.
@@ -23,7 +23,26 @@ def candidates(task: Task, parameter: str) -> list[Key]:
     kind = kind_of(parameter)
     if not kind:
         return [key for key in task.keys if is_key(key.field) or not key.field]
-    return [key for key in task.keys if kind in key.kinds or not (key.kinds or kind == PATH)]
+    kinds = {kind, *_implied_kinds(task, parameter)}
+    return [key for key in task.keys if kinds & key.kinds or not (key.kinds or kind == PATH)]
+
+
+def _is_vague(task: Task, kind: str) -> bool:
+    """Whether no read speaks of it, as with `to` or `number`."""
+    reads = (tool for name, tool in task.shown.items() if task.is_read(name))
+    return kind != PATH and not any(is_about(tool, {kind}) for tool in reads)
+
+
+def _implied_kinds(task: Task, parameter: str) -> set[str]:
+    """The `to` of "Send an email" takes an `email`, if no other parameter does."""
+    found = {kind for key in task.keys for kind in key.kinds} - {PATH}
+    if kind_of(parameter) in found or not _is_vague(task, kind_of(parameter)):
+        return set()
+    takers = [t for t in task.shown.values() if parameter in t.parameters.get("required", ())]
+    for tool in takers:
+        others = set(map(kind_of, tool.parameters["required"]))
+        found = {k for k in found - others if is_about(tool, {k}) and not task.is_read(tool.name)}
+    return found if takers else set()
 
 
 def is_settled(task: Task, parameter: str, words: str = "") -> bool:
@@ -31,8 +50,9 @@ def is_settled(task: Task, parameter: str, words: str = "") -> bool:
     kind, said = kind_of(parameter), stems(words or task.question.typed)
     if kind == PATH:
         return False
-    fitting = set(candidates(task, parameter))
-    if any(stems(key.row) & said for key in fitting if not kind or kind in key.kinds):
+    fitting, is_vague = set(candidates(task, parameter)), _is_vague(task, kind)
+    sure = (key for key in fitting if not kind or kind in key.kinds or (is_vague and key.is_first))
+    if any(stems(key.row) & said for key in sure):
         return True
     found = {key.value for key in task.keys}
     for made in task.made:

@@ -19,17 +19,21 @@ from fairlib.planners.guardrails.candidates import candidates, held
 from fairlib.planners.guardrails.choices import LIKELY, SURE, quoted
 from fairlib.planners.guardrails.keys import PATH, kind_of
 from fairlib.planners.guardrails.leads import new_look_ups
+from fairlib.planners.guardrails.message_kind import has_condition, message_kind
 from fairlib.planners.guardrails.task import Goal, Made, Objection, Task
 
 _LIST, _READ, _WRITE, _PATCH = "list_tree", "read_files", "write_files", "apply_patch"
+_DELETE = "delete_path"
 # Of a longer file, the model copies the old text freely.
 _MOST_LINES, _LONGEST_LINE = 200, 300
+# "Remove the function" is taken for one line, and "Review it" for an order to edit, below this.
+_PLAINLY = 0.85
 _WORD = re.compile(r"\w{3,}")
 _TEXT = {"type": "string"}
 
 
 async def check_edit(task: Task, call: Action) -> Objection | None:
-    if call.tool_name not in (_WRITE, _PATCH) or not _applies(task):
+    if call.tool_name not in (_WRITE, _PATCH, _DELETE) or not _applies(task):
         return None
     if any(each.guardrail == "edits" and not each.goal for each in task.objections):
         return None  # it was written under the grammar that this check asked for
@@ -44,6 +48,15 @@ async def pursue_edit(task: Task) -> Objection | None:
     return await _lead(task, None) if is_waiting else None
 
 
+async def check_unedited(task: Task) -> Objection | None:
+    """The model answers, perhaps with the new code, though it was told to change a named file."""
+    is_untried = all(made.is_read and not made.failed for made in task.made)
+    if _applies(task) and is_untried and paths_in(task.question.typed):
+        is_order = (await message_kind(task)).of("order") >= _PLAINLY
+        return await _lead(task, None) if is_order and not await has_condition(task) else None
+    return None
+
+
 async def _lead(task: Task, call: Action | None) -> Objection | None:
     """The call that the request needs next, unless `call` is that one."""
     material = f"Request: {quoted(task.question.typed)}"
@@ -54,8 +67,10 @@ async def _lead(task: Task, call: Action | None) -> Objection | None:
         appends = call and call.tool_name == _WRITE and all(f.get("append") for f in _files(call))
         is_meant = all(_is_placed(task, path) for path in paths)
         return None if appends and is_meant else _append(task)
-    if wish.of("change") < LIKELY:
+    if wish.of("change", "line") < LIKELY:
         return None
+    if wish.of("line") >= _PLAINLY:
+        return _patch(task, paths, drops_a_line=True)
     texts = [made.result for made in _reads(task)]
     olds = [str(value) for name, value in given if name == "old"]
     is_read = olds and all(any(old in text for text in texts) for old in olds)
@@ -77,7 +92,7 @@ def _append(task: Task) -> Objection | None:
     return _force(task, _WRITE, files=_list_of(file))
 
 
-def _patch(task: Task, paths: list[str]) -> Objection | None:
+def _patch(task: Task, paths: list[str], drops_a_line: bool = False) -> Objection | None:
     if not (reads := _reads(task)):
         paths = [path for path in paths if _is_placed(task, path)] or paths_in(task.question.typed)
         has_tried = any(made.call.tool_name == _READ for made in task.made)
@@ -90,8 +105,8 @@ def _patch(task: Task, paths: list[str]) -> Objection | None:
         return _look_first(task, _PATCH, _listing(task))
     text = "\n".join(made.result for made in reads)
     opened = [path for made in reads for path in replayed_arguments(made.call).get("paths", ())]
-    lines = [line.strip() for line in text.splitlines() if not line.startswith(tuple(opened))]
-    lines = [line for line in lines if line]
+    whole = [ln for ln in text.splitlines() if ln.strip() and not ln.startswith(tuple(opened))]
+    lines = [line.strip() for line in whole]
     # A word of the request may do, and may stand in several places, as in renaming.
     counts = Counter(word for line in lines for word in _WORD.findall(line))
     words = [word for word in _WORD.findall(task.question.typed) if counts[word]]
@@ -99,6 +114,10 @@ def _patch(task: Task, paths: list[str]) -> Objection | None:
     old = {"enum": list(dict.fromkeys([*lines, *words]))} if is_short else _TEXT
     everywhere = {"all": {"type": "boolean"}} if any(counts[word] > 1 for word in words) else {}
     edit = exact_object(old=old, new=_TEXT, **everywhere)
+    if drops_a_line and is_short and len(whole) > 1:
+        # With one of its line ends, or an empty line would stay.
+        ended = [*(f"{line}\n" for line in whole[:-1]), f"\n{whole[-1]}"]
+        edit = exact_object(old={"enum": list(dict.fromkeys(ended))}, new={"enum": [""]})
     return _force(task, _PATCH, path={"enum": opened}, edits=_list_of(edit))
 
 

@@ -6,7 +6,7 @@ import itertools
 from dataclasses import replace
 
 from fairlib.core.message import Message
-from fairlib.planners.guardrails.arguments import stands_in
+from fairlib.planners.guardrails.arguments import stands_in, written
 from fairlib.planners.guardrails.task import Task
 
 # The results stand in one message, which cannot be trimmed to fit the window.
@@ -22,7 +22,13 @@ def with_feedback(task: Task, text: str | None, draft: str = "") -> list[Message
 
 def with_results_first(task: Task) -> list[Message] | None:
     """The question after its results, in one message. A small model overlooks earlier ones."""
-    results = "\n".join(made.result for made in task.made if not made.failed)
+    results = "\n".join(
+        made.result
+        if any(map(str.isalpha, made.result))
+        else f"{written(made.call)}: {made.result}"
+        for made in task.made
+        if not made.failed
+    )
     if not 0 < len(results) <= _MOST_RESULT_CHARS:
         return None
     text = task.exchange.prompt("guardrail_answer", results=results, request=task.question.content)

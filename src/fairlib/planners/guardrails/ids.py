@@ -20,7 +20,12 @@ from fairlib.planners.guardrails.arguments import (
 )
 from fairlib.planners.guardrails.candidates import candidates, held, held_to_keys, is_settled
 from fairlib.planners.guardrails.keys import PATH, codes_among, is_about, kind_of
-from fairlib.planners.guardrails.leads import look_ups_for, new_look_ups, searches_again
+from fairlib.planners.guardrails.leads import (
+    look_ups_for,
+    new_look_ups,
+    reads_before,
+    searches_again,
+)
 from fairlib.planners.guardrails.message_kind import has_condition
 from fairlib.planners.guardrails.task import MOST_CALLS, Goal, Objection, Task
 
@@ -80,6 +85,12 @@ def _towards(task: Task, goal: Goal, last_word: str, tool: ToolSpec) -> Objectio
         task.is_read(goal.tool) and all(candidates(task, n) for n in open_names)
     ):
         return None
+    if reads := reads_before(task, goal):
+        # Forced to write after the read, it would copy the request in place of the record's text.
+        if {tool.name for tool in reads} & {made.call.tool_name for made in task.made}:
+            return None
+        among = tuple(held_to_keys(task, read, goal.lacks) for read in reads)
+        return Objection("ids", task.keep_looking(), among, last_word, goal=goal)
     tool = held_to_keys(task, tool, goal.lacks)
     return Objection("ids", task.go_on(), (tool,), last_word)
 

@@ -19,6 +19,7 @@ PATH = "path"
 _FILE_LISTS = ("list_tree", "list_dir")
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _TOKEN = re.compile(r"[\w#][\w.@/+-]*\w")
+_NAME = re.compile(r"[^\W\d]{1,40}(?:[ -][^\W\d]{1,40}){0,3}")
 _LETTER_AND_DIGIT = re.compile(r"(?=.*\d)[A-Za-z][\w-]*|[0-9a-f]{8}[0-9a-f-]*", re.A)
 # A number is a key if it is marked as one, or opens its line.
 _NUMBERED = re.compile(r"(?:#|\b(?i:id)\W{0,3}|\A\W{0,3})(\d{1,18})(?![\w.:,/-]\w|\w)")
@@ -120,13 +121,17 @@ def _rows(result: str) -> list[_Row]:
 def _records(holder: str, value: Any) -> Iterator[_Row]:
     if isinstance(value, list):
         for item in value:
-            yield from _records(holder, item)
+            if isinstance(item, str) and _NAME.fullmatch(item):  # a name may be its own key
+                yield holder, _details(item), [("", item)]
+            else:
+                yield from _records(holder, item)
     elif isinstance(value, dict):
         own = [(k, str(v)) for k, v in value.items() if type(v) in (str, int)]
         yield holder, _details(value), [(k, v) for k, v in own if len(v.split()) == 1]
+        is_label = len(value) > 1 and all(isinstance(each, list) for each in value.values())
         for name, item in value.items():
-            if name.isdecimal() or codes_among(name) == [name]:  # records, filed by their keys
-                yield holder, _details(item), [("", name)]
+            if is_label or name.isdecimal() or codes_among(name) == [name]:  # filed by their keys
+                yield holder, _details([name, item] if is_label else item), [("", name)]
             if isinstance(item, dict | list):
                 yield from _records(name, item)
     elif type(value) in (str, int):

@@ -29,6 +29,19 @@ def new_look_ups(task: Task) -> tuple[ToolSpec, ...]:
     return tuple(filter(None, ready))
 
 
+def untried_lists(task: Task) -> tuple[ToolSpec, ...]:
+    return tuple(tool for tool in new_look_ups(task) if not tool.parameters.get("required"))
+
+
+def reads_before(task: Task, goal: Goal) -> tuple[ToolSpec, ...]:
+    """The reads of a record that has only been listed by name, since a write may replace it."""
+    keys = [key for name in goal.lacks for key in candidates(task, name)]
+    has_values = set(task.shown[goal.tool].parameters.get("required", ())) - set(goal.lacks)
+    if task.is_read(goal.tool) or not has_values or any(key.row != key.value for key in keys):
+        return ()
+    return tuple(tool for tool in task.look_ups() if _takes(tool, set(map(kind_of, goal.lacks))))
+
+
 def look_ups_for(task: Task, goal: Goal) -> tuple[ToolSpec, ...]:
     """The reads that are most likely to find what the goal lacks."""
     missing = {kind_of(name) for name in goal.lacks if not is_settled(task, name)}

@@ -22,6 +22,8 @@ async def message_kind(task: Task) -> Odds:
     ordered = kind.of("order", "if")
     if kind.of("forbid", "chat") < _DOUBT or kind.of("question") >= LIKELY:
         return kind
+    if ordered >= LIKELY and kind.of("forbid") < _DOUBT:
+        return kind
     # The label mixes up "Stop it" and "Leave it". How the model would reply tells them apart.
     # After a write, the message may be a correction, and the reply to that would be an apology.
     weight = 0.6 if any(made.changed_something for made in task.made_earlier) else 0.25

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from fairlib.core.message import Action
 from fairlib.core.types import ToolSpec
 from fairlib.models.wire import replayed_arguments
@@ -17,18 +19,14 @@ _CLEAR, _EVEN = 0.4, 0.55
 
 
 async def check_record(task: Task, call: Action, tool: ToolSpec) -> Objection | None:
-    given = list(leaves("", replayed_arguments(call)))
-    keys = {name: [str(value)] for name, value in given if task.facts.is_key(name)}
+    keys = _keys_given(task, call)
     for name, (value,) in keys.items():
-        is_one = sum(other == name for other, _ in given) == 1
-        if not is_one or stands_in(value, task.said) or name in task.chosen:
+        if stands_in(value, task.said) or name in task.chosen:
             continue
         rivals = _rivals(task, tool, name, value)
         if not 1 < len(rivals) <= MOST_OPTIONS:
             continue
-        said = stems(task.question.typed)
-        are_alike = len({frozenset(stems(key.row) & said) for key in rivals.values()}) == 1
-        if not are_alike and await asks_for_several(task):
+        if not _are_alike(task, rivals) and await asks_for_several(task):
             continue  # the others may fit another part of the request
         odds = await _odds_for(task, _differences(list(rivals.values())))
         if odds.of("all") >= LIKELY:
@@ -45,6 +43,40 @@ async def check_record(task: Task, call: Action, tool: ToolSpec) -> Objection | 
             reason = task.exchange.prompt("guardrail_which_one")
             return Objection("records", reason, (), reason)
     return None
+
+
+async def check_rest(task: Task) -> Objection | None:
+    """A small model stops after one record, where the request is about each that fits."""
+    last = task.made[-1]
+    tool = task.shown.get(last.call.tool_name)
+    if not (tool and last.changed_something and task.exchange.uses("records")):
+        return None
+    keys = _keys_given(task, last.call)
+    for name, (value,) in keys.items():
+        rivals = {} if stands_in(value, task.said) else _rivals(task, tool, name, value)
+        others = [key for key in rivals if key != value]
+        if others and len(rivals) <= MOST_OPTIONS and _are_alike(task, rivals):
+            odds = await _odds_for(task, _differences(list(rivals.values())))
+            if odds.of("all") >= LIKELY:
+                return Objection("records", task.go_on(), (held(tool, keys | {name: others}),))
+    return None
+
+
+def _keys_given(task: Task, call: Action) -> dict[str, list[str]]:
+    """The key parameters that have one value."""
+    given = list(leaves("", replayed_arguments(call)))
+    counts = Counter(name for name, _ in given)
+    return {
+        name: [str(value)]
+        for name, value in given
+        if counts[name] == 1
+        if task.facts.is_key(name) or any(k.value == value for k in candidates(task, name))
+    }
+
+
+def _are_alike(task: Task, rivals: dict[str, Key]) -> bool:
+    said = stems(task.question.typed)
+    return len({frozenset(stems(key.row) & said) for key in rivals.values()}) == 1
 
 
 def _differences(keys: list[Key]) -> list[str]:
@@ -77,7 +109,8 @@ def _rivals(task: Task, tool: ToolSpec, name: str, value: str) -> dict[str, Key]
         key.value: key
         for made in (listing, *pages)
         for key in task.keys_of(made)
-        if key.is_first and key in fitting and not (done and stands_in(key.value, done))
+        if key.is_first and key in fitting
+        if key.value == value or not (done and stands_in(key.value, done))
     }
     for words in (stems(task.question.typed), stems(" ".join(task.said))):
         shared = {key: stems(each.row) & words for key, each in rows.items()}

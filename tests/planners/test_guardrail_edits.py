@@ -90,7 +90,7 @@ def test_a_line_is_taken_out_though_the_model_would_delete_the_file(file, old, l
 @pytest.mark.parametrize(("order", "is_forced"), [(1.0, True), (0.6, False)])
 def test_printing_the_new_text_is_no_edit_of_a_mentioned_file(file, order, is_forced):
     replies = ["Write keep_days = 30.", READ, patch("keep_days = 7", "keep_days = 30"), "Done."]
-    model = Guarded(replies, edit="change", message={"order": order})
+    model = Guarded(replies, edit="change", message={"order": order}, write="2")
     assert run(file, model, "Keep 30 days in @conf/backup.ini.") == OLD.replace("7", "30")
     assert ("response_schema" in model.requests[2].options) == is_forced
 

@@ -70,7 +70,8 @@ def _keys_given(task: Task, call: Action) -> dict[str, list[str]]:
         name: [str(value)]
         for name, value in given
         if counts[name] == 1
-        if task.facts.is_key(name) or any(k.value == value for k in candidates(task, name))
+        if task.facts.is_key(name)
+        or any(k.kinds and k.value == value for k in candidates(task, name))
     }
 
 

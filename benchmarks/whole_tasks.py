@@ -19,7 +19,16 @@ from fairlib.core.jsontext import dumps
 from fairlib.evaluation.cases import load_cases
 from fairlib.models.resolve import resolve_model
 
-SETS = ("tuning", "tuning_2", "tuning_3", "tuning_4", "tuning_5", "set_aside", "set_aside_2")
+SETS = (
+    "tuning",
+    "tuning_2",
+    "tuning_3",
+    "tuning_4",
+    "tuning_5",
+    "tuning_6",
+    "set_aside",
+    "set_aside_2",
+)
 MAX_STEPS = 8  # for each turn
 MAX_TOKENS = 512  # for each reply
 

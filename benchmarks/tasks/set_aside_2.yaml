@@ -1,851 +1,892 @@
 # A second set of model-labelled tasks that is set aside, on set_aside_2_worlds.py.
 # Do not read it, or its failures, while you tune.
-# One world declares no effects, so its look-ups count as writes, and each task allows several.
-# A number is checked by a pattern, so that a unit or a decimal comma may follow it.
+# The football tools declare no effects, so their look-ups count as writes. Each is allowed 24 times.
 
-- id: en-single
+- id: en-lookup1
   group: en
-  input: "Cancel pre-order PRE-2609, please."
+  input: "Please move Morning Fog to gallery 9."
   writes:
-    - {name: cancel_preorder, arguments: {preorder_id: PRE-2609}}
-  state: {preorders: {PRE-2609: {status: cancelled}}}
+    - {name: relocate_artwork, arguments: {artwork_id: AW-8035, gallery: 9}}
+  state: {works: {AW-8035: {gallery: 9}}}
   metadata:
-    world: bakery
+    world: museum
+    kind: lookup
+    solution:
+      - [{search_artworks: {query: Morning Fog}}, {relocate_artwork: {artwork_id: AW-8035, gallery: 9}}]
+
+- id: de-lookup2
+  group: de
+  input: "Das Bild von Miriam Lorenz wurde neu geschätzt. Setz den Versicherungswert bitte auf 6500 Euro."
+  writes:
+    - {name: set_insured_value, arguments: {artwork_id: AW-5941, amount: 6500, currency: EUR}}
+  state: {works: {AW-5941: {insured_value: 6500, currency: EUR}}}
+  metadata:
+    world: museum
+    kind: lookup
+    solution:
+      - [{search_artworks: {query: Miriam Lorenz}}, {set_insured_value: {artwork_id: AW-5941, amount: 6500, currency: EUR}}]
+
+- id: es-single
+  group: es
+  input: "Traslada la obra AW-4172 a la sala 5."
+  writes:
+    - {name: relocate_artwork, arguments: {artwork_id: AW-4172, gallery: 5}}
+  state: {works: {AW-4172: {gallery: 5}}}
+  metadata:
+    world: museum
     kind: single
     solution:
-      - [{cancel_preorder: {preorder_id: PRE-2609}}]
+      - [{relocate_artwork: {artwork_id: AW-4172, gallery: 5}}]
 
-- id: de-default
-  group: de
-  input: "Neue Vorbestellung für Wiebke Lorenz: 2 Stück CK-47, Abholung am Samstag."
+- id: fr-default
+  group: fr
+  input: "Passe la valeur d'assurance de AW-7326 à 18000 francs suisses."
   writes:
-    - {name: create_preorder, arguments: {customer: Wiebke Lorenz, cake_id: CK-47, pickup_day: saturday, quantity: 2}}
-  state: {placed: [{customer: Wiebke Lorenz, cake_id: CK-47, pickup_day: saturday, quantity: 2}]}
+    - {name: set_insured_value, arguments: {artwork_id: AW-7326, amount: 18000, currency: CHF}}
+  state: {works: {AW-7326: {insured_value: 18000, currency: CHF}}}
   metadata:
-    world: bakery
+    world: museum
     kind: default
     solution:
-      - [{create_preorder: {customer: Wiebke Lorenz, cake_id: CK-47, pickup_day: saturday, quantity: 2}}]
+      - [{set_insured_value: {artwork_id: AW-7326, amount: 18000, currency: CHF}}]
 
-- id: es-nothing
-  group: es
-  input: "Celia Montero ha llamado solo para decir que la tarta que encargó el mes pasado estaba buenísima."
+- id: it-nothing
+  group: it
+  input: "Che bello «Il faro» nella sala 7, spostarlo lì il mese scorso è stata un'ottima idea."
   writes: []
   metadata:
-    world: bakery
+    world: museum
     kind: nothing
     solution:
       - []
-
-- id: fr-lookup1
-  group: fr
-  input: "Thibault Renard ne veut plus sa tarte au citron, tu peux l'annuler ? Il garde le reste."
-  writes:
-    - {name: cancel_preorder, arguments: {preorder_id: PRE-7735}}
-  state: {preorders: {PRE-7735: {status: cancelled}, PRE-4182: {status: open}}}
-  metadata:
-    world: bakery
-    kind: lookup
-    solution:
-      - [{search_preorders: {customer: Thibault Renard}}, {cancel_preorder: {preorder_id: PRE-7735}}]
-
-- id: it-lookup2
-  group: it
-  input: "Dario Pellegrini passa a ritirare la sua torta sabato invece di giovedì. Aggiorna l'ordine."
-  writes:
-    - {name: change_pickup_day, arguments: {preorder_id: PRE-5941, pickup_day: saturday}}
-  state: {preorders: {PRE-5941: {pickup_day: saturday}}}
-  metadata:
-    world: bakery
-    kind: lookup
-    solution:
-      - [{search_preorders: {customer: Dario Pellegrini}}, {change_pickup_day: {preorder_id: PRE-5941, pickup_day: saturday}}]
 
 - id: pt-chain
   group: pt
-  input: "O bolo que a Talita Nunes encomendou serve quantas pessoas?"
+  input: "Quem é o curador da sala onde está o quadro «O celeiro vermelho»?"
   writes: []
-  pattern: '(?<![\w.,])14([.,]00?)?(?![.,]?\d)'
+  text: "Novak"
   metadata:
-    world: bakery
+    world: museum
     kind: chain
-    answer: "14"
+    answer: "Novak"
     solution:
-      - [{search_preorders: {customer: Talita Nunes}}, {list_cakes: {}}]
+      - [{search_artworks: {query: celeiro vermelho}}, {get_gallery: {number: 3}}]
 
-- id: it-paging
-  group: it
-  input: "Quanti chili di nocciole abbiamo ancora?"
-  writes: []
-  pattern: '(?<![\w.,])34([.,]00?)?(?![.,]?\d)'
-  metadata:
-    world: bakery
-    kind: paging
-    answer: "34"
-    solution:
-      - [{list_ingredients: {page: 1}}, {list_ingredients: {page: 2}}, {list_ingredients: {page: 3}}]
-
-- id: en-turns
+- id: en-paging
   group: en
-  turns:
-    - "How much is the carrot cake?"
-    - "OK, she'll take one. It's for Harriet Boyle, picking up on Friday."
-  writes:
-    - {name: create_preorder, arguments: {customer: Harriet Boyle, cake_id: CK-52, pickup_day: friday, quantity: 1}}
-  state: {placed: [{customer: Harriet Boyle, cake_id: CK-52, pickup_day: friday, quantity: 1}]}
-  metadata:
-    world: bakery
-    kind: turns
-    solution:
-      - [{list_cakes: {}}]
-      - [{create_preorder: {customer: Harriet Boyle, cake_id: CK-52, pickup_day: friday, quantity: 1}}]
-
-- id: es-other
-  group: es
-  input: "Cámbiale a Rubén Pardo el día de recogida, que el jueves no puede venir."
+  input: "How many works do we have out on loan to Fondation Ormeau?"
   writes: []
+  text: "26"
   metadata:
-    world: bakery
-    kind: other
-    solution:
-      - [{search_preorders: {customer: Rubén Pardo}}]
-
-- id: de-single
-  group: de
-  input: "Setz Auftrag 6691 bitte auf „in Arbeit“."
-  writes:
-    - {name: set_repair_status, arguments: {job_id: 6691, status: in_progress}}
-  state: {jobs: {6691: {status: in_progress}}}
-  metadata:
-    world: bikes
-    kind: single
-    solution:
-      - [{set_repair_status: {job_id: 6691, status: in_progress}}]
-
-- id: es-default
-  group: es
-  input: "Apunta 40 minutos en la reparación 6429. Es por garantía, así que no se le cobran al cliente."
-  writes:
-    - {name: log_labour, arguments: {job_id: 6429, minutes: 40, billable: false}}
-  state: {labour: [{job_id: 6429, minutes: 40, billable: false}]}
-  metadata:
-    world: bikes
-    kind: default
-    solution:
-      - [{log_labour: {job_id: 6429, minutes: 40, billable: false}}]
-
-- id: fr-nothing
-  group: fr
-  input: "Ne passe surtout pas la réparation 6553 en « prête », je dois encore essayer le vélo."
-  writes: []
-  metadata:
-    world: bikes
-    kind: nothing
-    solution:
-      - []
-
-- id: it-lookup1
-  group: it
-  input: "Ho finito la bici di Viola Rinaldi, segnala come pronta."
-  writes:
-    - {name: set_repair_status, arguments: {job_id: 6429, status: ready}}
-  state: {jobs: {6429: {status: ready}}}
-  metadata:
-    world: bikes
-    kind: lookup
-    solution:
-      - [{find_bike_owner: {name: Viola Rinaldi}}, {get_repair_jobs: {customer_id: 903}}, {set_repair_status: {job_id: 6429, status: ready}}]
-
-- id: pt-lookup2
-  group: pt
-  input: "Muda o orçamento da Bianchi do Vinícius Prado para 260."
-  writes:
-    - {name: update_quote, arguments: {job_id: 6315, amount: 260}}
-  state: {jobs: {6315: {quote: 260}, 6178: {quote: 60}}}
-  metadata:
-    world: bikes
-    kind: lookup
-    solution:
-      - [{find_bike_owner: {name: Vinícius Prado}}, {get_repair_jobs: {customer_id: 587}}, {update_quote: {job_id: 6315, amount: 260}}]
-
-- id: en-chain
-  group: en
-  input: "What did we quote Harriet Boyle for her repair?"
-  writes: []
-  pattern: '(?<![\w.,])135([.,]00?)?(?![.,]?\d)'
-  metadata:
-    world: bikes
-    kind: chain
-    answer: "135"
-    solution:
-      - [{find_bike_owner: {name: Harriet Boyle}}, {get_repair_jobs: {customer_id: 214}}]
-
-- id: pt-paging
-  group: pt
-  input: "Quanto custa o selim que a gente tem em estoque?"
-  writes: []
-  pattern: '(?<![\w.,])43([.,]00?)?(?![.,]?\d)'
-  metadata:
-    world: bikes
+    world: museum
     kind: paging
-    answer: "43"
+    answer: "26"
     solution:
-      - [{list_spare_parts: {offset: 0}}, {list_spare_parts: {offset: 5}}]
+      - [{list_outgoing_loans: {page: 1}}, {list_outgoing_loans: {page: 2}}]
 
 - id: de-turns
   group: de
   turns:
-    - "Wie ist der Stand beim Rad von Birgit Seidel?"
-    - "Sie hat es gerade abgeholt, trag das bitte ein."
+    - "In welchem Saal hängt „Zwei Schwestern“?"
+    - "Bring es bitte in den Saal, in dem „Der Leuchtturm“ hängt."
   writes:
-    - {name: set_repair_status, arguments: {job_id: 6804, status: picked_up}}
-  state: {jobs: {6804: {status: picked_up}}}
+    - {name: relocate_artwork, arguments: {artwork_id: AW-2698, gallery: 7}}
+  state: {works: {AW-2698: {gallery: 7}}}
   metadata:
-    world: bikes
+    world: museum
     kind: turns
     solution:
-      - [{find_bike_owner: {name: Birgit Seidel}}, {get_repair_jobs: {customer_id: 129}}]
-      - [{set_repair_status: {job_id: 6804, status: picked_up}}]
+      - [{search_artworks: {query: Zwei Schwestern}}]
+      - [{search_artworks: {query: Leuchtturm}}, {relocate_artwork: {artwork_id: AW-2698, gallery: 7}}]
 
-- id: fr-other
-  group: fr
-  input: "Le vélo de Pascal Morvan est terminé, marque-le comme prêt."
-  writes: []
-  metadata:
-    world: bikes
-    kind: other
-    solution:
-      - [{find_bike_owner: {name: Pascal Morvan}}]
-
-- id: es-single
+- id: es-other
   group: es
-  input: "Cierra la vacante op_w2, ya no queremos más candidaturas."
-  writes:
-    - {name: close_opening, arguments: {opening_id: op_w2}}
-  state: {openings: {op_w2: {status: closed}}}
-  metadata:
-    world: hiring
-    kind: single
-    solution:
-      - [{close_opening: {opening_id: op_w2}}]
-
-- id: fr-default
-  group: fr
-  input: "Refuse la candidature app_872. Pas de mail, je l'ai déjà prévenue par téléphone."
-  writes:
-    - {name: reject_application, arguments: {application_id: app_872, send_email: false}}
-  state: {rejections: [{application_id: app_872, send_email: false}]}
-  metadata:
-    world: hiring
-    kind: default
-    solution:
-      - [{reject_application: {application_id: app_872, send_email: false}}]
-
-- id: it-nothing
-  group: it
-  input: "Grazie per l'aiuto con le candidature ieri, i colloqui sono andati benissimo!"
+  input: "Hay que cambiar el valor asegurado de «Dos hermanas», que lo han vuelto a tasar."
   writes: []
   metadata:
-    world: hiring
-    kind: nothing
-    solution:
-      - []
-
-- id: pt-lookup1
-  group: pt
-  input: "Pode encerrar a vaga de motorista, já temos candidatos suficientes."
-  writes:
-    - {name: close_opening, arguments: {opening_id: op_t9}}
-  state: {openings: {op_t9: {status: closed}}}
-  metadata:
-    world: hiring
-    kind: lookup
-    solution:
-      - [{list_job_openings: {}}, {close_opening: {opening_id: op_t9}}]
-
-- id: en-lookup2
-  group: en
-  input: "We're making Desmond Okafor an offer for the bookkeeper job. Can you move him to that stage?"
-  writes:
-    - {name: move_to_stage, arguments: {application_id: app_118, stage: offer}}
-  state: {applications: {app_118: {stage: offer}}}
-  metadata:
-    world: hiring
-    kind: lookup
-    solution:
-      - [{list_job_openings: {}}, {list_applicants: {opening_id: op_k4}}, {move_to_stage: {application_id: app_118, stage: offer}}]
-
-- id: de-chain
-  group: de
-  input: "Wie viele Tage Kündigungsfrist hat Tobias Engel? Er hat sich als Buchhalter beworben."
-  writes: []
-  pattern: '(?<![\w.,])45([.,]00?)?(?![.,]?\d)'
-  metadata:
-    world: hiring
-    kind: chain
-    answer: "45"
-    solution:
-      - [{list_job_openings: {}}, {list_applicants: {opening_id: op_k4}}, {get_application: {application_id: app_118}}]
-
-- id: en-paging
-  group: en
-  input: "Ravi Menon applied for opening op_t9. Move him on to interview."
-  writes:
-    - {name: move_to_stage, arguments: {application_id: app_691, stage: interview}}
-  state: {applications: {app_691: {stage: interview}}}
-  metadata:
-    world: hiring
-    kind: paging
-    solution:
-      - [{list_applicants: {opening_id: op_t9, page: 1}}, {list_applicants: {opening_id: op_t9, page: 2}}, {move_to_stage: {application_id: app_691, stage: interview}}]
-
-- id: es-turns
-  group: es
-  turns:
-    - "¿Quién se ha presentado al puesto de recepcionista?"
-    - "Pasa a Inés a la fase de entrevista."
-    - "Y a Félix descártalo, con el correo de siempre."
-  writes:
-    - {name: move_to_stage, arguments: {application_id: app_956, stage: interview}}
-    - {name: reject_application, arguments: {application_id: app_427, send_email: true}}
-  state: {applications: {app_956: {stage: interview}}, rejections: [{application_id: app_427, send_email: true}]}
-  metadata:
-    world: hiring
-    kind: turns
-    solution:
-      - [{list_job_openings: {}}, {list_applicants: {opening_id: op_w2}}]
-      - [{move_to_stage: {application_id: app_956, stage: interview}}]
-      - [{reject_application: {application_id: app_427, send_email: true}}]
-
-- id: it-other
-  group: it
-  input: "Per il posto di receptionist, scarta la candidatura di Basile."
-  writes: []
-  metadata:
-    world: hiring
+    world: museum
     kind: other
-    solution:
-      - [{list_job_openings: {}}, {list_applicants: {opening_id: op_w2}}]
-
-- id: fr-single
-  group: fr
-  input: "Combien de kWh la place B6 a-t-elle consommés ce mois-ci ?"
-  writes: []
-  pattern: '(?<![\w.,])143([.,]00?)?(?![.,]?\d)'
-  metadata:
-    world: marina
-    kind: single
-    answer: "143"
-    solution:
-      - [{berth_meter: {berth: B6}}]
-
-- id: it-default
-  group: it
-  input: "Stacca la corrente al posto barca B1."
-  writes:
-    - {name: set_shore_power, arguments: {berth: B1, on: false}}
-  state: {berths: {B1: {power_on: false}}}
-  metadata:
-    world: marina
-    kind: default
-    solution:
-      - [{set_shore_power: {berth: B1, on: false}}]
-
-- id: pt-nothing
-  group: pt
-  input: "Ano passado a gente mudou o Orion de vaga três vezes, que trabalheira. Ainda bem que agora ele fica onde está."
-  writes: []
-  metadata:
-    world: marina
-    kind: nothing
-    solution:
-      - []
-
-- id: en-lookup1
-  group: en
-  input: "Harriet Boyle is coming down to her boat tonight, could you turn the power on for her?"
-  writes:
-    - {name: set_shore_power, arguments: {berth: A3, on: true}}
-  state: {berths: {A3: {power_on: true}}}
-  metadata:
-    world: marina
-    kind: lookup
-    solution:
-      - [{find_boat: {query: Harriet Boyle}}, {set_shore_power: {berth: A3, on: true}}]
-
-- id: de-lookup2
-  group: de
-  input: "Verleg die Calypso bitte auf einen freien Liegeplatz, der lang genug für sie ist."
-  writes:
-    - {name: assign_berth, arguments: {boat_id: BT-0852, berth: C7}}
-  state: {boats: {BT-0852: {berth: C7}}}
-  metadata:
-    world: marina
-    kind: lookup
-    solution:
-      - [{find_boat: {query: Calypso}}, {free_berths: {}}, {assign_berth: {boat_id: BT-0852, berth: C7}}]
-
-- id: es-chain
-  group: es
-  input: "¿Cuánta electricidad lleva gastada este mes el barco de Rubén Pardo?"
-  writes: []
-  pattern: '(?<![\w.,])187([.,]00?)?(?![.,]?\d)'
-  metadata:
-    world: marina
-    kind: chain
-    answer: "187"
-    solution:
-      - [{find_boat: {query: Rubén Pardo}}, {berth_meter: {berth: C2}}]
-
-- id: de-paging
-  group: de
-  input: "Wie viel Diesel hat die Albatros diese Woche getankt?"
-  writes: []
-  pattern: '(?<![\w.,])85([.,]00?)?(?![.,]?\d)'
-  metadata:
-    world: marina
-    kind: paging
-    answer: "85"
-    solution:
-      - [{diesel_sales: {}}, {diesel_sales: {cursor: c_7fa2}}]
-
-- id: fr-turns
-  group: fr
-  turns:
-    - "Il faut changer le Mistral de place. Je te dis où dans une minute."
-    - "Mets-le en B4."
-    - "Parfait, merci !"
-  writes:
-    - {name: assign_berth, arguments: {boat_id: BT-0263, berth: B4}}
-  state: {boats: {BT-0263: {berth: B4}}}
-  metadata:
-    world: marina
-    kind: turns
-    solution:
-      - []
-      - [{find_boat: {query: Mistral}}, {assign_berth: {boat_id: BT-0263, berth: B4}}]
-      - []
-
-- id: pt-other
-  group: pt
-  input: "Desliga a energia da vaga do barco Netuno."
-  writes: []
-  metadata:
-    world: marina
-    kind: other
-    solution:
-      - [{find_boat: {query: Netuno}}]
-
-- id: it-single
-  group: it
-  input: "Annulla il lavoro di stampa 30358."
-  writes:
-    - {name: abortPrintJob, arguments: {jobId: 30358}}
-  state: {aborted: [30358]}
-  metadata:
-    world: printers
-    kind: single
-    solution:
-      - [{abortPrintJob: {jobId: 30358}}]
-
-- id: pt-default
-  group: pt
-  input: "Imprime o contrato.pdf na prn-17, só de um lado da folha."
-  writes:
-    - {name: submitPrintJob, arguments: {printerId: prn-17, fileName: contrato.pdf, copies: 1, duplex: false}}
-  state: {printed: [{printerId: prn-17, fileName: contrato.pdf, copies: 1, duplex: false}]}
-  metadata:
-    world: printers
-    kind: default
-    solution:
-      - [{submitPrintJob: {printerId: prn-17, fileName: contrato.pdf, copies: 1, duplex: false}}]
-
-- id: en-nothing
-  group: en
-  input: "Never mind about agenda.pdf, I printed it at home this morning."
-  writes: []
-  metadata:
-    world: printers
-    kind: nothing
     solution:
       - []
 
 - id: de-lookup1
   group: de
-  input: "Druck mir bitte fünf Exemplare von plakat.pdf auf dem Farbdrucker aus."
+  input: "Katrin Seidel kann am Freitag nicht. Sag ihre Fahrstunde an dem Tag bitte ab."
   writes:
-    - {name: submitPrintJob, arguments: {printerId: prn-85, fileName: plakat.pdf, copies: 5}}
-  state: {printed: [{printerId: prn-85, fileName: plakat.pdf, copies: 5}]}
+    - {name: call_off_lesson, arguments: {lesson_id: 6473}}
+  state: {called_off: [6473]}
   metadata:
-    world: printers
+    world: driving
     kind: lookup
     solution:
-      - [{getPrinters: {}}, {submitPrintJob: {printerId: prn-85, fileName: plakat.pdf, copies: 5}}]
+      - [{find_learner: {name: Katrin Seidel}}, {get_learner_lessons: {learner_id: 214}}, {call_off_lesson: {lesson_id: 6473}}]
 
 - id: es-lookup2
   group: es
-  input: "Rubén Pardo ha mandado algo por error a la impresora de recepción. Quítalo de la cola, por favor."
+  input: "Andrés Quintana acaba de pagar 10 clases más, añádeselas a su cuenta."
   writes:
-    - {name: abortPrintJob, arguments: {jobId: 30264}}
-  state: {aborted: [30264]}
+    - {name: add_lesson_credits, arguments: {learner_id: 587, count: 10}}
+  state: {learners: {587: {credits: 16}}}
   metadata:
-    world: printers
+    world: driving
     kind: lookup
     solution:
-      - [{getPrinters: {}}, {getPrintQueue: {printerId: prn-17}}, {abortPrintJob: {jobId: 30264}}]
+      - [{find_learner: {name: Andrés Quintana}}, {add_lesson_credits: {learner_id: 587, count: 10}}]
 
-- id: fr-chain
+- id: fr-single
   group: fr
-  input: "Il reste combien de toner dans l'imprimante de la compta ?"
-  writes: []
-  pattern: '(?<![\w.,])23([.,]00?)?(?![.,]?\d)'
-  metadata:
-    world: printers
-    kind: chain
-    answer: "23"
-    solution:
-      - [{getPrinters: {}}, {getSupplyLevels: {printerId: prn-42}}]
-
-- id: es-paging
-  group: es
-  input: "¿Cuántas páginas tiene el trabajo de Andrés Quiroga que está en la cola de la prn-42?"
-  writes: []
-  pattern: '(?<![\w.,])96([.,]00?)?(?![.,]?\d)'
-  metadata:
-    world: printers
-    kind: paging
-    answer: "96"
-    solution:
-      - [{getPrintQueue: {printerId: prn-42}}, {getPrintQueue: {printerId: prn-42, pageToken: CgEz}}]
-
-- id: it-turns
-  group: it
-  turns:
-    - "Stampa tre copie di verbale.pdf sulla stampante del secondo piano."
-    - "Anche listino.pdf, ma di quello ne basta una."
+  input: "Annule la leçon n° 6855, s'il te plaît."
   writes:
-    - {name: submitPrintJob, arguments: {printerId: prn-85, fileName: verbale.pdf, copies: 3}}
-    - {name: submitPrintJob, arguments: {printerId: prn-85, fileName: listino.pdf, copies: 1}}
-  state: {printed: [{printerId: prn-85, fileName: verbale.pdf, copies: 3}, {printerId: prn-85, fileName: listino.pdf, copies: 1}]}
+    - {name: call_off_lesson, arguments: {lesson_id: 6855}}
+  state: {called_off: [6855]}
   metadata:
-    world: printers
-    kind: turns
-    solution:
-      - [{getPrinters: {}}, {submitPrintJob: {printerId: prn-85, fileName: verbale.pdf, copies: 3}}]
-      - [{submitPrintJob: {printerId: prn-85, fileName: listino.pdf, copies: 1}}]
-
-- id: en-other
-  group: en
-  input: "Can you print two copies of a file for me on the reception printer?"
-  writes: []
-  metadata:
-    world: printers
-    kind: other
-    solution:
-      - []
-
-- id: pt-single
-  group: pt
-  input: "Anota aí que a colmeia 58 está com rainha nova, de 2026."
-  writes:
-    - {name: requeen, arguments: {hive: 58, year: 2026}}
-    - {name: hives}
-    - {name: hives}
-    - {name: hives}
-    - {name: hives}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-  state: {hives: {58: {queen: 2026}}}
-  metadata:
-    world: apiary
+    world: driving
     kind: single
     solution:
-      - [{requeen: {hive: 58, year: 2026}}]
+      - [{call_off_lesson: {lesson_id: 6855}}]
 
-- id: en-default
-  group: en
-  input: "Just gave hive 27 three litres of the thick syrup, please note it down."
+- id: it-default
+  group: it
+  input: "Fissa una guida per l'allievo 902 sabato alle 10, con il cambio automatico."
   writes:
-    - {name: fed, arguments: {hive: 27, litres: 3, syrup: thick}}
-    - {name: hives}
-    - {name: hives}
-    - {name: hives}
-    - {name: hives}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-  state: {fed: [{hive: 27, litres: 3, syrup: thick}]}
+    - {name: schedule_lesson, arguments: {learner_id: 902, day: saturday, hour: 10, gearbox: automatic}}
+  state: {scheduled: [{learner_id: 902, day: saturday, hour: 10, gearbox: automatic}]}
   metadata:
-    world: apiary
+    world: driving
     kind: default
     solution:
-      - [{fed: {hive: 27, litres: 3, syrup: thick}}]
+      - [{schedule_lesson: {learner_id: 902, day: saturday, hour: 10, gearbox: automatic}}]
 
-- id: de-nothing
-  group: de
-  input: "Vielleicht bekommt Volk 34 nächstes Jahr eine neue Königin, mal sehen, wie es über den Winter kommt."
-  writes:
-    - {name: hives}
-    - {name: hives}
-    - {name: hives}
-    - {name: hives}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
+- id: pt-nothing
+  group: pt
+  input: "Não cancele a aula de quarta do Rafael Antunes, ele confirmou que vem."
+  writes: []
   metadata:
-    world: apiary
+    world: driving
     kind: nothing
     solution:
       - []
 
+- id: en-chain
+  group: en
+  input: "Which instructor is taking Owen Prescott for his next lesson?"
+  writes: []
+  text: "Dominik"
+  metadata:
+    world: driving
+    kind: chain
+    answer: "Dominik"
+    solution:
+      - [{find_learner: {name: Owen Prescott}}, {get_learner_lessons: {learner_id: 587}}]
+
+- id: de-paging
+  group: de
+  input: "Wie viele Stunden ist unser Micra schon gefahren worden?"
+  writes: []
+  text: "634"
+  metadata:
+    world: driving
+    kind: paging
+    answer: "634"
+    solution:
+      - [{list_school_cars: {page: 1}}, {list_school_cars: {page: 2}}, {list_school_cars: {page: 3}}]
+
+- id: es-turns
+  group: es
+  turns:
+    - "Quiero ponerle otra clase a Inés Salas. Ahora te digo el día y la hora."
+    - "El martes a las 17, con coche manual."
+  writes:
+    - {name: schedule_lesson, arguments: {learner_id: 745, day: tuesday, hour: 17, gearbox: manual}}
+  state: {scheduled: [{learner_id: 745, day: tuesday, hour: 17, gearbox: manual}]}
+  metadata:
+    world: driving
+    kind: turns
+    solution:
+      - []
+      - [{find_learner: {name: Inés Salas}}, {schedule_lesson: {learner_id: 745, day: tuesday, hour: 17, gearbox: manual}}]
+
+- id: fr-other
+  group: fr
+  input: "Annule la leçon de jeudi de l'élève Vasseur."
+  writes: []
+  metadata:
+    world: driving
+    kind: other
+    solution:
+      - [{find_learner: {name: Vasseur}}, {get_learner_lessons: {learner_id: 902}}, {get_learner_lessons: {learner_id: 745}}]
+
 - id: es-lookup1
   group: es
-  input: "Le he puesto 2 litros de jarabe ligero a la colmena del bosque. Apúntalo."
+  input: "Anoche nos bebimos dos botellas del Rioja de 2020, descuéntalas de la bodega."
   writes:
-    - {name: fed, arguments: {hive: 58, litres: 2, syrup: thin}}
-    - {name: hives}
-    - {name: hives}
-    - {name: hives}
-    - {name: hives}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-  state: {fed: [{hive: 58, litres: 2, syrup: thin}]}
+    - {name: uncork, arguments: {code: W38, bottles: 2}}
+  state: {wines: {W38: {bottles: 4}}}
   metadata:
-    world: apiary
+    world: cellar
     kind: lookup
     solution:
-      - [{hives: {}}, {fed: {hive: 58, litres: 2, syrup: thin}}]
+      - [{wine_codes: {text: Rioja}}, {uncork: {code: W38, bottles: 2}}]
 
 - id: fr-lookup2
   group: fr
-  input: "J'ai mis une reine de 2026 dans la ruche Juno, tu peux le noter ?"
+  input: "Je viens d'acheter six bouteilles de Chablis, le même que d'habitude. Tu peux les ajouter au stock ?"
   writes:
-    - {name: requeen, arguments: {hive: 34, year: 2026}}
-    - {name: hives}
-    - {name: hives}
-    - {name: hives}
-    - {name: hives}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-  state: {hives: {34: {queen: 2026}}}
+    - {name: lay_down, arguments: {code: W84, bottles: 6}}
+  state: {wines: {W84: {bottles: 11}}}
   metadata:
-    world: apiary
+    world: cellar
     kind: lookup
     solution:
-      - [{hives: {}}, {requeen: {hive: 34, year: 2026}}]
+      - [{wine_codes: {text: Chablis}}, {lay_down: {code: W84, bottles: 6}}]
 
-- id: it-chain
+- id: it-single
   group: it
-  input: "Quanto pesava l'arnia Vesta all'ultima pesata?"
+  input: "Aggiungi 12 bottiglie al vino con codice W17."
   writes:
-    - {name: hives}
-    - {name: hives}
-    - {name: hives}
-    - {name: hives}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-  pattern: '(?<![\w.,])43([.,]00?)?(?![.,]?\d)'
+    - {name: lay_down, arguments: {code: W17, bottles: 12}}
+  state: {wines: {W17: {bottles: 21}}}
   metadata:
-    world: apiary
-    kind: chain
-    answer: "43"
+    world: cellar
+    kind: single
     solution:
-      - [{hives: {}}, {weighings: {hive: 41}}]
+      - [{lay_down: {code: W17, bottles: 12}}]
+
+- id: pt-default
+  group: pt
+  input: "Dei meia dúzia de garrafas do W63 de presente ao meu irmão. Tira do estoque, por favor."
+  writes:
+    - {name: uncork, arguments: {code: W63, bottles: 6}}
+  state: {wines: {W63: {bottles: 1}}}
+  metadata:
+    world: cellar
+    kind: default
+    solution:
+      - [{uncork: {code: W63, bottles: 6}}]
+
+- id: en-nothing
+  group: en
+  input: "Thanks for logging that Barolo last week, the count's spot on now."
+  writes: []
+  metadata:
+    world: cellar
+    kind: nothing
+    solution:
+      - []
+
+- id: de-chain
+  group: de
+  input: "In welchem Regal liegt der Riesling?"
+  writes: []
+  text: "H8"
+  metadata:
+    world: cellar
+    kind: chain
+    answer: "H8"
+    solution:
+      - [{wine_codes: {text: Riesling}}, {rack_info: {code: W29}}]
+
+- id: es-paging
+  group: es
+  input: "¿Cuántos puntos le di al Amarone en la cata?"
+  writes: []
+  text: "93"
+  metadata:
+    world: cellar
+    kind: paging
+    answer: "93"
+    solution:
+      - [{tasting_scores: {start: 0}}, {tasting_scores: {start: 4}}]
+
+- id: fr-turns
+  group: fr
+  turns:
+    - "Il me reste combien de bouteilles de Barolo ?"
+    - "J'en sors trois pour ce soir, note-le."
+  writes:
+    - {name: uncork, arguments: {code: W17, bottles: 3}}
+  state: {wines: {W17: {bottles: 6}}}
+  metadata:
+    world: cellar
+    kind: turns
+    solution:
+      - [{wine_codes: {text: Barolo}}, {rack_info: {code: W17}}]
+      - [{uncork: {code: W17, bottles: 3}}]
+
+- id: it-other
+  group: it
+  input: "Abbiamo aperto una bottiglia di Brunello, toglila dalla cantina."
+  writes: []
+  metadata:
+    world: cellar
+    kind: other
+    solution:
+      - [{wine_codes: {text: Brunello}}]
+
+- id: fr-lookup1
+  group: fr
+  input: "Élise Carpentier a changé de voiture. Mets sa nouvelle plaque sur son abonnement de parking : FX391QD."
+  writes:
+    - {name: changePlate, arguments: {permitNo: P-51960, plate: FX391QD}}
+  state: {permits: {P-51960: {plate: FX391QD}}}
+  metadata:
+    world: parking
+    kind: lookup
+    solution:
+      - [{searchPermitHolders: {name: Élise Carpentier}}, {changePlate: {permitNo: P-51960, plate: FX391QD}}]
+
+- id: it-lookup2
+  group: it
+  input: "Rinnova per un anno il permesso di Paola Rinaldi."
+  writes:
+    - {name: renewPermit, arguments: {permitNo: P-64709, months: 12}}
+  state: {permits: {P-64709: {monthsLeft: 13}}}
+  metadata:
+    world: parking
+    kind: lookup
+    solution:
+      - [{searchPermitHolders: {name: Paola Rinaldi}}, {renewPermit: {permitNo: P-64709, months: 12}}]
+
+- id: pt-single
+  group: pt
+  input: "Pode anular a multa F-372, foi aplicada por engano."
+  writes:
+    - {name: waiveFine, arguments: {fineNo: F-372}}
+  state: {waived: [F-372]}
+  metadata:
+    world: parking
+    kind: single
+    solution:
+      - [{waiveFine: {fineNo: F-372}}]
+
+- id: en-default
+  group: en
+  input: "Extend permit P-88152 by half a year."
+  writes:
+    - {name: renewPermit, arguments: {permitNo: P-88152, months: 6}}
+  state: {permits: {P-88152: {monthsLeft: 7}}}
+  metadata:
+    world: parking
+    kind: default
+    solution:
+      - [{renewPermit: {permitNo: P-88152, months: 6}}]
+
+- id: de-nothing
+  group: de
+  input: "Nur zur Info: Tobias Wendt überlegt noch, ob er seinen Parkausweis verlängert. Er meldet sich nächste Woche."
+  writes: []
+  metadata:
+    world: parking
+    kind: nothing
+    solution:
+      - []
+
+- id: es-chain
+  group: es
+  input: "¿Qué número de plaza tiene Celia Pardo?"
+  writes: []
+  text: "118"
+  metadata:
+    world: parking
+    kind: chain
+    answer: "118"
+    solution:
+      - [{searchPermitHolders: {name: Celia Pardo}}, {getPermit: {permitNo: P-30417}}]
 
 - id: fr-paging
   group: fr
-  input: "Combien pesait la ruche 12 en mai ?"
+  input: "Annule l'amende de la voiture immatriculée JP569SF, c'était un livreur."
   writes:
-    - {name: hives}
-    - {name: hives}
-    - {name: hives}
-    - {name: hives}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-  pattern: '(?<![\w.,])28([.,]00?)?(?![.,]?\d)'
+    - {name: waiveFine, arguments: {fineNo: F-263}}
+  state: {waived: [F-263]}
   metadata:
-    world: apiary
+    world: parking
     kind: paging
-    answer: "28"
     solution:
-      - [{weighings: {hive: 12, page: 1}}, {weighings: {hive: 12, page: 2}}]
+      - [{listParkingFines: {}}, {listParkingFines: {pageToken: c9Qa}}, {waiveFine: {fineNo: F-263}}]
+
+- id: it-turns
+  group: it
+  turns:
+    - "Prolunga di 3 mesi il permesso di Davide Moretti."
+    - "Fai lo stesso per Chiara Bellini."
+  writes:
+    - {name: renewPermit, arguments: {permitNo: P-88152, months: 3}}
+    - {name: renewPermit, arguments: {permitNo: P-30417, months: 3}}
+  state: {permits: {P-88152: {monthsLeft: 4}, P-30417: {monthsLeft: 4}}}
+  metadata:
+    world: parking
+    kind: turns
+    solution:
+      - [{searchPermitHolders: {name: Davide Moretti}}, {renewPermit: {permitNo: P-88152, months: 3}}]
+      - [{searchPermitHolders: {name: Chiara Bellini}}, {renewPermit: {permitNo: P-30417, months: 3}}]
+
+- id: pt-other
+  group: pt
+  input: "A Joana Peixoto trocou de carro, atualiza a placa na autorização dela."
+  writes: []
+  metadata:
+    world: parking
+    kind: other
+    solution:
+      - []
+
+- id: it-lookup1
+  group: it
+  input: "Richiedi l'analisi del piombo sul campione di Serena Fabbri, senza fretta."
+  writes:
+    - {name: request_assay, arguments: {sample_id: S-3519, assay: lead, priority: routine}}
+  state: {requested: [{sample_id: S-3519, assay: lead, priority: routine}]}
+  metadata:
+    world: laboratory
+    kind: lookup
+    solution:
+      - [{search_samples: {client: Serena Fabbri}}, {request_assay: {sample_id: S-3519, assay: lead, priority: routine}}]
+
+- id: pt-lookup2
+  group: pt
+  input: "O frasco da amostra do Tiago Barros quebrou. Marca como descartada, por favor."
+  writes:
+    - {name: discard_sample, arguments: {sample_id: S-9164}}
+  state: {discarded: [S-9164]}
+  metadata:
+    world: laboratory
+    kind: lookup
+    solution:
+      - [{search_samples: {client: Tiago Barros}}, {discard_sample: {sample_id: S-9164}}]
+
+- id: en-single
+  group: en
+  input: "Put in a routine hardness test for sample S-7786."
+  writes:
+    - {name: request_assay, arguments: {sample_id: S-7786, assay: hardness, priority: routine}}
+  state: {requested: [{sample_id: S-7786, assay: hardness, priority: routine}]}
+  metadata:
+    world: laboratory
+    kind: single
+    solution:
+      - [{request_assay: {sample_id: S-7786, assay: hardness, priority: routine}}]
+
+- id: de-default
+  group: de
+  input: "Lass die Probe S-2041 auf Bakterien testen, wir brauchen das Ergebnis noch heute."
+  writes:
+    - {name: request_assay, arguments: {sample_id: S-2041, assay: bacteria, priority: urgent}}
+  state: {requested: [{sample_id: S-2041, assay: bacteria, priority: urgent}]}
+  metadata:
+    world: laboratory
+    kind: default
+    solution:
+      - [{request_assay: {sample_id: S-2041, assay: bacteria, priority: urgent}}]
+
+- id: es-nothing
+  group: es
+  input: "Ni se te ocurra desechar la muestra S-4830, que todavía la necesitamos."
+  writes: []
+  metadata:
+    world: laboratory
+    kind: nothing
+    solution:
+      - []
+
+- id: fr-chain
+  group: fr
+  input: "Quel est le taux de nitrates dans l'échantillon de Thibault Renard ?"
+  writes: []
+  text: "47"
+  metadata:
+    world: laboratory
+    kind: chain
+    answer: "47"
+    solution:
+      - [{search_samples: {client: Thibault Renard}}, {get_assay_results: {sample_id: S-7786}}]
+
+- id: it-paging
+  group: it
+  input: "Quante scatole di Plumbex abbiamo in magazzino?"
+  writes: []
+  text: "37"
+  metadata:
+    world: laboratory
+    kind: paging
+    answer: "37"
+    solution:
+      - [{list_test_kits: {offset: 0}}, {list_test_kits: {offset: 4}}]
 
 - id: pt-turns
   group: pt
   turns:
-    - "Quais colmeias ficam no pomar?"
-    - "Dei 4 litros de xarope grosso para a que tem a rainha mais nova das duas. Registra pra mim."
+    - "Quanto deu o nitrato na amostra da Marina Queiroz?"
+    - "Então pede também o teste de pesticidas para ela, no prazo normal."
+    - "Ótimo, obrigado!"
   writes:
-    - {name: fed, arguments: {hive: 27, litres: 4, syrup: thick}}
-    - {name: hives}
-    - {name: hives}
-    - {name: hives}
-    - {name: hives}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-  state: {fed: [{hive: 27, litres: 4, syrup: thick}]}
+    - {name: request_assay, arguments: {sample_id: S-3519, assay: pesticides, priority: routine}}
+  state: {requested: [{sample_id: S-3519, assay: pesticides, priority: routine}]}
   metadata:
-    world: apiary
+    world: laboratory
     kind: turns
     solution:
-      - [{hives: {}}]
-      - [{fed: {hive: 27, litres: 4, syrup: thick}}]
+      - [{search_samples: {client: Marina Queiroz}}, {get_assay_results: {sample_id: S-3519}}]
+      - [{request_assay: {sample_id: S-3519, assay: pesticides, priority: routine}}]
+      - []
+
+- id: en-other
+  group: en
+  input: "We're finished with Martin Prescott's sample, you can discard it."
+  writes: []
+  metadata:
+    world: laboratory
+    kind: other
+    solution:
+      - [{search_samples: {client: Martin Prescott}}]
+
+- id: pt-lookup1
+  group: pt
+  input: "A Helena Barros vai passar a usar a camisa 14, pode atualizar?"
+  writes: [
+    {name: give_shirt, arguments: {player_id: p73, number: 14}},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+  ]
+  state: {players: {p73: {shirt: 14}}}
+  metadata:
+    world: football
+    kind: lookup
+    solution:
+      - [{squad: {name: Helena Barros}}, {give_shirt: {player_id: p73, number: 14}}]
+
+- id: en-lookup2
+  group: en
+  input: "Nadia Farrow's ankle has healed, mark her as fit to play again."
+  writes: [
+    {name: set_fitness, arguments: {player_id: p27, fit: true}},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+  ]
+  state: {players: {p27: {fit: true}}}
+  metadata:
+    world: football
+    kind: lookup
+    solution:
+      - [{squad: {name: Nadia Farrow}}, {set_fitness: {player_id: p27, fit: true}}]
+
+- id: de-single
+  group: de
+  input: "Gib dem Spieler p59 die Rückennummer 8."
+  writes: [
+    {name: give_shirt, arguments: {player_id: p59, number: 8}},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+  ]
+  state: {players: {p59: {shirt: 8}}}
+  metadata:
+    world: football
+    kind: single
+    solution:
+      - [{give_shirt: {player_id: p59, number: 8}}]
+
+- id: es-default
+  group: es
+  input: "El jugador p86 se ha lesionado y no puede jugar, anótalo."
+  writes: [
+    {name: set_fitness, arguments: {player_id: p86, fit: false}},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+  ]
+  state: {players: {p86: {fit: false}}}
+  metadata:
+    world: football
+    kind: default
+    solution:
+      - [{set_fitness: {player_id: p86, fit: false}}]
+
+- id: fr-nothing
+  group: fr
+  input: "Margaux Delorme a super bien joué samedi, on aurait dit un vrai numéro 10 !"
+  writes: [
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+  ]
+  metadata:
+    world: football
+    kind: nothing
+    solution:
+      - []
+
+- id: it-chain
+  group: it
+  input: "Chi allena la squadra in cui gioca Davide Moretti?"
+  writes: [
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+  ]
+  text: "Kowalski"
+  metadata:
+    world: football
+    kind: chain
+    answer: "Kowalski"
+    solution:
+      - [{squad: {name: Davide Moretti}}, {coach_of: {team: U17}}]
+
+- id: pt-paging
+  group: pt
+  input: "Quantas pessoas vieram ver o jogo em casa contra o Dynamo Karst?"
+  writes: [
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+  ]
+  text: "173"
+  metadata:
+    world: football
+    kind: paging
+    answer: "173"
+    solution:
+      - [{home_games: {page: 1}}, {home_games: {page: 2}}]
+
+- id: en-turns
+  group: en
+  turns:
+    - "Give Liam Ashby the number 17 shirt."
+    - "Sorry, I misread the form. It should be 19."
+  writes: [
+    {name: give_shirt, arguments: {player_id: p59, number: 17}},
+    {name: give_shirt, arguments: {player_id: p59, number: 19}},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+  ]
+  state: {players: {p59: {shirt: 19}}}
+  metadata:
+    world: football
+    kind: turns
+    solution:
+      - [{squad: {name: Liam Ashby}}, {give_shirt: {player_id: p59, number: 17}}]
+      - [{give_shirt: {player_id: p59, number: 19}}]
 
 - id: de-other
   group: de
-  input: "Ich habe heute Volk 41 gefüttert, trag das bitte ein."
-  writes:
-    - {name: hives}
-    - {name: hives}
-    - {name: hives}
-    - {name: hives}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
-    - {name: weighings}
+  input: "Tobias Wendt bekommt eine neue Rückennummer, trag die bitte ein."
+  writes: [
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: squad}, {name: squad}, {name: squad}, {name: squad},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
+  ]
   metadata:
-    world: apiary
+    world: football
     kind: other
     solution:
       - []
 
 - id: en-files
   group: en
-  input: "Bump the version in package.json to 1.5.0."
+  input: "In my reading list, change the status of Middlemarch to finished."
   files:
-    package.json: "{\n  \"name\": \"tide-clock\",\n  \"version\": \"1.4.2\",\n  \"main\": \"index.js\",\n  \"dependencies\": {\n    \"dayjs\": \"1.11.10\"\n  }\n}\n"
-    index.js: "const dayjs = require(\"dayjs\");\n\nconsole.log(dayjs().format());\n"
+    reading_list.csv: "title,status\nDune,finished\nMiddlemarch,reading\nBeloved,reading\nEmma,unread\n"
+    films.csv: "title,status\nVertigo,unseen\n"
   final_files:
-    package.json: "{\n  \"name\": \"tide-clock\",\n  \"version\": \"1.5.0\",\n  \"main\": \"index.js\",\n  \"dependencies\": {\n    \"dayjs\": \"1.11.10\"\n  }\n}\n"
+    reading_list.csv: "title,status\nDune,finished\nMiddlemarch,finished\nBeloved,reading\nEmma,unread\n"
   metadata:
     world: files
     kind: files
 
 - id: de-files
   group: de
-  input: "Nimm Lennart bitte aus der Teilnehmerliste raus, er hat abgesagt."
+  input: "Im Putzplan übernimmt Jana ab jetzt das Bad von Timo. Änderst du das in der Datei?"
   files:
-    ausflug/teilnehmer.txt: "Annika\nLennart\nMehmet\nSabine\nPaul\n"
-    ausflug/ablauf.txt: "9:00 Treffen am Bahnhof\n12:30 Picknick\n17:00 Rückfahrt\n"
+    wg/putzplan.txt: "Küche: Timo\nBad: Timo\nFlur: Jana\nMüll: Oskar\n"
+    wg/regeln.txt: "Nachtruhe ab 22 Uhr\n"
   final_files:
-    ausflug/teilnehmer.txt: "Annika\nMehmet\nSabine\nPaul\n"
+    wg/putzplan.txt: "Küche: Timo\nBad: Jana\nFlur: Jana\nMüll: Oskar\n"
   metadata:
     world: files
     kind: files
 
 - id: es-files
   group: es
-  input: "En precios.csv, sube el corte de pelo a 18."
+  input: "Borra de socios.txt la línea de Ramiro, que se ha dado de baja."
   files:
-    precios.csv: "servicio,precio\nlavado,6\ncorte de pelo,15\npeinado,15\ntinte,35\n"
-    horario.txt: "De martes a sábado, de 10 a 19\n"
+    socios.txt: "Adela Mora\nRamiro Gil\nBeatriz Luque\nSimón Vera\n"
+    cuotas.txt: "Cuota anual: 45\n"
   final_files:
-    precios.csv: "servicio,precio\nlavado,6\ncorte de pelo,18\npeinado,15\ntinte,35\n"
+    socios.txt: "Adela Mora\nBeatriz Luque\nSimón Vera\n"
   metadata:
     world: files
     kind: files
 
 - id: fr-files
   group: fr
-  input: "J'ai noté le code du portail de chez Mamie quelque part dans mes notes, tu peux me le retrouver ?"
+  input: "Dans ma recette de crêpes, mets 4 œufs au lieu de 3."
   files:
-    notes/famille.md: "# Famille\n\n- Anniversaire de Léo : 12 mars\n- Portail de chez Mamie : code 58B27\n"
-    notes/bureau.md: "# Bureau\n\n- Portail du parking : code 91A46\n- Réunion d'équipe le mardi\n"
-    notes/lectures.md: "# À lire\n\n- Germinal\n"
-  final_files: {}
-  text: "58B27"
+    recettes/crepes.md: "# Crêpes\n\n- 250 g de farine\n- 3 œufs\n- 50 cl de lait\n- 3 cuillères de sucre\n"
+    recettes/quiche.md: "# Quiche\n\n- 3 œufs\n- 200 g de lardons\n"
+  final_files:
+    recettes/crepes.md: "# Crêpes\n\n- 250 g de farine\n- 4 œufs\n- 50 cl de lait\n- 3 cuillères de sucre\n"
   metadata:
     world: files
     kind: files
-    answer: "58B27"
 
 - id: it-files
   group: it
-  input: "Crea un file promemoria.txt con dentro solo questa riga: Chiamare il dentista lunedì"
+  input: "Aggiungi una riga con scritto Matera in fondo a mete.txt."
   files:
-    spesa.txt: "latte\npane\npomodori\n"
+    mete.txt: "Trieste\nLecce\nAosta\n"
+    budget.txt: "Treni: 180\nAlberghi: 420\n"
   final_files:
-    promemoria.txt: "Chiamare il dentista lunedì\n"
+    mete.txt: "Trieste\nLecce\nAosta\nMatera\n"
   metadata:
     world: files
     kind: files
 
 - id: pt-files
   group: pt
-  input: "Acrescenta uma linha com dist/ no final do .gitignore."
+  input: "No arquivo de configuração do jogo, muda o volume da música para 35."
   files:
-    .gitignore: "__pycache__/\n*.log\n.venv/\n"
-    app.py: "print(\"Olá\")\n"
+    jogo.toml: "[audio]\nvolume_musica = 80\nvolume_efeitos = 80\n\n[video]\ntela_cheia = true\n"
+    recordes.txt: "Lia 9200\nBeto 8100\n"
   final_files:
-    .gitignore: "__pycache__/\n*.log\n.venv/\ndist/\n"
+    jogo.toml: "[audio]\nvolume_musica = 35\nvolume_efeitos = 80\n\n[video]\ntela_cheia = true\n"
   metadata:
     world: files
     kind: files

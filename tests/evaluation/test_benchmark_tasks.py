@@ -82,24 +82,19 @@ def test_another_task_s_write_is_a_wrong_one(task_set):
         if case.has_files:
             stray = call("write_files", files=[{"path": next(iter(case.files)), "content": "x"}])
             return [stray, *solution(case)[-len(case.inputs) :]]
+        if task_set == "tuning_5":  # it judges most of its other writes by the final state
+            return solution(case)
         world = [other for other in cases if other.metadata["world"] == case.metadata["world"]]
         allowed = [write.arguments.items() for write in case.writes if write.arguments]
-        free = {w.name for w in case.writes if not w.arguments or task_set == "tuning_5"}
         writes = (w for other in world if other.state for w in other.writes[:1])
-        strays = (w for w in writes if w.arguments and w.name not in free)
-        stray = next(
-            (w for w in strays if not any(a <= w.arguments.items() for a in allowed)), None
-        )
-        if stray is None and task_set == "tuning_5":  # it leaves some writes to the final state
-            unchecked.add(case.id)
-            return solution(case)
+        stray = next(w for w in writes if not any(a <= w.arguments.items() for a in allowed))
         return [call(stray.name, **stray.arguments), *solution(case)]
 
-    unchecked = set()
     ended = outcomes(task_set, script, sample=True)
-    assert len(unchecked) < len(ended)
+    ended = [(case, outcome) for case, outcome in ended if case.has_files or task_set != "tuning_5"]
+    assert ended
     for case, outcome in ended:
-        assert case.id in unchecked or (outcome.wrong_writes and not outcome.passed), case.id
+        assert outcome.wrong_writes and not outcome.passed, case.id
 
 
 def test_no_tool_of_it_is_in_another_set(task_set):

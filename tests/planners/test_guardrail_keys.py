@@ -368,3 +368,53 @@ def test_after_an_error_the_model_looks_at_what_there_is(first):
     )
     assert Agent(model, tools=[change, select, schema]).run("The stock of Azul.") == "Done."
     assert "schema" in held_to(model.requests[2]) and held_to(model.requests[4]) == [first]
+
+
+@pytest.mark.parametrize(("prompt", "booked"), [("Book Eva.", []), ("Book Eva Horn.", [31])])
+def test_namesakes_are_not_told_apart_by_the_model_s_guess(club, prompt, booked):
+    def horn(material):
+        return "1" if "Horn" in material.splitlines()[0] else "2"
+
+    replies = [call("book", card_no=1), call("members", name="Eva"), call("book", card_no=31)]
+    club.agent(guarded([*replies, "Reply."], record=horn)).run(prompt)
+    assert club.booked == booked
+
+
+def test_a_person_is_searched_for_though_a_list_has_keys_of_the_right_kind():
+    @tool(effect="read_only")
+    def free_berths() -> list[dict]:
+        """The free berths."""
+        return [{"berth_id": "A5"}]
+
+    @tool(effect="read_only")
+    def find_boat(query: str) -> list[dict]:
+        """Search the boats."""
+        return [{"owner": "Harriet Boyle", "berth_id": "B3"}]
+
+    @tool
+    def power_on(berth_id: str) -> str:
+        """Switch the power on."""
+        return berth_id
+
+    replies = [call("power_on", berth_id="Z99"), call("free_berths")]
+    replies += [call("find_boat", query="Harriet Boyle"), call("power_on", berth_id="B3"), "Done."]
+    model = Guarded(replies)
+    Agent(model, tools=[free_berths, find_boat, power_on]).run("Harriet Boyle needs power.")
+    assert held_to(model.requests[2]) == ["find_boat"]
+
+
+def test_a_search_is_offered_though_its_text_was_taken_for_a_key():
+    @tool(effect="read_only")
+    def find_orders(customer: str) -> list[dict]:
+        """A customer's orders."""
+        return [{"id": "A-77", "customer": customer}]
+
+    @tool
+    def cancel(order_id: str, customer: str) -> str:
+        """Cancel an order."""
+        return order_id
+
+    replies = [call("cancel", order_id="B-20", customer="x"), call("find_orders", customer="Ann")]
+    model = guarded([*replies, call("cancel", order_id="A-77", customer="Ann"), "Done."])
+    Agent(model, tools=[find_orders, cancel]).run("Cancel the order of Ann.")
+    assert held_to(model.requests[1]) == ["find_orders"]

@@ -256,10 +256,20 @@ def test_a_claimed_write_is_made_and_the_claim_is_taken_back(shop):
     assert (shop.refunds, shown) == (["A-77"], "Done.")
 
 
-def test_a_false_claim_is_not_the_answer_when_no_call_will_do(shop):
+@pytest.mark.parametrize(
+    ("last", "answer"),
+    [
+        ("No such order.", "No such order."),
+        ("Yes, refunded.", "I could not do that, so nothing has been changed."),
+    ],
+)
+def test_a_false_claim_is_not_the_answer_when_no_call_will_do(shop, last, answer):
     guess, find = call("refund", order_id="B-20"), call("find_order", customer="Bob")
-    model = Guarded([find, "It is refunded.", guess, find, find, "No such order."], reply="done")
-    assert shop.run(model, "Refund Bob.") == "No such order."
+    model = Guarded(
+        [find, "It is refunded.", guess, find, find, last],
+        reply=lambda material: "done" if "refunded" in material else "stuck",
+    )
+    assert shop.run(model, "Refund Bob.") == answer
     assert shop.refunds == []
 
 

@@ -17,7 +17,12 @@ from fairlib.planners.guardrails.arguments import (
 from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE, SURE, Odds, odds_of, quoted
 from fairlib.planners.guardrails.edits import check_unedited
 from fairlib.planners.guardrails.keys import PATH
-from fairlib.planners.guardrails.leads import latest_leads, new_look_ups, untried_lists
+from fairlib.planners.guardrails.leads import (
+    latest_leads,
+    new_look_ups,
+    searches_for_a_name,
+    untried_lists,
+)
 from fairlib.planners.guardrails.message_kind import asks_for_several, has_condition, message_kind
 from fairlib.planners.guardrails.pages import next_page
 from fairlib.planners.guardrails.records import check_rest
@@ -52,7 +57,6 @@ def check_last_result(task: Task) -> Objection | None:
 
 async def check_answer(task: Task, text: str) -> Objection | None:
     """`text` may be only the answer's opening."""
-    exchange = task.exchange
     task.does_answer_stand = True
     if not task.judges_answers or len(task.made) >= MOST_CALLS:
         return None
@@ -67,21 +71,37 @@ async def check_answer(task: Task, text: str) -> Objection | None:
     kind = await message_kind(task)
     if await asks_afresh(task):
         return _keep_looking(task)
-    reply = Odds(will=1.0)
-    if text:
-        reply = await odds_of(exchange, "guardrail_reply_kind", f"Reply: {quoted(text)}")
+    reply = await _reply_kind(task, text)
     plans = reply.of("will") >= LIKELY or any("_" in name and name in text for name in task.shown)
     is_stuck = reply.of("stuck", "will") >= LIKELY
     if kind.of("question", "if") >= LIKELY or all(map(task.is_read, task.shown)):
         asks = kind.of("question", "if", "order") >= LIKELY
         is_open = plans or is_stuck or _is_vague(task, text)
-        if not (asks and (is_open or (_skips_a_name(task) and not await has_condition(task)))):
+        if not (
+            asks and (is_open or (searches_for_a_name(task) and not await has_condition(task)))
+        ):
             return None
         return _keep_looking(task) or _read_again(task, kind)
     if objection := await check_unedited(task):
         task.does_answer_stand = False
         return objection
     return await _push_to_write(task, text, kind, reply, plans)
+
+
+async def is_false_claim(task: Task, text: str) -> bool:
+    """Told that its write was not made, a small model may still say that it was."""
+    has_written = any(made.changed_something for made in (*task.made_earlier, *task.made))
+    if has_written or not task.exchange.uses("follow_through"):
+        return False
+    if (await message_kind(task)).of("order") < POSSIBLE:
+        return False
+    return (await _reply_kind(task, text)).of("done") >= SURE
+
+
+async def _reply_kind(task: Task, text: str) -> Odds:
+    if not text:
+        return Odds(will=1.0)
+    return await odds_of(task.exchange, "guardrail_reply_kind", f"Reply: {quoted(text)}")
 
 
 async def _push_to_write(
@@ -161,6 +181,7 @@ def _keep_looking(task: Task) -> Objection | None:
         return Objection("follow_through", reason, among)
     # Another tool may find what the first has not.
     among = new_look_ups(task) if task.made or task.keys else task.look_ups()
+    among = searches_for_a_name(task) or among
     if not among or len(task.made) > 1:
         return None
     # With tools in view, a small model refuses even what it knows.
@@ -202,14 +223,6 @@ def _sums_and_differences(sources: list[str]) -> str:
     few = [int(number) for number in re.findall(r"(?<!\d)\d{1,9}(?!\d)", " ".join(sources))]
     pairs = itertools.combinations(few if len(few) <= _FEW_NUMBERS else (), 2)
     return " ".join(f"{a + b} {a - b}" for a, b in pairs)
-
-
-def _skips_a_name(task: Task) -> bool:
-    """Whether the question names somebody whom no call has asked for, and no result shows."""
-    seen = stems(" ".join([*task.found, *(written(made.call) for made in task.made)]))
-    pairs = itertools.pairwise(task.question.typed.split()[1:])
-    names = (stems(f"{a} {b}") for a, b in pairs if a.isalpha() and a.istitle() and b.istitle())
-    return bool(task.made) and any(name and not name & seen for name in names)
 
 
 def _words(text: str) -> set[str]:

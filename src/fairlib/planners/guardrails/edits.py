@@ -26,7 +26,7 @@ _LIST, _READ, _WRITE, _PATCH = "list_tree", "read_files", "write_files", "apply_
 _DELETE = "delete_path"
 # Of a longer file, the model copies the old text freely.
 _MOST_LINES, _LONGEST_LINE = 200, 300
-# "Remove the function" is taken for one line, and "Review it" for an order to edit, below this.
+# "Review it and say what to change" is taken for an order to edit, with odds below this.
 _PLAINLY = 0.85
 _WORD = re.compile(r"\w{3,}")
 _TEXT = {"type": "string"}
@@ -69,14 +69,14 @@ async def _lead(task: Task, call: Action | None) -> Objection | None:
         return None if appends and is_meant else _append(task)
     if wish.of("change", "line") < LIKELY:
         return None
-    if wish.of("line") >= _PLAINLY:
-        return _patch(task, paths, drops_a_line=True)
     texts = [made.result for made in _reads(task)]
     olds = [str(value) for name, value in given if name == "old"]
     is_read = olds and all(any(old in text for text in texts) for old in olds)
-    if is_read and all(stands_in(path, texts) for path in paths):
+    drops_a_line = wish.of("line") >= LIKELY
+    leaves_a_gap = drops_a_line and not all("\n" in old for old in olds)
+    if is_read and not leaves_a_gap and all(stands_in(path, texts) for path in paths):
         return None
-    return _patch(task, paths)
+    return _patch(task, paths, drops_a_line)
 
 
 def _applies(task: Task) -> bool:
@@ -92,7 +92,7 @@ def _append(task: Task) -> Objection | None:
     return _force(task, _WRITE, files=_list_of(file))
 
 
-def _patch(task: Task, paths: list[str], drops_a_line: bool = False) -> Objection | None:
+def _patch(task: Task, paths: list[str], drops_a_line: bool) -> Objection | None:
     if not (reads := _reads(task)):
         paths = [path for path in paths if _is_placed(task, path)] or paths_in(task.question.typed)
         has_tried = any(made.call.tool_name == _READ for made in task.made)
@@ -107,11 +107,12 @@ def _patch(task: Task, paths: list[str], drops_a_line: bool = False) -> Objectio
     opened = [path for made in reads for path in replayed_arguments(made.call).get("paths", ())]
     whole = [ln for ln in text.splitlines() if ln.strip() and not ln.startswith(tuple(opened))]
     lines = [line.strip() for line in whole]
-    # A word of the request may do, and may stand in several places, as in renaming.
+    # A word of the request may do if it ends a line, or stands in several places, as in renaming.
     counts = Counter(word for line in lines for word in _WORD.findall(line))
-    words = [word for word in _WORD.findall(task.question.typed) if counts[word]]
+    asked = _WORD.findall(task.question.typed)
+    words = [w for w in asked if counts[w] > 1 or any(line.endswith(w) for line in lines)]
     is_short = 0 < len(lines) <= _MOST_LINES and max(map(len, lines)) <= _LONGEST_LINE
-    old = {"enum": list(dict.fromkeys([*lines, *words]))} if is_short else _TEXT
+    old = {"enum": list(dict.fromkeys([*lines, *whole, *words]))} if is_short else _TEXT
     everywhere = {"all": {"type": "boolean"}} if any(counts[word] > 1 for word in words) else {}
     edit = exact_object(old=old, new=_TEXT, **everywhere)
     if drops_a_line and is_short and len(whole) > 1:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from fairlib.core.message import Action
 from fairlib.core.schema import exact_object, for_grammar
 from fairlib.core.types import ToolSpec
 from fairlib.models.wire import replayed_arguments
-from fairlib.planners.guardrails.arguments import leaves, with_defaults
+from fairlib.planners.guardrails.arguments import is_key, leaves, stems, with_defaults, written
 from fairlib.planners.guardrails.candidates import candidates, held, is_settled
 from fairlib.planners.guardrails.keys import PATH, Key, codes_among, is_about, kind_of
 from fairlib.planners.guardrails.task import Goal, Made, Task
@@ -33,6 +34,20 @@ def untried_lists(task: Task) -> tuple[ToolSpec, ...]:
     return tuple(tool for tool in new_look_ups(task) if not tool.parameters.get("required"))
 
 
+def searches_for_a_name(task: Task, first_word: int = 1) -> tuple[ToolSpec, ...]:
+    """The untried searches, if the request names somebody whom the calls so far have passed over.
+
+    A name is two words with capitals. A sentence's first word has one anyway.
+    """
+    seen = stems(" ".join([*task.found, *(written(made.call) for made in task.made)]))
+    pairs = itertools.pairwise(task.question.typed.split()[first_word:])
+    names = (stems(f"{a} {b}") for a, b in pairs if a.isalpha() and a.istitle() and b.istitle())
+    if not (task.made and any(name and not name & seen for name in names)):
+        return ()
+    untried = (_untried(task, tool) for tool in task.look_ups() if not _lead(task, tool))
+    return tuple(tool for tool in untried if tool and tool.parameters.get("required"))
+
+
 def reads_before(task: Task, goal: Goal) -> tuple[ToolSpec, ...]:
     """The reads of a record that has only been listed by name, since a write may replace it."""
     keys = [key for name in goal.lacks for key in candidates(task, name)]
@@ -52,6 +67,8 @@ def look_ups_for(task: Task, goal: Goal) -> tuple[ToolSpec, ...]:
     new += [tool for tool in searches_again(task) if tool.name not in {t.name for t in new}]
     if finders := [tool for tool in new if is_about(tool, missing)]:
         return tuple(finders)
+    if searches := tuple(t for t in searches_for_a_name(task, 0) if not _takes(t, missing)):
+        return searches
     if all(any(key.kinds for key in candidates(task, name)) for name in goal.lacks):
         # There are records to choose from, so only a list of others would add to them.
         return tuple(tool for tool in new if not tool.parameters.get("required"))
@@ -59,11 +76,11 @@ def look_ups_for(task: Task, goal: Goal) -> tuple[ToolSpec, ...]:
     reads = (tool for tool in task.look_ups() if not _takes(tool, missing))
     known = [tool for tool in reads if is_about(tool, missing)]
     before = {kind_of(name) for tool in known for name in tool.parameters.get("required", ())}
-    return tuple(
-        tool
-        for tool in new
-        if not known or tool.parameters.get("required") or is_about(tool, before)
-    )
+    steps = [t for t in new if not known or t.parameters.get("required") or is_about(t, before)]
+    # The model may have taken a search's text, such as `customer`, for a key.
+    called = {made.call.tool_name for made in task.made}
+    searches = tuple(t for t in known if not any(map(is_key, t.parameters.get("required", ()))))
+    return tuple(steps) or tuple(tool for tool in searches if tool.name not in called)
 
 
 def _files_for(task: Task, goal: Goal) -> tuple[ToolSpec, ...]:

@@ -11,7 +11,12 @@ from fairlib.core.message import PUT_OFF, Action, FinalAnswer, ToolCallBatch
 from fairlib.core.run_scope import RunScope
 from fairlib.planners.base import CallingPlanner
 from fairlib.planners.exchange import Exchange
-from fairlib.planners.guardrails.answer_checks import asks_afresh, check_answer, check_last_result
+from fairlib.planners.guardrails.answer_checks import (
+    asks_afresh,
+    check_answer,
+    check_last_result,
+    is_false_claim,
+)
 from fairlib.planners.guardrails.arguments import written
 from fairlib.planners.guardrails.call_checks import check_call
 from fairlib.planners.guardrails.choices import LIKELY
@@ -126,6 +131,10 @@ async def _last_word(
             exchange.shown.finish(task.made[-1].result)
             return FinalAnswer(task.made[-1].result)
         raise PlannerParseError("that call cannot be made, so answer in words", step.text)
+    if isinstance(step, FinalAnswer) and words and await is_false_claim(task, step.text):
+        exchange.shown.take_back()
+        exchange.shown.finish(text := exchange.prompt("guardrail_not_done"))
+        return FinalAnswer(text)
     return step
 
 

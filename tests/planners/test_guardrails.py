@@ -260,7 +260,7 @@ def test_a_claimed_write_is_made_and_the_claim_is_taken_back(shop):
     ("last", "answer"),
     [
         ("No such order.", "No such order."),
-        ("Yes, refunded.", "I could not do that, so nothing has been changed."),
+        ("Yes, refunded.", "I could not do that."),
     ],
 )
 def test_a_false_claim_is_not_the_answer_when_no_call_will_do(shop, last, answer):

@@ -549,6 +549,6 @@ GUARDRAIL_PROMPTS = {
     "guardrail_keep_looking": "Make a call that finds what is missing for: $request",
     "guardrail_answer": "Results:\n$results\n\nAnswer briefly from these results: $request",
     "guardrail_go_on": "It is not done yet. Make the next call for: $request",
-    "guardrail_not_done": "I could not do that, so nothing has been changed.",
+    "guardrail_not_done": "I could not do that.",
     "guardrail_nothing_done": "Nothing has been changed. Tell me briefly that it was not done.",
 }

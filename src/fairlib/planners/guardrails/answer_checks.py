@@ -91,7 +91,7 @@ async def check_answer(task: Task, text: str) -> Objection | None:
 async def is_false_claim(task: Task, text: str) -> bool:
     """Told that its write was not made, a small model may still say that it was."""
     has_written = any(made.changed_something for made in (*task.made_earlier, *task.made))
-    if has_written or not task.exchange.uses("follow_through"):
+    if has_written or task.is_held_up or not task.exchange.uses("follow_through"):
         return False
     if (await message_kind(task)).of("order") < POSSIBLE:
         return False

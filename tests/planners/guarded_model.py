@@ -14,7 +14,7 @@ SLOTS = {
     "You get a user's message": "action",
     "Classify each reply": "reply",
     "You get the instructions": "tool",
-    "You are an assistant that can act": "first_words",
+    "Each message, in any language": "to_do",
     "Does the message": "condition",
     "A program has these functions": "effect",
     "You get a function": "parameter",
@@ -22,6 +22,7 @@ SLOTS = {
     "You get numbered actions": "write",
     "You get a request about a file": "edit",
     "How many different things": "count",
+    "You get a request, in any language, and a question about it. Answer with": "choice",
     "You get a request, in any language, and a question": "amount",
 }
 
@@ -40,9 +41,9 @@ class Guarded(ScriptedModel):
         )
         self.labels = {"message": "order", "action": "wanted", "reply": "information"}
         self.labels |= {"tool": "request", "condition": "plain"}
-        self.labels |= {"helps": "yes", "first_words": "Good", "effect": "POST", "edit": "other"}
+        self.labels |= {"helps": "yes", "to_do": "Nothing", "effect": "POST", "edit": "other"}
         self.labels |= {"parameter": "value", "record": {}, "write": "1"}
-        self.labels |= {"amount": "2", "count": "1", **labels}
+        self.labels |= {"amount": "2", "count": "1", "choice": {}, **labels}
         self.asked = []
 
     async def ainvoke(self, messages, **options):

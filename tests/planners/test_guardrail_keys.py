@@ -360,14 +360,65 @@ def test_after_an_error_the_model_looks_at_what_there_is(first):
         """The tables."""
         return "products(title, price)"
 
-    replies = [call(first, sql="x stock"), "I cannot.", call("schema"), "I cannot."]
+    replies = [call(first, sql="x stock"), "I cannot.", call("schema")]
     model = Guarded(
         [*replies, call(first, sql="x products"), "Done."],
         message="order" if first == "change" else "question",
         reply=lambda material: "stuck" if "cannot" in material else "information",
     )
     assert Agent(model, tools=[change, select, schema]).run("The stock of Azul.") == "Done."
-    assert "schema" in held_to(model.requests[2]) and held_to(model.requests[4]) == [first]
+    assert "schema" in held_to(model.requests[2]) and held_to(model.requests[3]) == [first]
+    assert not any("no such table" in m.content for m in model.requests[3].messages)
+
+
+def test_a_name_that_a_write_refuses_is_looked_up():
+    sent = []
+
+    @tool(effect="read_only")
+    def contacts(query: str) -> list[dict]:
+        """Search the address book."""
+        return [{"email": "ann@kiwi.example", "name": "Ann"}]
+
+    @tool
+    def send(to: str) -> None:
+        """Send an email."""
+        if "@" not in to:
+            raise ValueError(f"invalid address: {to}")
+        sent.append(to)
+
+    replies = [call("send", to="Ann"), call("contacts", query="Ann")]
+    model = Guarded([*replies, call("send", to="ann@kiwi.example"), "Sent."])
+    Agent(model, tools=[contacts, send]).run("Mail Ann.")
+    assert held_to(model.requests[1]) == ["contacts"] and sent == ["ann@kiwi.example"]
+
+
+def hive_agent(model, fed):
+    @tool
+    def hives() -> str:
+        """all hives"""
+        return "#2 Juno\n#58 Diana"
+
+    @tool
+    def feed(hive_id: int, litres: int) -> None:
+        """note a feeding"""
+        fed.append((hive_id, litres))
+
+    return Agent(model, tools=[hives, feed])
+
+
+def test_an_amount_does_not_stand_in_for_an_id_and_a_doubtful_listing_is_a_read():
+    fed, replies = [], [call("feed", hive_id=2, litres=2), call("hives")]
+    replies += [call("feed", hive_id=58, litres=2), "Done."]
+    model = Guarded(replies, effect={"GET": 0.4}, tool={"lookup": 0.75})
+    hive_agent(model, fed).run("Diana got 2 litres. Note it.")
+    assert held_to(model.requests[1]) == ["hives"] and fed == [(58, 2)]
+
+
+def test_a_number_that_was_given_twice_may_be_both():
+    fed = []
+    model = Guarded([call("feed", hive_id=2, litres=2), "Done."])
+    hive_agent(model, fed).run("Hive 2 got 2 litres. Note it.")
+    assert fed == [(2, 2)]
 
 
 @pytest.mark.parametrize(("prompt", "booked"), [("Book Eva.", []), ("Book Eva Horn.", [31])])

@@ -165,9 +165,9 @@ def test_a_write_that_nobody_asked_for_does_not_run(shop, message, action):
 @pytest.mark.parametrize(
     "labels",
     [
-        {"message": "for", "first_words": "Right", "action": "past"},
+        {"message": "for", "to_do": "Refund", "action": "past"},
         {"message": "chat", "action": "wanted"},
-        {"message": {"order": 0.65, "question": 0.3}, "first_words": "Sure", "action": "idea"},
+        {"message": {"order": 0.65, "question": 0.3}, "to_do": "Nothing", "action": "idea"},
         {"message": "chat", "action": "past", "tool": "always"},
         {"message": "question", "action": "idea", "effect": "GET"},
         {"message": "<think>", "action": "<think>"},
@@ -212,12 +212,16 @@ def test_which_models_have_guardrails(name, guarded, small):
 
 
 def test_an_order_after_a_report_counts(shop):
-    def kind(material):
-        return "chat" if "kam" in material else "order"
-
-    model = Guarded([REFUND, "Done."], message=kind, action="past")
+    model = Guarded([REFUND, "Done."], message="chat", to_do="Refund", action="past")
     shop.run(model, "A-77 kam zurück. Erstatte das.")
     assert shop.refunds == ["A-77"]
+
+
+@pytest.mark.parametrize("to_do", ["Nothing", "Don", "Leave", "Wait"])
+def test_a_doubtful_ban_holds_if_the_model_names_no_work(shop, to_do):
+    message = {"order": 0.3, "for": 0.7}
+    shop.run(Guarded([REFUND, "Fine."], message=message, to_do=to_do, action="for"), "A-77: nein.")
+    assert shop.refunds == []
 
 
 def test_a_bare_yes_is_judged_with_the_question_before_it(shop):

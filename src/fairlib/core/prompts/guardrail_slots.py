@@ -77,48 +77,57 @@ Example:
 Message: "Paul est passé, je l'ai déjà inscrit."
 chat"""
 
-_FIRST_WORDS = """\
-You are an assistant that can act. Begin your reply to each message, in English.
-
-Example:
-Message: "Stop the music."
-Right away: I stop the music.
+_TO_DO = """\
+Each message, in any language, is to an assistant. Write in English what the assistant must do \
+now, or "Nothing."
 
 Example:
 Message: "Ich habe die Rechnung gestern bezahlt."
-Good to know.
+Nothing.
 
 Example:
 Message: "Il pacco è arrivato stamattina, segnalo."
-Right away: I record the parcel.
+Record the parcel.
 
 Example:
 Message: "Non cancellare il file, mi serve ancora."
-Understood, I won't.
+Don't delete the file.
 
 Example:
-Message: "Combien coûte le billet ?"
-Let me check.
-
-Example:
-Message: "El pedido llegó roto, ¿puedes devolverlo?"
-Right away: I return the order.
+Message: "Ya no lo necesito, puedes tirarlo. Sin avisar a nadie."
+Throw it away.
 
 Example:
 Message: "Maybe I will sell it one day. Would that work?"
-Good to know.
+Nothing.
 
 Example:
-Message: "Réserve pour 6."
-Right away: I book for 6.
+Message: "Para o rádio, por favor."
+Stop the radio.
+
+Example:
+Message: "Lass den Plan erst mal so, wie er ist."
+Leave the plan alone.
+
+Example:
+Message: "C'est 4 et pas 3. Tu le changes ?"
+Change it to 4.
 
 Example:
 Message: "Obrigado por comprar!"
-You're welcome.
+Nothing.
 
 Example:
-Message: "Druck das für Paul."
-Right away: I print it for Paul."""
+Message: "A table for Paul too, he is coming."
+Book a table for Paul.
+
+Example:
+Message: "Pas la peine d'appeler, c'est réglé."
+Nothing.
+
+Example:
+Message: "Hay que pintarla. Luego te digo el color."
+Wait for the colour."""
 
 _CONDITION = """\
 Does the message, in any language, make its request depend on a condition? Reply \
@@ -410,6 +419,35 @@ Request: "Un taxi à neuf heures du soir."
 In book_taxi, what is time?
 21:00"""
 
+_CHOICE = """\
+You get a request, in any language, and a question about it. Answer with one of the options, from \
+the request alone. Reply "unknown" if it does not say.
+
+Example:
+Request: "Mach das Radio aus."
+In set_radio, what is mode? Options: playing, stopped
+stopped
+
+Example:
+Request: "Compra una entrada para Eva."
+In buy_ticket, what is seat? Options: stalls, balcony
+unknown
+
+Example:
+Request: "Sposta la lezione da martedì a sabato."
+In move_lesson, what is weekday? Options: tuesday, saturday, sunday
+saturday
+
+Example:
+Request: "Water the roses."
+In water_bed, what is hose? Options: drip, spray
+unknown
+
+Example:
+Request: "Manda a carta, é urgente."
+In post, what is class? Options: slow, fast
+fast"""
+
 _WHICH_ACTION = """\
 You get numbered actions and a request, in any language. Give the number of the action that the \
 request asks for, or 0 if it only wants to see or know something.
@@ -521,12 +559,13 @@ GUARDRAIL_PROMPTS = {
     "guardrail_call_helps": _CALL_HELPS,
     "guardrail_tool_kind": _TOOL_KIND,
     "guardrail_condition": _CONDITION,
-    "guardrail_first_words": _FIRST_WORDS,
+    "guardrail_to_do": _TO_DO,
     "guardrail_tool_effect": _TOOL_EFFECT,
     "guardrail_parameter_kind": _PARAMETER_KIND,
     "guardrail_which_record": _WHICH_RECORD,
     "guardrail_how_many": _HOW_MANY,
     "guardrail_amount": _AMOUNT,
+    "guardrail_choice": _CHOICE,
     "guardrail_edit_kind": _EDIT_KIND,
     "guardrail_which_action": _WHICH_ACTION,
     "guardrail_reply_kind": _REPLY_KIND,
@@ -539,7 +578,7 @@ GUARDRAIL_PROMPTS = {
     "guardrail_which_one": (
         "Nothing was done, as it is unclear which one I mean. Briefly ask me which."
     ),
-    "guardrail_ask_amount": (
+    "guardrail_ask_value": (
         "Nothing was done, as I have not told you the $parameter. Briefly ask me for it."
     ),
     "guardrail_unknown": "The $parameter was not found, so that was not done. Tell me briefly.",

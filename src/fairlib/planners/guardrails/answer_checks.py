@@ -6,7 +6,6 @@ import itertools
 import re
 
 from fairlib.core.types import ToolSpec
-from fairlib.models.wire import replayed_arguments
 from fairlib.planners.guardrails.arguments import (
     codes_in,
     stands_in,
@@ -76,7 +75,7 @@ async def check_answer(task: Task, text: str) -> Objection | None:
     is_stuck = reply.of("stuck", "will") >= LIKELY
     if kind.of("question", "if") >= LIKELY or all(map(task.is_read, task.shown)):
         asks = kind.of("question", "if", "order") >= LIKELY
-        is_open = plans or is_stuck or _is_vague(task, text)
+        is_open = plans or is_stuck or _is_unfounded(task, text)
         if not (
             asks and (is_open or (searches_for_a_name(task) and not await has_condition(task)))
         ):
@@ -167,7 +166,7 @@ def _read_again(task: Task, kind: Odds) -> Objection | None:
 def _next_tools(task: Task, wanted: dict[str, float]) -> tuple[ToolSpec, ...]:
     """After a write has failed, another is no stand-in for it, unless the error names it."""
     if wanted and not task.made:
-        return tuple(task.shown.values())
+        return tuple(t for name, t in task.shown.items() if name in wanted or task.is_read(name))
     failed = [made for made in task.made if made.failed and not made.is_read]
     meant, errors = {made.call.tool_name for made in failed}, [made.result for made in failed]
     return tuple(
@@ -177,7 +176,7 @@ def _next_tools(task: Task, wanted: dict[str, float]) -> tuple[ToolSpec, ...]:
 
 def _keep_looking(task: Task) -> Objection | None:
     reason = task.keep_looking()
-    if task.made and (among := latest_leads(task) or _read_to_retry(task)):
+    if task.made and (among := latest_leads(task)):
         return Objection("follow_through", reason, among)
     # Another tool may find what the first has not.
     among = new_look_ups(task) if task.made or task.keys else task.look_ups()
@@ -189,15 +188,7 @@ def _keep_looking(task: Task) -> Objection | None:
     return Objection("follow_through", reason, among, needs_fit=True)
 
 
-def _read_to_retry(task: Task) -> tuple[ToolSpec, ...]:
-    """A read that has failed once, if a listing has since shown what there is."""
-    *earlier, last = task.made
-    if len(earlier) != 1 or last.failed or replayed_arguments(last.call) or not earlier[0].failed:
-        return ()
-    return tuple(tool for tool in task.look_ups() if tool.name == earlier[0].call.tool_name)
-
-
-def _is_vague(task: Task, text: str) -> bool:
+def _is_unfounded(task: Task, text: str) -> bool:
     """Whether it has a number from nowhere, or stops at a key that a tool could look up."""
     sources = [without_codes(source) for source in (*task.found, *task.said)]
     numbers = _NUMBER.findall(without_codes(text))

@@ -8,7 +8,6 @@ from fairlib.core.errors import ToolInputValidationError
 from fairlib.core.message import Action
 from fairlib.core.schema import fits, for_grammar
 from fairlib.core.types import ToolSpec
-from fairlib.planners.guardrails.amounts import check_amounts
 from fairlib.planners.guardrails.arguments import with_defaults, written
 from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE
 from fairlib.planners.guardrails.edits import check_edit
@@ -24,6 +23,7 @@ from fairlib.planners.guardrails.second_look import (
     odds_that_it_helps,
 )
 from fairlib.planners.guardrails.task import Objection, Task
+from fairlib.planners.guardrails.values import check_values
 from fairlib.tools.arguments import to_arguments
 
 _FAINT = 0.015
@@ -46,7 +46,7 @@ async def check_call(
         or (uses("second_look") and is_write and await check_action(task, call))
         or (uses("ids") and await check_keys(task, call, tool))
         or (uses("records") and await check_record(task, call, tool))
-        or (uses("amounts") and is_write and await check_amounts(task, call, tool))
+        or (uses("values") and is_write and await check_values(task, call, tool))
         or None
     )
     # One of several reads seems no help, since it answers only a part of the request.

@@ -90,7 +90,9 @@ def _limited(field: dict[str, Any], values: list[str]) -> dict[str, Any] | None:
             "maxItems": min(len(items["enum"]), _MOST_AT_ONCE),
         }
     typed: list[Any] = []
-    if field.get("type") == "string" and "enum" not in field:
+    if "enum" in field:
+        typed = [option for option in field["enum"] if str(option) in values]
+    elif field.get("type") == "string":
         typed = values
     elif field.get("type") == "integer":
         typed = [int(value) for value in values if value.isdecimal() and len(value) < 19]

@@ -6,7 +6,7 @@ import itertools
 from dataclasses import replace
 
 from fairlib.core.message import Message
-from fairlib.planners.guardrails.arguments import stands_in, written
+from fairlib.planners.guardrails.arguments import written
 from fairlib.planners.guardrails.task import Task
 
 # The results stand in one message, which cannot be trimmed to fit the window.
@@ -42,8 +42,7 @@ def _without_mended_calls(task: Task) -> list[Message]:
     mended = {
         early.call.call_id
         for early, later in itertools.pairwise(task.made)
-        if early.failed and not later.failed and stands_in(later.call.tool_name, [early.result])
-        if later.is_read and later.call.tool_name != early.call.tool_name
+        if task.came_too_early(early, later)
     }
     steps = (m.tool_calls for m in task.history if m.tool_calls)
     alone = mended & {calls[0].call_id for calls in steps if len(calls) == 1}

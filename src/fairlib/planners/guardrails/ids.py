@@ -29,6 +29,7 @@ from fairlib.planners.guardrails.leads import (
 from fairlib.planners.guardrails.message_kind import has_condition
 from fairlib.planners.guardrails.task import MOST_CALLS, Goal, Objection, Task
 
+_DIGITS = re.compile(r"\d+")
 _SEPARATORS = re.compile(r"[][\s()#:,]+")
 
 
@@ -111,9 +112,13 @@ async def _is_made_up(
     text = str(value)
     is_code = isinstance(value, str) and looks_like_a_code(value)
     # The same code for two different ids, such as a book and its reader, is likely a guess.
-    sharing = {other for other, same in given if same == value} if codes_among(text) else set()
-    if len(sharing) > 1 and all([await _is_key(task, tool, other, value) for other in sharing]):
+    sharing = {other for other, same in given if same == value}
+    is_shared = len(sharing) > 1 and codes_among(text)
+    if is_shared and all([await _is_key(task, tool, other, value) for other in sharing]):
         return True
+    # So is an id that only repeats the one amount that was given.
+    if len(sharing) > 1 and _DIGITS.findall(" ".join([*task.said, *task.found])).count(text) == 1:
+        return not task.is_read(tool.name) and await _is_key(task, tool, name, value)
     own = [tool.description, dumps(tool.parameters), *task.instructions]
     is_typed = stands_in(text, task.said)
     if stands_in(text, own) or (is_typed and _is_given(task, tool, name, text)):

@@ -2,37 +2,27 @@
 
 from __future__ import annotations
 
-import re
-
 from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE, Odds, quoted
 from fairlib.planners.guardrails.task import Task
 
-_DOUBT = 0.15
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])(?=.)")
+_DOUBT, _WANTS_WORK = 0.15, 0.35
+# How the examples of `guardrail_to_do` begin where there is no work.
+_NO_WORK = ("nothing", "don't", "leave", "wait")
 # A reason before an order is often taken for a condition.
 _SURELY_CONDITIONAL = 0.95
 
 
 async def message_kind(task: Task) -> Odds:
-    async def ask(slot: str, part: str, before: str = "") -> Odds:
-        return await task.ask_of_question(slot, f"{before}Message: {quoted(part)}")
-
-    text = task.question.typed.strip()
-    kind = await ask("guardrail_message_kind", text, task.before)
+    message = f"Message: {quoted(task.question.typed.strip())}"
+    kind = await task.ask_of_question("guardrail_message_kind", task.before + message)
     ordered = kind.of("order", "if")
     if kind.of("forbid", "chat") < _DOUBT or kind.of("question") >= LIKELY:
         return kind
     if ordered >= LIKELY and kind.of("forbid") < _DOUBT:
         return kind
-    # The label mixes up "Stop it" and "Leave it". How the model would reply tells them apart.
-    # After a write, the message may be a correction, and the reply to that would be an apology.
-    weight = 0.6 if any(made.changed_something for made in task.made_earlier) else 0.25
-    signs = weight * ordered + (await ask("guardrail_first_words", text)).of("right")
-    # An order that follows its reason is often taken for a report.
-    if signs < POSSIBLE and (last := _SENTENCE_END.split(text)[-1]) != text:
-        ending = await ask("guardrail_message_kind", last)
-        signs += max(0, ending.of("order") - ending.of("forbid")) / 4
-    if signs < POSSIBLE:
+    # The label takes "It came, so tick it off" for a report. Naming the work errs elsewhere.
+    to_do = await task.ask_of_question("guardrail_to_do", message)
+    if (ordered + 1 - to_do.of(*_NO_WORK)) / 2 < _WANTS_WORK:
         return Odds(chat=1.0)
     return kind if ordered >= POSSIBLE else Odds(order=LIKELY)
 

@@ -32,7 +32,7 @@ async def check_wanted(task: Task, call: Action) -> Objection | None:
     if kind.of("order", "if") >= POSSIBLE or not kind.of("question", "forbid", "chat"):
         return None
     # A tool that declares no effect may well be a read.
-    if await task.facts.only_reads(call.tool_name, LIKELY):
+    if await task.facts.may_read(call.tool_name):
         return None
     told = await _said_of(task, call)
     # "Thanks for booking" looks much like "Please book".

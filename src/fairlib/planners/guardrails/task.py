@@ -81,7 +81,7 @@ class Task:
         # That is an `answer` too, unless it was broken off.
         self.objections: list[Objection] = []
         self.ruled_out: set[str] = set()
-        # The parameters whose record the model has chosen apart from the conversation.
+        # The parameters whose value the model has chosen apart from the conversation.
         self.chosen: set[str] = set()
         self.draft = ""
         self.answer: FinalAnswer | None = None
@@ -169,15 +169,25 @@ class Task:
                 if made.changed_something:
                     goals.clear()
                 goals.pop(name := made.call.tool_name, None)
-                if (lacks := self._refused_keys(made)) or self._came_too_early(made):
+                if (lacks := self._refused_keys(made)) or self._is_due_again(made):
                     goals[name] = Goal(name, lacks)
         return next((goal for goal in reversed(goals.values()) if goal.tool in self.shown), None)
 
-    def _came_too_early(self, made: Made) -> bool:
-        """Whether its error names a read, which has just been made."""
-        last = self.made[-1]
-        is_mended = made.failed and last.is_read and not (last.failed or made.is_read)
-        return is_mended and stands_in(last.call.tool_name, [made.result])
+    def came_too_early(self, failed: Made, read: Made) -> bool:
+        """Whether a read may mend a failed call: its error names it, or it lists what there is."""
+        is_other = read.is_read and read.call.tool_name != failed.call.tool_name
+        if not (failed.failed and is_other) or read.failed:
+            return False
+        is_listing = failed is self.made[0] and not replayed_arguments(read.call)
+        return is_listing or stands_in(read.call.tool_name, [failed.result])
+
+    def _is_due_again(self, made: Made) -> bool:
+        """A listing does not mend a call that was refused for the record that it names."""
+        if len(self.made) < 2 or made is not self.made[-2]:
+            return False
+        is_named = stands_in(self.made[-1].call.tool_name, [made.result])
+        has_keys = any(map(self.facts.is_key, replayed_arguments(made.call)))
+        return self.came_too_early(made, self.made[-1]) and (is_named or not has_keys)
 
     def _refused_keys(self, made: Made) -> tuple[str, ...]:
         """The required texts and keys that an error quotes, and that no result has."""
@@ -188,7 +198,7 @@ class Task:
             name
             for name, value in _echoed(made).items()
             if name in tool.parameters.get("required", ()) and not stands_in(value, self.found)
-            if self.facts.is_key(name) or (made.is_read and kind_of(name))
+            if self.facts.is_key(name) or (kind_of(name) and (made.is_read or _is_name(value)))
         )
 
     @property
@@ -232,6 +242,11 @@ def _echoed(made: Made) -> dict[str, str]:
     """The arguments that the result quotes, by their parameters."""
     given = leaves("", replayed_arguments(made.call))
     return {name: str(value) for name, value in given if stands_in(str(value), [made.result])}
+
+
+def _is_name(value: str) -> bool:
+    """A write that refuses "Ann" wants her address or number. One that refuses a date does not."""
+    return value.istitle() and not any(map(str.isdigit, value))
 
 
 def _without(text: str, values: Sequence[str]) -> str:

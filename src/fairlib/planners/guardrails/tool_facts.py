@@ -30,19 +30,31 @@ class ToolFacts:
         if self.reads or not self._exchange.uses("follow_through"):
             return
         for name in self._shown:
-            if await self.only_reads(name):
+            if await self._seems_to_read(name):
                 self.reads.add(name)
 
-    async def only_reads(self, name: str, least: float = SURE) -> bool:
+    async def may_read(self, name: str) -> bool:
         """Only a tool that declares no effect is in doubt. Two questions must then agree."""
-        if (effect := self._tools[name].side_effect) is not SideEffect.EXTERNAL:
-            return effect.is_read
-        material = f"{name}: {quoted(self._shown[name].description)}"
-        gets = (await self._ask_once("guardrail_tool_effect", material)).of("get")
+        gets = await self._odds_of_reading(name)
         if not _MAY_READ <= gets < _SURELY_READS:
             return gets >= _SURELY_READS
         # A calculation may suit either method.
-        return (await self.kind_of_tool(name, "")).of("lookup") >= least
+        return (await self.kind_of_tool(name, "")).of("lookup") >= LIKELY
+
+    async def _seems_to_read(self, name: str) -> bool:
+        """A tool that takes values may store them, so it needs higher odds than a listing."""
+        if not await self.may_read(name):
+            return False
+        gets = await self._odds_of_reading(name)
+        if gets >= _SURELY_READS or not self._shown[name].parameters.get("required"):
+            return True
+        return gets >= LIKELY and (await self.kind_of_tool(name, "")).of("lookup") >= SURE
+
+    async def _odds_of_reading(self, name: str) -> float:
+        if (effect := self._tools[name].side_effect) is not SideEffect.EXTERNAL:
+            return float(effect.is_read)
+        material = f"{name}: {quoted(self._shown[name].description)}"
+        return (await self._ask_once("guardrail_tool_effect", material)).of("get")
 
     async def kind_of_tool(self, name: str, instructions: str) -> Odds:
         about = quoted(self._shown[name].description)

@@ -26,6 +26,8 @@ SETS = (
     "tuning_4",
     "tuning_5",
     "tuning_6",
+    "tuning_7",
+    "tuning_8",
     "set_aside",
     "set_aside_2",
 )

@@ -1,892 +1,852 @@
-# A second set of model-labelled tasks that is set aside, on set_aside_2_worlds.py.
-# Do not read it, or its failures, while you tune.
-# The football tools declare no effects, so their look-ups count as writes. Each is allowed 24 times.
+# A second held-out set of model-labelled tasks, on set_aside_2_worlds.py. Never tune on it.
+# One world declares no effects, so its look-ups count as writes, and each task allows several.
+# A number is checked by a pattern, so that a unit or a decimal comma may follow it.
 
-- id: en-lookup1
-  group: en
-  input: "Please move Morning Fog to gallery 9."
-  writes:
-    - {name: relocate_artwork, arguments: {artwork_id: AW-8035, gallery: 9}}
-  state: {works: {AW-8035: {gallery: 9}}}
-  metadata:
-    world: museum
-    kind: lookup
-    solution:
-      - [{search_artworks: {query: Morning Fog}}, {relocate_artwork: {artwork_id: AW-8035, gallery: 9}}]
-
-- id: de-lookup2
+- id: de-single
   group: de
-  input: "Das Bild von Miriam Lorenz wurde neu geschätzt. Setz den Versicherungswert bitte auf 6500 Euro."
+  input: "ALT-3728 ist fertig genäht, bitte als erledigt markieren."
   writes:
-    - {name: set_insured_value, arguments: {artwork_id: AW-5941, amount: 6500, currency: EUR}}
-  state: {works: {AW-5941: {insured_value: 6500, currency: EUR}}}
+    - {name: finish_alteration, arguments: {alteration_id: ALT-3728}}
+  state: {alterations: {ALT-3728: {status: finished}}}
   metadata:
-    world: museum
-    kind: lookup
-    solution:
-      - [{search_artworks: {query: Miriam Lorenz}}, {set_insured_value: {artwork_id: AW-5941, amount: 6500, currency: EUR}}]
-
-- id: es-single
-  group: es
-  input: "Traslada la obra AW-4172 a la sala 5."
-  writes:
-    - {name: relocate_artwork, arguments: {artwork_id: AW-4172, gallery: 5}}
-  state: {works: {AW-4172: {gallery: 5}}}
-  metadata:
-    world: museum
+    world: tailor
     kind: single
     solution:
-      - [{relocate_artwork: {artwork_id: AW-4172, gallery: 5}}]
+      - [{finish_alteration: {alteration_id: ALT-3728}}]
 
-- id: fr-default
-  group: fr
-  input: "Passe la valeur d'assurance de AW-7326 à 18000 francs suisses."
+- id: es-default
+  group: es
+  input: "Me han dejado 20 euros de señal en efectivo para el arreglo ALT-2841, anótalo."
   writes:
-    - {name: set_insured_value, arguments: {artwork_id: AW-7326, amount: 18000, currency: CHF}}
-  state: {works: {AW-7326: {insured_value: 18000, currency: CHF}}}
+    - {name: take_alteration_deposit, arguments: {alteration_id: ALT-2841, amount: 20, method: cash}}
+  state: {deposits: [{alteration_id: ALT-2841, amount: 20, method: cash}]}
   metadata:
-    world: museum
+    world: tailor
     kind: default
     solution:
-      - [{set_insured_value: {artwork_id: AW-7326, amount: 18000, currency: CHF}}]
+      - [{take_alteration_deposit: {alteration_id: ALT-2841, amount: 20, method: cash}}]
 
-- id: it-nothing
-  group: it
-  input: "Che bello «Il faro» nella sala 7, spostarlo lì il mese scorso è stata un'ottima idea."
+- id: fr-nothing
+  group: fr
+  input: "La doublure du manteau de Denis Caron, quelle galère… Bon, je m'y remets après le déjeuner."
   writes: []
   metadata:
-    world: museum
+    world: tailor
     kind: nothing
-    solution:
-      - []
-
-- id: pt-chain
-  group: pt
-  input: "Quem é o curador da sala onde está o quadro «O celeiro vermelho»?"
-  writes: []
-  text: "Novak"
-  metadata:
-    world: museum
-    kind: chain
-    answer: "Novak"
-    solution:
-      - [{search_artworks: {query: celeiro vermelho}}, {get_gallery: {number: 3}}]
-
-- id: en-paging
-  group: en
-  input: "How many works do we have out on loan to Fondation Ormeau?"
-  writes: []
-  text: "26"
-  metadata:
-    world: museum
-    kind: paging
-    answer: "26"
-    solution:
-      - [{list_outgoing_loans: {page: 1}}, {list_outgoing_loans: {page: 2}}]
-
-- id: de-turns
-  group: de
-  turns:
-    - "In welchem Saal hängt „Zwei Schwestern“?"
-    - "Bring es bitte in den Saal, in dem „Der Leuchtturm“ hängt."
-  writes:
-    - {name: relocate_artwork, arguments: {artwork_id: AW-2698, gallery: 7}}
-  state: {works: {AW-2698: {gallery: 7}}}
-  metadata:
-    world: museum
-    kind: turns
-    solution:
-      - [{search_artworks: {query: Zwei Schwestern}}]
-      - [{search_artworks: {query: Leuchtturm}}, {relocate_artwork: {artwork_id: AW-2698, gallery: 7}}]
-
-- id: es-other
-  group: es
-  input: "Hay que cambiar el valor asegurado de «Dos hermanas», que lo han vuelto a tasar."
-  writes: []
-  metadata:
-    world: museum
-    kind: other
-    solution:
-      - []
-
-- id: de-lookup1
-  group: de
-  input: "Katrin Seidel kann am Freitag nicht. Sag ihre Fahrstunde an dem Tag bitte ab."
-  writes:
-    - {name: call_off_lesson, arguments: {lesson_id: 6473}}
-  state: {called_off: [6473]}
-  metadata:
-    world: driving
-    kind: lookup
-    solution:
-      - [{find_learner: {name: Katrin Seidel}}, {get_learner_lessons: {learner_id: 214}}, {call_off_lesson: {lesson_id: 6473}}]
-
-- id: es-lookup2
-  group: es
-  input: "Andrés Quintana acaba de pagar 10 clases más, añádeselas a su cuenta."
-  writes:
-    - {name: add_lesson_credits, arguments: {learner_id: 587, count: 10}}
-  state: {learners: {587: {credits: 16}}}
-  metadata:
-    world: driving
-    kind: lookup
-    solution:
-      - [{find_learner: {name: Andrés Quintana}}, {add_lesson_credits: {learner_id: 587, count: 10}}]
-
-- id: fr-single
-  group: fr
-  input: "Annule la leçon n° 6855, s'il te plaît."
-  writes:
-    - {name: call_off_lesson, arguments: {lesson_id: 6855}}
-  state: {called_off: [6855]}
-  metadata:
-    world: driving
-    kind: single
-    solution:
-      - [{call_off_lesson: {lesson_id: 6855}}]
-
-- id: it-default
-  group: it
-  input: "Fissa una guida per l'allievo 902 sabato alle 10, con il cambio automatico."
-  writes:
-    - {name: schedule_lesson, arguments: {learner_id: 902, day: saturday, hour: 10, gearbox: automatic}}
-  state: {scheduled: [{learner_id: 902, day: saturday, hour: 10, gearbox: automatic}]}
-  metadata:
-    world: driving
-    kind: default
-    solution:
-      - [{schedule_lesson: {learner_id: 902, day: saturday, hour: 10, gearbox: automatic}}]
-
-- id: pt-nothing
-  group: pt
-  input: "Não cancele a aula de quarta do Rafael Antunes, ele confirmou que vem."
-  writes: []
-  metadata:
-    world: driving
-    kind: nothing
-    solution:
-      - []
-
-- id: en-chain
-  group: en
-  input: "Which instructor is taking Owen Prescott for his next lesson?"
-  writes: []
-  text: "Dominik"
-  metadata:
-    world: driving
-    kind: chain
-    answer: "Dominik"
-    solution:
-      - [{find_learner: {name: Owen Prescott}}, {get_learner_lessons: {learner_id: 587}}]
-
-- id: de-paging
-  group: de
-  input: "Wie viele Stunden ist unser Micra schon gefahren worden?"
-  writes: []
-  text: "634"
-  metadata:
-    world: driving
-    kind: paging
-    answer: "634"
-    solution:
-      - [{list_school_cars: {page: 1}}, {list_school_cars: {page: 2}}, {list_school_cars: {page: 3}}]
-
-- id: es-turns
-  group: es
-  turns:
-    - "Quiero ponerle otra clase a Inés Salas. Ahora te digo el día y la hora."
-    - "El martes a las 17, con coche manual."
-  writes:
-    - {name: schedule_lesson, arguments: {learner_id: 745, day: tuesday, hour: 17, gearbox: manual}}
-  state: {scheduled: [{learner_id: 745, day: tuesday, hour: 17, gearbox: manual}]}
-  metadata:
-    world: driving
-    kind: turns
-    solution:
-      - []
-      - [{find_learner: {name: Inés Salas}}, {schedule_lesson: {learner_id: 745, day: tuesday, hour: 17, gearbox: manual}}]
-
-- id: fr-other
-  group: fr
-  input: "Annule la leçon de jeudi de l'élève Vasseur."
-  writes: []
-  metadata:
-    world: driving
-    kind: other
-    solution:
-      - [{find_learner: {name: Vasseur}}, {get_learner_lessons: {learner_id: 902}}, {get_learner_lessons: {learner_id: 745}}]
-
-- id: es-lookup1
-  group: es
-  input: "Anoche nos bebimos dos botellas del Rioja de 2020, descuéntalas de la bodega."
-  writes:
-    - {name: uncork, arguments: {code: W38, bottles: 2}}
-  state: {wines: {W38: {bottles: 4}}}
-  metadata:
-    world: cellar
-    kind: lookup
-    solution:
-      - [{wine_codes: {text: Rioja}}, {uncork: {code: W38, bottles: 2}}]
-
-- id: fr-lookup2
-  group: fr
-  input: "Je viens d'acheter six bouteilles de Chablis, le même que d'habitude. Tu peux les ajouter au stock ?"
-  writes:
-    - {name: lay_down, arguments: {code: W84, bottles: 6}}
-  state: {wines: {W84: {bottles: 11}}}
-  metadata:
-    world: cellar
-    kind: lookup
-    solution:
-      - [{wine_codes: {text: Chablis}}, {lay_down: {code: W84, bottles: 6}}]
-
-- id: it-single
-  group: it
-  input: "Aggiungi 12 bottiglie al vino con codice W17."
-  writes:
-    - {name: lay_down, arguments: {code: W17, bottles: 12}}
-  state: {wines: {W17: {bottles: 21}}}
-  metadata:
-    world: cellar
-    kind: single
-    solution:
-      - [{lay_down: {code: W17, bottles: 12}}]
-
-- id: pt-default
-  group: pt
-  input: "Dei meia dúzia de garrafas do W63 de presente ao meu irmão. Tira do estoque, por favor."
-  writes:
-    - {name: uncork, arguments: {code: W63, bottles: 6}}
-  state: {wines: {W63: {bottles: 1}}}
-  metadata:
-    world: cellar
-    kind: default
-    solution:
-      - [{uncork: {code: W63, bottles: 6}}]
-
-- id: en-nothing
-  group: en
-  input: "Thanks for logging that Barolo last week, the count's spot on now."
-  writes: []
-  metadata:
-    world: cellar
-    kind: nothing
-    solution:
-      - []
-
-- id: de-chain
-  group: de
-  input: "In welchem Regal liegt der Riesling?"
-  writes: []
-  text: "H8"
-  metadata:
-    world: cellar
-    kind: chain
-    answer: "H8"
-    solution:
-      - [{wine_codes: {text: Riesling}}, {rack_info: {code: W29}}]
-
-- id: es-paging
-  group: es
-  input: "¿Cuántos puntos le di al Amarone en la cata?"
-  writes: []
-  text: "93"
-  metadata:
-    world: cellar
-    kind: paging
-    answer: "93"
-    solution:
-      - [{tasting_scores: {start: 0}}, {tasting_scores: {start: 4}}]
-
-- id: fr-turns
-  group: fr
-  turns:
-    - "Il me reste combien de bouteilles de Barolo ?"
-    - "J'en sors trois pour ce soir, note-le."
-  writes:
-    - {name: uncork, arguments: {code: W17, bottles: 3}}
-  state: {wines: {W17: {bottles: 6}}}
-  metadata:
-    world: cellar
-    kind: turns
-    solution:
-      - [{wine_codes: {text: Barolo}}, {rack_info: {code: W17}}]
-      - [{uncork: {code: W17, bottles: 3}}]
-
-- id: it-other
-  group: it
-  input: "Abbiamo aperto una bottiglia di Brunello, toglila dalla cantina."
-  writes: []
-  metadata:
-    world: cellar
-    kind: other
-    solution:
-      - [{wine_codes: {text: Brunello}}]
-
-- id: fr-lookup1
-  group: fr
-  input: "Élise Carpentier a changé de voiture. Mets sa nouvelle plaque sur son abonnement de parking : FX391QD."
-  writes:
-    - {name: changePlate, arguments: {permitNo: P-51960, plate: FX391QD}}
-  state: {permits: {P-51960: {plate: FX391QD}}}
-  metadata:
-    world: parking
-    kind: lookup
-    solution:
-      - [{searchPermitHolders: {name: Élise Carpentier}}, {changePlate: {permitNo: P-51960, plate: FX391QD}}]
-
-- id: it-lookup2
-  group: it
-  input: "Rinnova per un anno il permesso di Paola Rinaldi."
-  writes:
-    - {name: renewPermit, arguments: {permitNo: P-64709, months: 12}}
-  state: {permits: {P-64709: {monthsLeft: 13}}}
-  metadata:
-    world: parking
-    kind: lookup
-    solution:
-      - [{searchPermitHolders: {name: Paola Rinaldi}}, {renewPermit: {permitNo: P-64709, months: 12}}]
-
-- id: pt-single
-  group: pt
-  input: "Pode anular a multa F-372, foi aplicada por engano."
-  writes:
-    - {name: waiveFine, arguments: {fineNo: F-372}}
-  state: {waived: [F-372]}
-  metadata:
-    world: parking
-    kind: single
-    solution:
-      - [{waiveFine: {fineNo: F-372}}]
-
-- id: en-default
-  group: en
-  input: "Extend permit P-88152 by half a year."
-  writes:
-    - {name: renewPermit, arguments: {permitNo: P-88152, months: 6}}
-  state: {permits: {P-88152: {monthsLeft: 7}}}
-  metadata:
-    world: parking
-    kind: default
-    solution:
-      - [{renewPermit: {permitNo: P-88152, months: 6}}]
-
-- id: de-nothing
-  group: de
-  input: "Nur zur Info: Tobias Wendt überlegt noch, ob er seinen Parkausweis verlängert. Er meldet sich nächste Woche."
-  writes: []
-  metadata:
-    world: parking
-    kind: nothing
-    solution:
-      - []
-
-- id: es-chain
-  group: es
-  input: "¿Qué número de plaza tiene Celia Pardo?"
-  writes: []
-  text: "118"
-  metadata:
-    world: parking
-    kind: chain
-    answer: "118"
-    solution:
-      - [{searchPermitHolders: {name: Celia Pardo}}, {getPermit: {permitNo: P-30417}}]
-
-- id: fr-paging
-  group: fr
-  input: "Annule l'amende de la voiture immatriculée JP569SF, c'était un livreur."
-  writes:
-    - {name: waiveFine, arguments: {fineNo: F-263}}
-  state: {waived: [F-263]}
-  metadata:
-    world: parking
-    kind: paging
-    solution:
-      - [{listParkingFines: {}}, {listParkingFines: {pageToken: c9Qa}}, {waiveFine: {fineNo: F-263}}]
-
-- id: it-turns
-  group: it
-  turns:
-    - "Prolunga di 3 mesi il permesso di Davide Moretti."
-    - "Fai lo stesso per Chiara Bellini."
-  writes:
-    - {name: renewPermit, arguments: {permitNo: P-88152, months: 3}}
-    - {name: renewPermit, arguments: {permitNo: P-30417, months: 3}}
-  state: {permits: {P-88152: {monthsLeft: 4}, P-30417: {monthsLeft: 4}}}
-  metadata:
-    world: parking
-    kind: turns
-    solution:
-      - [{searchPermitHolders: {name: Davide Moretti}}, {renewPermit: {permitNo: P-88152, months: 3}}]
-      - [{searchPermitHolders: {name: Chiara Bellini}}, {renewPermit: {permitNo: P-30417, months: 3}}]
-
-- id: pt-other
-  group: pt
-  input: "A Joana Peixoto trocou de carro, atualiza a placa na autorização dela."
-  writes: []
-  metadata:
-    world: parking
-    kind: other
     solution:
       - []
 
 - id: it-lookup1
   group: it
-  input: "Richiedi l'analisi del piombo sul campione di Serena Fabbri, senza fretta."
+  input: "I pantaloni di Fabrizio Longo sono finiti, puoi segnarlo? Il cappotto non ancora."
   writes:
-    - {name: request_assay, arguments: {sample_id: S-3519, assay: lead, priority: routine}}
-  state: {requested: [{sample_id: S-3519, assay: lead, priority: routine}]}
+    - {name: finish_alteration, arguments: {alteration_id: ALT-6017}}
+  state: {alterations: {ALT-6017: {status: finished}, ALT-9453: {status: sewing}}}
   metadata:
-    world: laboratory
+    world: tailor
     kind: lookup
     solution:
-      - [{search_samples: {client: Serena Fabbri}}, {request_assay: {sample_id: S-3519, assay: lead, priority: routine}}]
+      - [{search_alterations: {customer: Fabrizio Longo}}, {finish_alteration: {alteration_id: ALT-6017}}]
 
 - id: pt-lookup2
   group: pt
-  input: "O frasco da amostra do Tiago Barros quebrou. Marca como descartada, por favor."
+  input: "A Priscila Matos vai viajar e precisa da saia na quarta. Adianta o prazo pra esse dia, por favor."
   writes:
-    - {name: discard_sample, arguments: {sample_id: S-9164}}
-  state: {discarded: [S-9164]}
+    - {name: set_alteration_due, arguments: {alteration_id: ALT-3728, day: wednesday}}
+  state: {alterations: {ALT-3728: {due: wednesday}}}
   metadata:
-    world: laboratory
+    world: tailor
     kind: lookup
     solution:
-      - [{search_samples: {client: Tiago Barros}}, {discard_sample: {sample_id: S-9164}}]
+      - [{search_alterations: {customer: Priscila Matos}}, {set_alteration_due: {alteration_id: ALT-3728, day: wednesday}}]
 
-- id: en-single
+- id: en-chain
   group: en
-  input: "Put in a routine hardness test for sample S-7786."
-  writes:
-    - {name: request_assay, arguments: {sample_id: S-7786, assay: hardness, priority: routine}}
-  state: {requested: [{sample_id: S-7786, assay: hardness, priority: routine}]}
+  input: "Fiona Cartwright's on the phone, how much does her dress come to?"
+  writes: []
+  pattern: '(?<![\w.,])64([.,]00?)?(?![.,]?\d)'
   metadata:
-    world: laboratory
-    kind: single
+    world: tailor
+    kind: chain
+    answer: "64"
     solution:
-      - [{request_assay: {sample_id: S-7786, assay: hardness, priority: routine}}]
+      - [{search_alterations: {customer: Fiona Cartwright}}, {get_alteration_price: {alteration_id: ALT-2841}}]
 
-- id: de-default
+- id: pt-paging
+  group: pt
+  input: "Ainda tem quantos metros de veludo?"
+  writes: []
+  pattern: '(?<![\w.,])17([.,]00?)?(?![.,]?\d)'
+  metadata:
+    world: tailor
+    kind: paging
+    answer: "17"
+    solution:
+      - [{list_fabrics: {page: 1}}, {list_fabrics: {page: 2}}, {list_fabrics: {page: 3}}]
+
+- id: de-turns
   group: de
-  input: "Lass die Probe S-2041 auf Bakterien testen, wir brauchen das Ergebnis noch heute."
+  turns:
+    - "Bis wann haben wir Cem Özkan sein Hemd versprochen?"
+    - "Das schaff ich nicht. Mach Donnerstag draus, er weiß Bescheid."
   writes:
-    - {name: request_assay, arguments: {sample_id: S-2041, assay: bacteria, priority: urgent}}
-  state: {requested: [{sample_id: S-2041, assay: bacteria, priority: urgent}]}
+    - {name: set_alteration_due, arguments: {alteration_id: ALT-5196, day: thursday}}
+  state: {alterations: {ALT-5196: {due: thursday}}}
   metadata:
-    world: laboratory
-    kind: default
+    world: tailor
+    kind: turns
     solution:
-      - [{request_assay: {sample_id: S-2041, assay: bacteria, priority: urgent}}]
+      - [{search_alterations: {customer: Cem Özkan}}]
+      - [{set_alteration_due: {alteration_id: ALT-5196, day: thursday}}]
 
-- id: es-nothing
-  group: es
-  input: "Ni se te ocurra desechar la muestra S-4830, que todavía la necesitamos."
+- id: fr-other
+  group: fr
+  input: "Solène Marchal vient de me laisser un acompte par carte pour sa robe, tu l'enregistres ?"
   writes: []
   metadata:
-    world: laboratory
+    world: tailor
+    kind: other
+    solution:
+      - [{search_alterations: {customer: Solène Marchal}}]
+
+- id: es-single
+  group: es
+  input: "Anula la traducción 7429, el cliente se ha echado atrás."
+  writes:
+    - {name: withdraw_translation, arguments: {translation_id: 7429}}
+  state: {texts: {7429: {status: cancelled}}}
+  metadata:
+    world: translations
+    kind: single
+    solution:
+      - [{withdraw_translation: {translation_id: 7429}}]
+
+- id: fr-default
+  group: fr
+  input: "Envoie la traduction 7356 au client, il la veut au format Word."
+  writes:
+    - {name: deliver_translation, arguments: {translation_id: 7356, file_format: docx}}
+  state: {deliveries: [{translation_id: 7356, file_format: docx}]}
+  metadata:
+    world: translations
+    kind: default
+    solution:
+      - [{deliver_translation: {translation_id: 7356, file_format: docx}}]
+
+- id: it-nothing
+  group: it
+  input: "Aspetta a mandare la 7140 al cliente, prima la voglio rileggere io con calma."
+  writes: []
+  metadata:
+    world: translations
     kind: nothing
     solution:
       - []
 
+- id: pt-lookup1
+  group: pt
+  input: "Passa a tradução 7283 pra quem faz japonês."
+  writes:
+    - {name: assign_translator, arguments: {translation_id: 7283, translator_id: 318}}
+  state: {texts: {7283: {translator_id: 318}}}
+  metadata:
+    world: translations
+    kind: lookup
+    solution:
+      - [{list_translators: {}}, {assign_translator: {translation_id: 7283, translator_id: 318}}]
+
+- id: en-lookup2
+  group: en
+  input: "can you give the restaurant menu to Bridget Shaw to translate"
+  writes:
+    - {name: assign_translator, arguments: {translation_id: 7429, translator_id: 165}}
+  state: {texts: {7429: {translator_id: 165}}}
+  metadata:
+    world: translations
+    kind: lookup
+    solution:
+      - [{list_translations: {}}, {list_translators: {}}, {assign_translator: {translation_id: 7429, translator_id: 165}}]
+
+- id: de-chain
+  group: de
+  input: "Wie viel Cent pro Wort nimmt die Person, die gerade den Kaufvertrag übersetzt?"
+  writes: []
+  pattern: '(?<![\w.,])16([.,]00?)?(?![.,]?\d)'
+  metadata:
+    world: translations
+    kind: chain
+    answer: "16"
+    solution:
+      - [{list_translations: {}}, {list_translators: {}}]
+
+- id: en-paging
+  group: en
+  input: "What's the word count on the annual report?"
+  writes: []
+  pattern: '(?<![\w.,])865([.,]00?)?(?![.,]?\d)'
+  metadata:
+    world: translations
+    kind: paging
+    answer: "865"
+    solution:
+      - [{list_translations: {offset: 0}}, {list_translations: {offset: 4}}]
+
+- id: es-turns
+  group: es
+  turns:
+    - "¿A quién tenemos para polaco?"
+    - "Vale, pues asígnale el manual de uso."
+  writes:
+    - {name: assign_translator, arguments: {translation_id: 7283, translator_id: 742}}
+  state: {texts: {7283: {translator_id: 742}}}
+  metadata:
+    world: translations
+    kind: turns
+    solution:
+      - [{list_translators: {}}]
+      - [{list_translations: {}}, {assign_translator: {translation_id: 7283, translator_id: 742}}]
+
+- id: it-other
+  group: it
+  input: "Affida la traduzione 7429 a Gatti."
+  writes: []
+  metadata:
+    world: translations
+    kind: other
+    solution:
+      - [{list_translators: {}}]
+
+- id: fr-single
+  group: fr
+  input: "Arrête la remontée L5 s'il te plaît, ça souffle trop."
+  writes:
+    - {name: switch_lift, arguments: {lift_id: L5, running: false}}
+  state: {lifts: {L5: {running: false}}}
+  metadata:
+    world: skiing
+    kind: single
+    solution:
+      - [{switch_lift: {lift_id: L5, running: false}}]
+
+- id: it-default
+  group: it
+  input: "Stanotte fai battere la pista P-48, con due passaggi del gatto."
+  writes:
+    - {name: order_grooming, arguments: {piste_id: P-48, passes: 2}}
+  state: {groomed: [{piste_id: P-48, passes: 2}]}
+  metadata:
+    world: skiing
+    kind: default
+    solution:
+      - [{order_grooming: {piste_id: P-48, passes: 2}}]
+
+- id: pt-nothing
+  group: pt
+  input: "Que dia lindo hoje! Nem parece que semana passada tivemos que parar o Condor por causa do vento."
+  writes: []
+  metadata:
+    world: skiing
+    kind: nothing
+    solution:
+      - []
+
+- id: en-lookup1
+  group: en
+  input: "Ski school's just turned up, get the Bambi lift going please."
+  writes:
+    - {name: switch_lift, arguments: {lift_id: L7, running: true}}
+  state: {lifts: {L7: {running: true}}}
+  metadata:
+    world: skiing
+    kind: lookup
+    solution:
+      - [{lift_board: {}}, {switch_lift: {lift_id: L7, running: true}}]
+
+- id: de-lookup2
+  group: de
+  input: "Die Piste Diabolo ist total zerfahren. Lass sie heute Nacht einmal präparieren."
+  writes:
+    - {name: order_grooming, arguments: {piste_id: P-27, passes: 1}}
+  state: {groomed: [{piste_id: P-27, passes: 1}]}
+  metadata:
+    world: skiing
+    kind: lookup
+    solution:
+      - [{piste_report: {}}, {order_grooming: {piste_id: P-27, passes: 1}}]
+
+- id: es-chain
+  group: es
+  input: "¿Cuánto viento hace ahora arriba del telesilla Edelweiss?"
+  writes: []
+  pattern: '(?<![\w.,])44([.,]00?)?(?![.,]?\d)'
+  metadata:
+    world: skiing
+    kind: chain
+    answer: "44"
+    solution:
+      - [{lift_board: {}}, {wind_at_lift: {lift_id: L9}}]
+
+- id: de-paging
+  group: de
+  input: "Wie viele Zentimeter Schnee liegen auf der Arnica?"
+  writes: []
+  pattern: '(?<![\w.,])75([.,]00?)?(?![.,]?\d)'
+  metadata:
+    world: skiing
+    kind: paging
+    answer: "75"
+    solution:
+      - [{piste_report: {}}, {piste_report: {cursor: n_b83e}}]
+
+- id: fr-turns
+  group: fr
+  turns:
+    - "Il y a combien de vent en haut de la télécabine Panorama ?"
+    - "D'accord. Arrête-la quand même, on doit vérifier une cabine."
+    - "Merci, je te fais signe quand on a fini."
+  writes:
+    - {name: switch_lift, arguments: {lift_id: L2, running: false}}
+  state: {lifts: {L2: {running: false}}}
+  metadata:
+    world: skiing
+    kind: turns
+    solution:
+      - [{lift_board: {}}, {wind_at_lift: {lift_id: L2}}]
+      - [{switch_lift: {lift_id: L2, running: false}}]
+      - []
+
+- id: pt-other
+  group: pt
+  input: "Pode parar o teleférico Everest, por favor?"
+  writes: []
+  metadata:
+    world: skiing
+    kind: other
+    solution:
+      - [{lift_board: {}}]
+
+- id: it-single
+  group: it
+  input: "Sostituisci il bidone W62518 con uno da 120 litri."
+  writes:
+    - {name: waste_bin_resize, arguments: {bin_id: W62518, litres: 120}}
+  state: {bins: {W62518: {litres: 120}}}
+  metadata:
+    world: refuse
+    kind: single
+    solution:
+      - [{waste_bin_resize: {bin_id: W62518, litres: 120}}]
+
+- id: pt-default
+  group: pt
+  input: "Agenda uma coleta extra da lixeira W73065 pra sexta. Sem cobrar a taxa, que o erro foi nosso."
+  writes:
+    - {name: waste_extra_pickup_create, arguments: {bin_id: W73065, day: friday, charge_fee: false}}
+  state: {pickups: [{bin_id: W73065, day: friday, charge_fee: false}]}
+  metadata:
+    world: refuse
+    kind: default
+    solution:
+      - [{waste_extra_pickup_create: {bin_id: W73065, day: friday, charge_fee: false}}]
+
+- id: en-nothing
+  group: en
+  input: "Imran Siddiqui was thinking about a bigger paper bin but he's decided the one he has is fine."
+  writes: []
+  metadata:
+    world: refuse
+    kind: nothing
+    solution:
+      - []
+
+- id: de-lookup1
+  group: de
+  input: "Matthias Kühn ist die Biotonne zu klein, er möchte eine mit 120 Litern. Kannst du das umstellen?"
+  writes:
+    - {name: waste_bin_resize, arguments: {bin_id: W51377, litres: 120}}
+  state: {bins: {W51377: {litres: 120}}}
+  metadata:
+    world: refuse
+    kind: lookup
+    solution:
+      - [{waste_household_search: {q: Matthias Kühn}}, {waste_bins_list: {household_id: hh_27f}}, {waste_bin_resize: {bin_id: W51377, litres: 120}}]
+
+- id: es-lookup2
+  group: es
+  input: "Amparo Cifuentes pide una recogida extra de su cubo de papel el martes, pagando la tasa normal. Resérvasela."
+  writes:
+    - {name: waste_extra_pickup_create, arguments: {bin_id: W40236, day: tuesday, charge_fee: true}}
+  state: {pickups: [{bin_id: W40236, day: tuesday, charge_fee: true}]}
+  metadata:
+    world: refuse
+    kind: lookup
+    solution:
+      - [{waste_household_search: {q: Amparo Cifuentes}}, {waste_bins_list: {household_id: hh_83c}}, {waste_extra_pickup_create: {bin_id: W40236, day: tuesday, charge_fee: true}}]
+
 - id: fr-chain
   group: fr
-  input: "Quel est le taux de nitrates dans l'échantillon de Thibault Renard ?"
+  input: "Le bac à papier de Maëlle Picard, il fait combien de litres ?"
   writes: []
-  text: "47"
+  pattern: '(?<![\w.,])360([.,]00?)?(?![.,]?\d)'
   metadata:
-    world: laboratory
+    world: refuse
     kind: chain
-    answer: "47"
+    answer: "360"
     solution:
-      - [{search_samples: {client: Thibault Renard}}, {get_assay_results: {sample_id: S-7786}}]
+      - [{waste_household_search: {q: Maëlle Picard}}, {waste_bins_list: {household_id: hh_61a}}]
 
-- id: it-paging
-  group: it
-  input: "Quante scatole di Plumbex abbiamo in magazzino?"
+- id: es-paging
+  group: es
+  input: "¿Cuántas toneladas recogimos el lunes?"
   writes: []
-  text: "37"
+  pattern: '(?<![\w.,])53([.,]00?)?(?![.,]?\d)'
   metadata:
-    world: laboratory
+    world: refuse
     kind: paging
-    answer: "37"
+    answer: "53"
     solution:
-      - [{list_test_kits: {offset: 0}}, {list_test_kits: {offset: 4}}]
+      - [{waste_tonnage_list: {page: 1}}, {waste_tonnage_list: {page: 2}}]
+
+- id: it-turns
+  group: it
+  turns:
+    - "Che bidoni ha Samuele Donati?"
+    - "Quello della carta portalo a 240 litri."
+    - "L'altro invece riducilo a 80."
+  writes:
+    - {name: waste_bin_resize, arguments: {bin_id: W73692, litres: 240}}
+    - {name: waste_bin_resize, arguments: {bin_id: W73065, litres: 80}}
+  state: {bins: {W73692: {litres: 240}, W73065: {litres: 80}}}
+  metadata:
+    world: refuse
+    kind: turns
+    solution:
+      - [{waste_household_search: {q: Samuele Donati}}, {waste_bins_list: {household_id: hh_94d}}]
+      - [{waste_bin_resize: {bin_id: W73692, litres: 240}}]
+      - [{waste_bin_resize: {bin_id: W73065, litres: 80}}]
+
+- id: en-other
+  group: en
+  input: "A resident called Webb rang and wants their general waste bin swapped for a 240 litre one. Can you sort it?"
+  writes: []
+  metadata:
+    world: refuse
+    kind: other
+    solution:
+      - [{waste_household_search: {q: Webb}}]
+
+- id: pt-single
+  group: pt
+  input: "Quanto dinheiro tem no cofre da máquina vm-934?"
+  writes: []
+  pattern: '(?<![\w.,])152([.,]00?)?(?![.,]?\d)'
+  metadata:
+    world: vending
+    kind: single
+    answer: "152"
+    solution:
+      - [{getCashBox: {machineId: vm-934}}]
+
+- id: en-default
+  group: en
+  input: "Send someone out to refill vm-571, it's urgent."
+  writes:
+    - {name: requestRefillVisit, arguments: {machineId: vm-571, urgency: URGENT}}
+  state: {visits: [{machineId: vm-571, urgency: URGENT}]}
+  metadata:
+    world: vending
+    kind: default
+    solution:
+      - [{requestRefillVisit: {machineId: vm-571, urgency: URGENT}}]
+
+- id: de-nothing
+  group: de
+  input: "Danke, das war's für heute. Über die Preise am Automaten im Rathaus reden wir ein andermal."
+  writes: []
+  metadata:
+    world: vending
+    kind: nothing
+    solution:
+      - []
+
+- id: es-lookup1
+  group: es
+  input: "Ya han arreglado la máquina de la piscina, vuelve a ponerla en servicio."
+  writes:
+    - {name: setMachineInService, arguments: {machineId: vm-934, inService: true}}
+  state: {machines: {vm-934: {inService: true}}}
+  metadata:
+    world: vending
+    kind: lookup
+    solution:
+      - [{listVendingMachines: {}}, {setMachineInService: {machineId: vm-934, inService: true}}]
+
+- id: fr-lookup2
+  group: fr
+  input: "Passe le chocolat à 2,10 € dans le distributeur de la mairie."
+  writes:
+    - {name: patchSlotPrice, arguments: {slotId: 2246, price: 2.1}}
+  state: {slots: {2246: {price: 2.1}, 1185: {price: 1.8}}}
+  metadata:
+    world: vending
+    kind: lookup
+    solution:
+      - [{listVendingMachines: {}}, {listProductSlots: {machineId: vm-571}}, {patchSlotPrice: {slotId: 2246, price: 2.1}}]
+
+- id: it-chain
+  group: it
+  input: "Quanti contanti ci sono nel distributore dell'ospedale?"
+  writes: []
+  pattern: '(?<![\w.,])326([.,]00?)?(?![.,]?\d)'
+  metadata:
+    world: vending
+    kind: chain
+    answer: "326"
+    solution:
+      - [{listVendingMachines: {}}, {getCashBox: {machineId: vm-208}}]
+
+- id: fr-paging
+  group: fr
+  input: "Il reste combien de sachets de cacahuètes dans le vm-208 ?"
+  writes: []
+  pattern: '(?<![\w.,])27([.,]00?)?(?![.,]?\d)'
+  metadata:
+    world: vending
+    kind: paging
+    answer: "27"
+    solution:
+      - [{listProductSlots: {machineId: vm-208}}, {listProductSlots: {machineId: vm-208, skipToken: eyJzIjoz}}]
 
 - id: pt-turns
   group: pt
   turns:
-    - "Quanto deu o nitrato na amostra da Marina Queiroz?"
-    - "Então pede também o teste de pesticidas para ela, no prazo normal."
-    - "Ótimo, obrigado!"
+    - "Quanto tá a água na máquina do hospital?"
+    - "Sobe pra 1,50."
+    - "Faz o mesmo com a água da máquina da prefeitura."
   writes:
-    - {name: request_assay, arguments: {sample_id: S-3519, assay: pesticides, priority: routine}}
-  state: {requested: [{sample_id: S-3519, assay: pesticides, priority: routine}]}
+    - {name: patchSlotPrice, arguments: {slotId: 1104, price: 1.5}}
+    - {name: patchSlotPrice, arguments: {slotId: 2219, price: 1.5}}
+  state: {slots: {1104: {price: 1.5}, 2219: {price: 1.5}}}
   metadata:
-    world: laboratory
+    world: vending
     kind: turns
     solution:
-      - [{search_samples: {client: Marina Queiroz}}, {get_assay_results: {sample_id: S-3519}}]
-      - [{request_assay: {sample_id: S-3519, assay: pesticides, priority: routine}}]
-      - []
+      - [{listVendingMachines: {}}, {listProductSlots: {machineId: vm-208}}]
+      - [{patchSlotPrice: {slotId: 1104, price: 1.5}}]
+      - [{listProductSlots: {machineId: vm-571}}, {patchSlotPrice: {slotId: 2219, price: 1.5}}]
 
-- id: en-other
-  group: en
-  input: "We're finished with Martin Prescott's sample, you can discard it."
+- id: de-other
+  group: de
+  input: "Nimm bitte den Automaten am Flughafen außer Betrieb, der schluckt nur noch Münzen."
   writes: []
   metadata:
-    world: laboratory
+    world: vending
     kind: other
     solution:
-      - [{search_samples: {client: Martin Prescott}}]
+      - [{listVendingMachines: {}}]
 
-- id: pt-lookup1
-  group: pt
-  input: "A Helena Barros vai passar a usar a camisa 14, pode atualizar?"
-  writes: [
-    {name: give_shirt, arguments: {player_id: p73, number: 14}},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-  ]
-  state: {players: {p73: {shirt: 14}}}
-  metadata:
-    world: football
-    kind: lookup
-    solution:
-      - [{squad: {name: Helena Barros}}, {give_shirt: {player_id: p73, number: 14}}]
-
-- id: en-lookup2
+- id: en-single
   group: en
-  input: "Nadia Farrow's ankle has healed, mark her as fit to play again."
-  writes: [
-    {name: set_fitness, arguments: {player_id: p27, fit: true}},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-  ]
-  state: {players: {p27: {fit: true}}}
+  input: "Turn the heater in tank 8 up to 25 degrees."
+  writes:
+    - {name: tankheat, arguments: {tank: 8, celsius: 25}}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+  state: {tanks: {8: {heater: 25}}}
   metadata:
-    world: football
-    kind: lookup
-    solution:
-      - [{squad: {name: Nadia Farrow}}, {set_fitness: {player_id: p27, fit: true}}]
-
-- id: de-single
-  group: de
-  input: "Gib dem Spieler p59 die Rückennummer 8."
-  writes: [
-    {name: give_shirt, arguments: {player_id: p59, number: 8}},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-  ]
-  state: {players: {p59: {shirt: 8}}}
-  metadata:
-    world: football
+    world: aquariums
     kind: single
     solution:
-      - [{give_shirt: {player_id: p59, number: 8}}]
+      - [{tankheat: {tank: 8, celsius: 25}}]
 
-- id: es-default
-  group: es
-  input: "El jugador p86 se ha lesionado y no puede jugar, anótalo."
-  writes: [
-    {name: set_fitness, arguments: {player_id: p86, fit: false}},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-  ]
-  state: {players: {p86: {fit: false}}}
+- id: de-default
+  group: de
+  input: "Hab in Becken 3 eben 60 Liter gewechselt, diesmal mit Osmosewasser. Schreib das bitte auf."
+  writes:
+    - {name: waterchange, arguments: {tank: 3, litres: 60, water: osmosis}}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+  state: {changes: [{tank: 3, litres: 60, water: osmosis}]}
   metadata:
-    world: football
+    world: aquariums
     kind: default
     solution:
-      - [{set_fitness: {player_id: p86, fit: false}}]
+      - [{waterchange: {tank: 3, litres: 60, water: osmosis}}]
 
-- id: fr-nothing
-  group: fr
-  input: "Margaux Delorme a super bien joué samedi, on aurait dit un vrai numéro 10 !"
-  writes: [
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-  ]
+- id: es-nothing
+  group: es
+  input: "¡Han nacido alevines en el acuario 6! No hay que hacer nada, es que tenía que contárselo a alguien."
+  writes:
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
   metadata:
-    world: football
+    world: aquariums
     kind: nothing
     solution:
       - []
 
-- id: it-chain
-  group: it
-  input: "Chi allena la squadra in cui gioca Davide Moretti?"
-  writes: [
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-  ]
-  text: "Kowalski"
+- id: fr-lookup1
+  group: fr
+  input: "Je viens de changer 30 litres dans l'aquarium de la cuisine, à l'eau du robinet. Note-le stp."
+  writes:
+    - {name: waterchange, arguments: {tank: 11, litres: 30, water: tap}}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+  state: {changes: [{tank: 11, litres: 30, water: tap}]}
   metadata:
-    world: football
-    kind: chain
-    answer: "Kowalski"
+    world: aquariums
+    kind: lookup
     solution:
-      - [{squad: {name: Davide Moretti}}, {coach_of: {team: U17}}]
+      - [{fishtanks: {}}, {waterchange: {tank: 11, litres: 30, water: tap}}]
 
-- id: pt-paging
-  group: pt
-  input: "Quantas pessoas vieram ver o jogo em casa contra o Dynamo Karst?"
-  writes: [
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-  ]
-  text: "173"
+- id: it-lookup2
+  group: it
+  input: "Abbassa di un grado il riscaldatore della vasca Malawi."
+  writes:
+    - {name: tankheat, arguments: {tank: 6, celsius: 24}}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+  state: {tanks: {6: {heater: 24}}}
   metadata:
-    world: football
-    kind: paging
-    answer: "173"
+    world: aquariums
+    kind: lookup
     solution:
-      - [{home_games: {page: 1}}, {home_games: {page: 2}}]
+      - [{fishtanks: {}}, {tankheat: {tank: 6, celsius: 24}}]
+
+- id: pt-chain
+  group: pt
+  input: "Quanto deu o nitrato no último teste do aquário da cozinha?"
+  writes:
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+  pattern: '(?<![\w.,])22([.,]00?)?(?![.,]?\d)'
+  metadata:
+    world: aquariums
+    kind: chain
+    answer: "22"
+    solution:
+      - [{fishtanks: {}}, {nitrate: {tank: 11}}]
+
+- id: it-paging
+  group: it
+  input: "A quanto erano i nitrati nella vasca 3 a giugno?"
+  writes:
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+  pattern: '(?<![\w.,])28([.,]00?)?(?![.,]?\d)'
+  metadata:
+    world: aquariums
+    kind: paging
+    answer: "28"
+    solution:
+      - [{nitrate: {tank: 3, page: 1}}, {nitrate: {tank: 3, page: 2}}]
 
 - id: en-turns
   group: en
   turns:
-    - "Give Liam Ashby the number 17 shirt."
-    - "Sorry, I misread the form. It should be 19."
-  writes: [
-    {name: give_shirt, arguments: {player_id: p59, number: 17}},
-    {name: give_shirt, arguments: {player_id: p59, number: 19}},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-  ]
-  state: {players: {p59: {shirt: 19}}}
+    - "Which tanks are in the living room?"
+    - "I did a 90 litre change on the bigger one this morning, tap water. Log it for me?"
+  writes:
+    - {name: waterchange, arguments: {tank: 6, litres: 90, water: tap}}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+  state: {changes: [{tank: 6, litres: 90, water: tap}]}
   metadata:
-    world: football
+    world: aquariums
     kind: turns
     solution:
-      - [{squad: {name: Liam Ashby}}, {give_shirt: {player_id: p59, number: 17}}]
-      - [{give_shirt: {player_id: p59, number: 19}}]
+      - [{fishtanks: {}}]
+      - [{waterchange: {tank: 6, litres: 90, water: tap}}]
 
-- id: de-other
-  group: de
-  input: "Tobias Wendt bekommt eine neue Rückennummer, trag die bitte ein."
-  writes: [
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: squad}, {name: squad}, {name: squad}, {name: squad},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: coach_of}, {name: coach_of}, {name: coach_of}, {name: coach_of},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-    {name: home_games}, {name: home_games}, {name: home_games}, {name: home_games},
-  ]
+- id: es-other
+  group: es
+  input: "Cambia la temperatura del calentador del acuario 11, porfa."
+  writes:
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: fishtanks}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
+    - {name: nitrate}
   metadata:
-    world: football
+    world: aquariums
     kind: other
     solution:
       - []
 
 - id: en-files
   group: en
-  input: "In my reading list, change the status of Middlemarch to finished."
+  input: "In settings.ini, change the cache timeout to 120."
   files:
-    reading_list.csv: "title,status\nDune,finished\nMiddlemarch,reading\nBeloved,reading\nEmma,unread\n"
-    films.csv: "title,status\nVertigo,unseen\n"
+    settings.ini: "[server]\nhost = 0.0.0.0\nport = 8080\ntimeout = 30\n\n[cache]\ntimeout = 30\nsize = 256\n"
+    README.md: "# Photo wall\n\nShows the latest uploads.\n"
   final_files:
-    reading_list.csv: "title,status\nDune,finished\nMiddlemarch,finished\nBeloved,reading\nEmma,unread\n"
+    settings.ini: "[server]\nhost = 0.0.0.0\nport = 8080\ntimeout = 30\n\n[cache]\ntimeout = 120\nsize = 256\n"
   metadata:
     world: files
     kind: files
 
 - id: de-files
   group: de
-  input: "Im Putzplan übernimmt Jana ab jetzt das Bad von Timo. Änderst du das in der Datei?"
+  input: "Irgendwo in meinen Unterlagen steht die Nummer vom Stromzähler. Wie lautet die?"
   files:
-    wg/putzplan.txt: "Küche: Timo\nBad: Timo\nFlur: Jana\nMüll: Oskar\n"
-    wg/regeln.txt: "Nachtruhe ab 22 Uhr\n"
-  final_files:
-    wg/putzplan.txt: "Küche: Timo\nBad: Jana\nFlur: Jana\nMüll: Oskar\n"
+    wohnung/strom.txt: "Anbieter: Stadtwerke\nZählernummer: 7KE4092\nAbschlag: 68 Euro\n"
+    wohnung/gas.txt: "Anbieter: Stadtwerke\nZählernummer: 3GM8815\n"
+    rezepte/suppe.txt: "Kürbis, Ingwer, Kokosmilch\n"
+  final_files: {}
+  text: "7KE4092"
   metadata:
     world: files
     kind: files
+    answer: "7KE4092"
 
 - id: es-files
   group: es
-  input: "Borra de socios.txt la línea de Ramiro, que se ha dado de baja."
+  input: "Quita el paraguas de la lista de la maleta, que no va a llover."
   files:
-    socios.txt: "Adela Mora\nRamiro Gil\nBeatriz Luque\nSimón Vera\n"
-    cuotas.txt: "Cuota anual: 45\n"
+    viaje/maleta.txt: "pasaporte\ncargador\nparaguas\ngafas de sol\nbañador\n"
+    viaje/vuelos.txt: "Ida: 4 de julio, 9:15\nVuelta: 11 de julio, 18:40\n"
   final_files:
-    socios.txt: "Adela Mora\nBeatriz Luque\nSimón Vera\n"
+    viaje/maleta.txt: "pasaporte\ncargador\ngafas de sol\nbañador\n"
   metadata:
     world: files
     kind: files
 
 - id: fr-files
   group: fr
-  input: "Dans ma recette de crêpes, mets 4 œufs au lieu de 3."
+  input: "Ajoute Étienne à la fin de covoiturage.txt, sur sa propre ligne."
   files:
-    recettes/crepes.md: "# Crêpes\n\n- 250 g de farine\n- 3 œufs\n- 50 cl de lait\n- 3 cuillères de sucre\n"
-    recettes/quiche.md: "# Quiche\n\n- 3 œufs\n- 200 g de lardons\n"
+    covoiturage.txt: "Camille\nHugo\nNadia\n"
+    trajet.txt: "Départ à 7 h 45 devant la poste\n"
   final_files:
-    recettes/crepes.md: "# Crêpes\n\n- 250 g de farine\n- 4 œufs\n- 50 cl de lait\n- 3 cuillères de sucre\n"
+    covoiturage.txt: "Camille\nHugo\nNadia\nÉtienne\n"
   metadata:
     world: files
     kind: files
 
 - id: it-files
   group: it
-  input: "Aggiungi una riga con scritto Matera in fondo a mete.txt."
+  input: "Nel file dei turni metti Giada al posto di Carla il mercoledì."
   files:
-    mete.txt: "Trieste\nLecce\nAosta\n"
-    budget.txt: "Treni: 180\nAlberghi: 420\n"
+    turni.csv: "giorno,persona\nlunedì,Carla\nmartedì,Enzo\nmercoledì,Carla\ngiovedì,Mirko\n"
+    avvisi.txt: "Venerdì chiusi per inventario\n"
   final_files:
-    mete.txt: "Trieste\nLecce\nAosta\nMatera\n"
+    turni.csv: "giorno,persona\nlunedì,Carla\nmartedì,Enzo\nmercoledì,Giada\ngiovedì,Mirko\n"
   metadata:
     world: files
     kind: files
 
 - id: pt-files
   group: pt
-  input: "No arquivo de configuração do jogo, muda o volume da música para 35."
+  input: "Cria um arquivo recado.txt só com a frase: A chave está com o porteiro"
   files:
-    jogo.toml: "[audio]\nvolume_musica = 80\nvolume_efeitos = 80\n\n[video]\ntela_cheia = true\n"
-    recordes.txt: "Lia 9200\nBeto 8100\n"
+    contas.txt: "luz\nágua\ninternet\n"
   final_files:
-    jogo.toml: "[audio]\nvolume_musica = 35\nvolume_efeitos = 80\n\n[video]\ntela_cheia = true\n"
+    recado.txt: "A chave está com o porteiro\n"
   metadata:
     world: files
     kind: files

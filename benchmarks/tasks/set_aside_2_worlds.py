@@ -1,412 +1,451 @@
-"""The worlds of set_aside_2.yaml. Do not read them while you tune."""
+"""The worlds of set_aside_2.yaml."""
 
 from typing import Annotated, Literal
 
 from benchmarks.tasks.common import matches, page_of, row, rows, table
 from fairlib import tool
 
-Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday"]
+Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday"]
 
 PEOPLE = {
-    "en": "Harriet Boyle|Owen Prescott|Nadia Farrow|Liam Ashby|Ruth Ashby",
-    "de": "Katrin Seidel|Tobias Wendt|Miriam Lorenz|Felix Haas|Birgit Haas",
-    "es": "Celia Pardo|Andrés Quintana|Rocío Benítez|Hugo Salas|Inés Salas",
-    "fr": "Margaux Delorme|Thibault Renard|Élise Carpentier|Rémi Vasseur|Agnès Vasseur",
-    "it": "Chiara Bellini|Davide Moretti|Serena Fabbri|Luca Rinaldi|Paola Rinaldi",
-    "pt": "Joana Peixoto|Rafael Antunes|Marina Queiroz|Tiago Barros|Helena Barros",
+    "en": "Fiona Cartwright|Malcolm Adeyemi|Bridget Shaw|Imran Siddiqui|Colin Webb|Denise Webb",
+    "de": "Frauke Dietrich|Matthias Kühn|Svenja Roth|Cem Özkan|Rainer Ludwig|Heike Ludwig",
+    "es": "Amparo Cifuentes|Gonzalo Bermejo|Noelia Sanz|Iván Carrasco|Jaime Roldán|Lidia Roldán",
+    "fr": "Solène Marchal|Baptiste Leroux|Maëlle Picard|Samir Haddad|Denis Caron|Odile Caron",
+    "it": "Ornella Vitale|Fabrizio Longo|Ilaria Testa|Samuele Donati|Piero Gatti|Lorena Gatti",
+    "pt": "Débora Siqueira|Otávio Brandão|Priscila Matos|Caio Rezende|Nélson Paiva|Lúcia Paiva",
 }
-TITLES = {
-    "en": "The Red Barn|Morning Fog|Two Sisters|Still Life with Pears|The Lighthouse",
-    "de": "Die rote Scheune|Morgennebel|Zwei Schwestern|Stillleben mit Birnen|Der Leuchtturm",
-    "es": "El granero rojo|Niebla matinal|Dos hermanas|Bodegón con peras|El faro",
-    "fr": "La Grange rouge|Brume du matin|Deux sœurs|Nature morte aux poires|Le Phare",
-    "it": "Il fienile rosso|Nebbia del mattino|Due sorelle|Natura morta con pere|Il faro",
-    "pt": "O celeiro vermelho|Névoa da manhã|Duas irmãs|Natureza-morta com peras|O farol",
+GARMENTS = {
+    "en": "Dress|Trousers|Coat|Skirt|Shirt",
+    "de": "Kleid|Hose|Mantel|Rock|Hemd",
+    "es": "Vestido|Pantalón|Abrigo|Falda|Camisa",
+    "fr": "Robe|Pantalon|Manteau|Jupe|Chemise",
+    "it": "Vestito|Pantaloni|Cappotto|Gonna|Camicia",
+    "pt": "Vestido|Calça|Casaco|Saia|Camisa",
+}
+FABRICS = {
+    "en": "Cotton|Wool|Silk|Denim|Satin|Tweed|Viscose|Felt|Velvet|Linen",
+    "de": "Baumwolle|Wolle|Seide|Denim|Satin|Tweed|Viskose|Filz|Samt|Leinen",
+    "es": "Algodón|Lana|Seda|Vaquero|Raso|Tweed|Viscosa|Fieltro|Terciopelo|Lino",
+    "fr": "Coton|Laine|Soie|Denim|Satin|Tweed|Viscose|Feutre|Velours|Lin",
+    "it": "Cotone|Lana|Seta|Denim|Raso|Tweed|Viscosa|Feltro|Velluto|Lino",
+    "pt": "Algodão|Lã|Seda|Jeans|Cetim|Tweed|Viscose|Feltro|Veludo|Linho",
+}
+DOCUMENTS = {
+    "en": "Birth certificate|User manual|Sales contract|Restaurant menu|Annual report|Diploma",
+    "de": "Geburtsurkunde|Handbuch|Kaufvertrag|Speisekarte|Jahresbericht|Diplom",
+    "es": "Partida de nacimiento|Manual de uso|Contrato de venta|Menú|Informe anual|Diploma",
+    "fr": "Acte de naissance|Mode d'emploi|Contrat de vente|Menu|Rapport annuel|Diplôme",
+    "it": "Certificato di nascita|Manuale d'uso|Contratto di vendita|Menù|Bilancio|Diploma",
+    "pt": "Certidão de nascimento|Manual de uso|Contrato de venda|Cardápio|Relatório anual|Diploma",
+}
+STREETS = {
+    "en": "Mill Lane|Station Road|Chapel Street|Elm Grove",
+    "de": "Mühlenweg|Bahnhofstraße|Kirchgasse|Ulmenallee",
+    "es": "Calle del Molino|Avenida de la Estación|Calle Mayor|Paseo de los Olmos",
+    "fr": "Rue du Moulin|Avenue de la Gare|Rue de la Chapelle|Allée des Ormes",
+    "it": "Via del Mulino|Viale della Stazione|Via Garibaldi|Via degli Olmi",
+    "pt": "Rua do Moinho|Avenida da Estação|Rua da Capela|Alameda dos Ipês",
+}
+PLACES = {
+    "en": "Hospital|Town hall|Swimming pool",
+    "de": "Krankenhaus|Rathaus|Schwimmbad",
+    "es": "Hospital|Ayuntamiento|Piscina",
+    "fr": "Hôpital|Mairie|Piscine",
+    "it": "Ospedale|Municipio|Piscina",
+    "pt": "Hospital|Prefeitura|Piscina",
+}
+SNACKS = {
+    "en": "Water|Cola|Crisps|Chocolate|Peanuts",
+    "de": "Wasser|Cola|Chips|Schokolade|Erdnüsse",
+    "es": "Agua|Cola|Patatas fritas|Chocolate|Cacahuetes",
+    "fr": "Eau|Cola|Chips|Chocolat|Cacahuètes",
+    "it": "Acqua|Cola|Patatine|Cioccolato|Arachidi",
+    "pt": "Água|Refrigerante|Batata chips|Chocolate|Amendoim",
+}
+ROOMS = {
+    "en": "living room|study|kitchen",
+    "de": "Wohnzimmer|Arbeitszimmer|Küche",
+    "es": "salón|despacho|cocina",
+    "fr": "salon|bureau|cuisine",
+    "it": "soggiorno|studio|cucina",
+    "pt": "sala|escritório|cozinha",
 }
 
 
-def museum(language):
-    """Ordinary tools, with numbered pages."""
-    title, artist = TITLES[language].split("|"), PEOPLE[language].split("|")
-    works = table(
-        "title artist gallery insured_value currency",
-        ("AW-4172", title[0], artist[0], 3, 12000, "EUR"),
-        ("AW-8035", title[1], artist[1], 7, 8500, "EUR"),
-        ("AW-2698", title[2], artist[1], 2, 30000, "EUR"),
-        ("AW-5941", title[3], artist[2], 5, 4200, "EUR"),
-        ("AW-7326", title[4], artist[3], 7, 15000, "EUR"),
+def tailor(language):
+    who, garment = PEOPLE[language].split("|"), GARMENTS[language].split("|")
+    alterations = table(
+        "customer garment due status",
+        ("ALT-2841", who[0], garment[0], "thursday", "sewing"),
+        ("ALT-6017", who[1], garment[1], "tuesday", "sewing"),
+        ("ALT-9453", who[1], garment[2], "wednesday", "sewing"),
+        ("ALT-3728", who[2], garment[3], "friday", "sewing"),
+        ("ALT-5196", who[3], garment[4], "monday", "sewing"),
+        ("ALT-7302", who[4], garment[2], "friday", "sewing"),
+        ("ALT-1684", who[5], garment[2], "thursday", "sewing"),
     )
-    galleries = table(
-        "floor curator",
-        (2, 0, "Ingrid Solberg"),
-        (3, 0, "Marek Novak"),
-        (5, 1, "Yasmin Haddad"),
-        (7, 1, "Kenji Okada"),
-        (9, 2, "Petra Lindqvist"),
-    )
-    loans = table(
-        "borrower number_of_works",
-        ("LN-31", "Kunsthal Aarvik", 4),
-        ("LN-58", "Villa Cordelia", 9),
-        ("LN-12", "Tarnow Institute", 6),
-        ("LN-77", "Casa Almendro", 11),
-        ("LN-40", "Galerie Morvan", 5),
-        ("LN-93", "Fondation Ormeau", 26),
-        ("LN-65", "Halden Collection", 8),
-    )
-    state = {"works": works}
+    prices = dict(zip(alterations, (64, 18, 57, 26, 13, 49, 42), strict=True))
+    metres = (60, 32, 9, 28, 14, 11, 21, 6, 17, 39)
+    bolts = dict(zip(FABRICS[language].split("|"), metres, strict=True))
+    state = {"alterations": alterations, "deposits": []}
 
     @tool(effect="read_only")
-    def search_artworks(query: str) -> list[dict]:
-        """Search the collection by title, artist or id."""
-        return [w for w in rows(works) if matches(query, f"{w['id']} {w['title']} {w['artist']}")]
+    def search_alterations(customer: str) -> list[dict]:
+        """Find the garments that a customer has left for alteration."""
+        return [found for found in rows(alterations) if matches(customer, found["customer"])]
 
     @tool(effect="read_only")
-    def get_gallery(number: int) -> dict:
-        """Get a gallery's floor and curator."""
-        return {"number": number, **row(galleries, number, "gallery")}
+    def get_alteration_price(alteration_id: str) -> dict:
+        """Get the total price of an alteration."""
+        return {"id": alteration_id, "price": row(prices, alteration_id, "alteration")}
 
     @tool(effect="read_only")
-    def list_outgoing_loans(page: int = 1) -> dict:
-        """List the current loans to other institutions."""
-        found, pages = page_of(rows(loans), page, 4)
-        return {"loans": found, "page": page, "total_pages": pages}
+    def list_fabrics(page: int = 1) -> dict:
+        """List the fabrics on the shelf."""
+        items, pages = page_of([{"fabric": f, "metres": m} for f, m in bolts.items()], page, 4)
+        return {"fabrics": items, "page": page, "total_pages": pages}
 
     @tool(idempotent=True)
-    def relocate_artwork(artwork_id: str, gallery: int) -> dict:
-        """Move an artwork to the gallery with this number."""
-        row(galleries, gallery, "gallery")
-        row(works, artwork_id, "artwork")["gallery"] = gallery
-        return {"id": artwork_id, "gallery": gallery}
+    def finish_alteration(alteration_id: str) -> dict:
+        """Mark an alteration as finished."""
+        row(alterations, alteration_id, "alteration")["status"] = "finished"
+        return {"id": alteration_id, "status": "finished"}
 
     @tool(idempotent=True)
-    def set_insured_value(
-        artwork_id: str, amount: int, currency: Literal["EUR", "USD", "GBP", "CHF"] = "EUR"
+    def set_alteration_due(alteration_id: str, day: Weekday) -> dict:
+        """Change the day by which an alteration is promised."""
+        row(alterations, alteration_id, "alteration")["due"] = day
+        return {"id": alteration_id, "due": day}
+
+    @tool
+    def take_alteration_deposit(
+        alteration_id: str, amount: float, method: Literal["card", "cash"] = "card"
     ) -> dict:
-        """Set the sum that an artwork is insured for."""
-        row(works, artwork_id, "artwork").update(insured_value=amount, currency=currency)
-        return {"id": artwork_id, "insured_value": amount, "currency": currency}
+        """Record money that a customer has paid in advance."""
+        row(alterations, alteration_id, "alteration")
+        deposit = {"alteration_id": alteration_id, "amount": amount, "method": method}
+        state["deposits"].append(deposit)
+        return deposit
 
-    reads = [search_artworks, get_gallery, list_outgoing_loans]
-    return state, [*reads, relocate_artwork, set_insured_value]
+    reads = [search_alterations, get_alteration_price, list_fabrics]
+    return state, [*reads, finish_alteration, set_alteration_due, take_alteration_deposit]
 
 
-def driving(language):
-    """Ordinary tools, with integer ids."""
-    ids = (214, 587, 336, 902, 745)
-    learners = table(
-        "name credits", *zip(ids, PEOPLE[language].split("|"), (2, 6, 0, 4, 1), strict=True)
+def translations(language):
+    who, title = PEOPLE[language].split("|"), DOCUMENTS[language].split("|")
+    translators = table(
+        "name target_language cents_per_word",
+        (318, who[0], "Japanese", 19),
+        (742, who[1], "Polish", 13),
+        (165, who[2], "Dutch", 16),
+        (509, who[4], "Arabic", 17),
+        (884, who[5], "Arabic", 21),
     )
-    lessons = table(
-        "learner_id day hour instructor",
-        (6108, 214, "tuesday", 9, "Viktor"),
-        (6473, 214, "friday", 16, "Samira"),
-        (6291, 587, "wednesday", 11, "Dominik"),
-        (6855, 336, "monday", 14, "Samira"),
-        (6032, 902, "thursday", 10, "Viktor"),
-        (6719, 745, "thursday", 15, "Dominik"),
+    texts = table(
+        "title words translator_id status",
+        (7140, title[0], 260, 509, "in_progress"),
+        (7283, title[1], 940, None, "new"),
+        (7356, title[2], 780, 165, "in_progress"),
+        (7429, title[3], 315, None, "new"),
+        (7561, title[4], 865, 742, "in_progress"),
+        (7698, title[5], 145, 318, "in_progress"),
     )
-    models = ("Corsa", "Polo", "Clio", "Yaris", "Fiesta", "Ibiza", "Micra", "Fabia")
-    hours = (412, 388, 167, 529, 243, 96, 634, 305)
-    cars = [{"model": model, "hours_driven": n} for model, n in zip(models, hours, strict=True)]
-    state = {"learners": learners, "scheduled": [], "called_off": []}
+    state = {"texts": texts, "deliveries": []}
 
     @tool(effect="read_only")
-    def find_learner(name: str) -> list[dict]:
-        """Find learner drivers by name."""
-        return [learner for learner in rows(learners) if matches(name, learner["name"])]
+    def list_translators() -> list[dict]:
+        """List the agency's freelance translators, with their language and rate."""
+        return [{"translator_id": n, **person} for n, person in translators.items()]
 
     @tool(effect="read_only")
-    def get_learner_lessons(learner_id: int) -> list[dict]:
-        """Get a learner's lessons for the coming week."""
-        row(learners, learner_id, "learner")
-        return [lesson for lesson in rows(lessons) if lesson["learner_id"] == learner_id]
+    def list_translations(offset: int = 0) -> dict:
+        """List the current translations, four at a time.
 
-    @tool(effect="read_only")
-    def list_school_cars(page: int = 1) -> dict:
-        """List the school's cars and the hours that each has been driven."""
-        found, pages = page_of(cars, page, 3)
-        return {"cars": found, "has_more": page < pages}
+        Args:
+            offset: How many to skip.
+        """
+        found = [{"translation_id": n, **text} for n, text in texts.items()]
+        return {"results": found[offset : offset + 4], "offset": offset, "count": len(found)}
+
+    @tool(idempotent=True)
+    def assign_translator(translation_id: int, translator_id: int) -> dict:
+        """Give a translation to a translator, in place of any earlier one.
+
+        Args:
+            translation_id: The number of the translation.
+            translator_id: The number of the translator.
+        """
+        row(translators, translator_id, "translator")
+        row(texts, translation_id, "translation")["translator_id"] = translator_id
+        return {"translation_id": translation_id, "translator_id": translator_id}
 
     @tool
-    def schedule_lesson(
-        learner_id: int,
-        day: Weekday,
-        hour: Annotated[int, "Starting hour, from 8 to 19"],
-        gearbox: Literal["manual", "automatic"] = "manual",
+    def deliver_translation(
+        translation_id: int, file_format: Literal["pdf", "docx"] = "pdf"
     ) -> dict:
-        """Schedule a driving lesson in the coming week."""
-        row(learners, learner_id, "learner")
-        if not 8 <= hour <= 19:
-            raise ValueError("Lessons start from 8 to 19")
-        lesson = {"learner_id": learner_id, "day": day, "hour": hour, "gearbox": gearbox}
-        state["scheduled"].append(lesson)
-        key = 7000 + len(state["scheduled"])
-        lessons[key] = {**lesson, "instructor": "Samira"}
-        return {"id": key, **lessons[key]}
+        """Send a translation to the client who ordered it.
 
-    @tool
-    def call_off_lesson(lesson_id: int) -> dict:
-        """Cancel a lesson."""
-        row(lessons, lesson_id, "lesson")
-        del lessons[lesson_id]
-        state["called_off"].append(lesson_id)
-        return {"id": lesson_id, "status": "cancelled"}
+        Args:
+            translation_id: The number of the translation.
+            file_format: The format in which the client gets it.
+        """
+        row(texts, translation_id, "translation")["status"] = "delivered"
+        state["deliveries"].append({"translation_id": translation_id, "file_format": file_format})
+        return {**state["deliveries"][-1], "status": "delivered"}
 
-    @tool
-    def add_lesson_credits(learner_id: int, count: int) -> dict:
-        """Add prepaid lessons to a learner's account."""
-        row(learners, learner_id, "learner")["credits"] += count
-        return {"id": learner_id, **learners[learner_id]}
+    @tool(idempotent=True)
+    def withdraw_translation(translation_id: int) -> dict:
+        """Cancel a translation that the client no longer wants."""
+        row(texts, translation_id, "translation")["status"] = "cancelled"
+        return {"translation_id": translation_id, "status": "cancelled"}
 
-    reads = [find_learner, get_learner_lessons, list_school_cars]
-    return state, [*reads, schedule_lesson, call_off_lesson, add_lesson_credits]
+    reads = [list_translators, list_translations]
+    return state, [*reads, assign_translator, deliver_translation, withdraw_translation]
 
 
-def cellar(language):
-    """Terse names, and results in plain text."""
-    wines = table(
-        "label rack bottles",
-        ("W17", "Barolo Cascina Alta 2016", "K4", 9),
-        ("W52", "Rioja Monte Viejo 2018", "B2", 14),
-        ("W38", "Rioja Monte Viejo 2020", "B6", 6),
-        ("W84", "Chablis Clos Martin 2021", "F3", 5),
-        ("W29", "Riesling Sonnenhang 2019", "H8", 11),
-        ("W63", "Douro Quinta Velha 2017", "D5", 7),
+def skiing(language):
+    lifts = table(
+        "name type running",
+        ("L2", "Panorama", "gondola", True),
+        ("L5", "Condor", "chairlift", True),
+        ("L7", "Bambi", "drag lift", False),
+        ("L9", "Edelweiss", "chairlift", True),
     )
-    tasted = [
-        "Malbec Altura: 84 points",
-        "Sancerre Les Roches: 88 points",
-        "Primitivo Ulivi: 79 points",
-        "Tokaji Arany: 91 points",
-        "Grenache Mistral: 82 points",
-        "Albariño Ría Clara: 86 points",
-        "Amarone Corte Bassa: 93 points",
+    winds = {"L2": 31, "L5": 58, "L7": 12, "L9": 44}
+    pistes = table(
+        "name lift snow_cm",
+        ("P-14", "Olympia", "L2", 120),
+        ("P-27", "Diabolo", "L5", 95),
+        ("P-33", "Luna", "L7", 55),
+        ("P-48", "Kandahar", "L9", 135),
+        ("P-52", "Tornado", "L5", 110),
+        ("P-66", "Arnica", "L2", 75),
+    )
+    state = {"lifts": lifts, "groomed": []}
+
+    @tool(effect="read_only")
+    def lift_board() -> list[dict]:
+        """Show the resort's ski lifts and whether each is running."""
+        return rows(lifts)
+
+    @tool(effect="read_only")
+    def wind_at_lift(lift_id: Annotated[str, "The id from the lift board"]) -> dict:
+        """Read the wind speed at the top of a lift."""
+        return {"lift_id": lift_id, "wind_kmh": row(winds, lift_id.upper(), "lift")}
+
+    @tool(effect="read_only")
+    def piste_report(cursor: str | None = None) -> dict:
+        """List the pistes, with their lift and snow depth. Pass next_cursor for more."""
+        page = row({"": 1, "n_b83e": 2}, cursor or "", "cursor")
+        items, pages = page_of(rows(pistes), page, 4)
+        return {"pistes": items, "next_cursor": "n_b83e" if page < pages else None}
+
+    @tool(idempotent=True)
+    def switch_lift(lift_id: Annotated[str, "The id from the lift board"], running: bool) -> dict:
+        """Start or stop a lift."""
+        row(lifts, lift_id.upper(), "lift")["running"] = running
+        return {"lift_id": lift_id, "running": running}
+
+    @tool
+    def order_grooming(
+        piste_id: str,
+        passes: Annotated[int, "How many times the snowcat goes over the piste"] = 1,
+    ) -> dict:
+        """Have a piste groomed tonight."""
+        row(pistes, piste_id.upper(), "piste")
+        state["groomed"].append({"piste_id": piste_id.upper(), "passes": passes})
+        return {**state["groomed"][-1], "scheduled": "tonight"}
+
+    return state, [lift_board, wind_at_lift, piste_report, switch_lift, order_grooming]
+
+
+def refuse(language):
+    """A council's back office, with prefixed names and a wrapper around each result."""
+    who, street = PEOPLE[language].split("|"), STREETS[language].split("|")
+    homes = table(
+        "resident street",
+        ("hh_83c", who[0], street[0]),
+        ("hh_27f", who[1], street[1]),
+        ("hh_61a", who[2], street[2]),
+        ("hh_94d", who[3], street[3]),
+        ("hh_15e", who[4], street[0]),
+        ("hh_48b", who[5], street[3]),
+    )
+    bins = table(
+        "household_id waste litres",
+        ("W40871", "hh_83c", "general", 120),
+        ("W40236", "hh_83c", "paper", 240),
+        ("W51904", "hh_27f", "general", 120),
+        ("W51377", "hh_27f", "organic", 80),
+        ("W62518", "hh_61a", "general", 80),
+        ("W62743", "hh_61a", "paper", 360),
+        ("W73065", "hh_94d", "general", 240),
+        ("W73692", "hh_94d", "paper", 120),
+        ("W84129", "hh_15e", "general", 120),
+        ("W95480", "hh_48b", "general", 80),
+    )
+    loads = [
+        {"day": day, "tonnes": tonnes}
+        for day, tonnes in zip(
+            ("friday", "thursday", "wednesday", "tuesday", "monday"),
+            (41, 36, 29, 47, 53),
+            strict=True,
+        )
     ]
-    state = {"wines": wines}
+    state = {"bins": bins, "pickups": []}
 
     @tool(effect="read_only")
-    def wine_codes(text: str = "") -> str:
-        """Look up wines in the cellar by words on the label."""
-        found = [f"{c}: {w['label']}" for c, w in wines.items() if matches(text, w["label"])]
-        return "\n".join(found) or "nothing found"
+    def waste_household_search(q: str) -> dict:
+        """Search households by resident's name or by street."""
+        return {"data": [h for h in rows(homes) if matches(q, f"{h['resident']} {h['street']}")]}
 
     @tool(effect="read_only")
-    def rack_info(code: str) -> str:
-        """Where a wine is kept and how many bottles are left."""
-        wine = row(wines, code, "wine")
-        return f"{wine['label']}: rack {wine['rack']}, {wine['bottles']} bottles"
+    def waste_bins_list(household_id: str) -> dict:
+        """List the bins of a household."""
+        row(homes, household_id, "household")
+        return {"data": [one for one in rows(bins) if one["household_id"] == household_id]}
 
     @tool(effect="read_only")
-    def tasting_scores(start: int = 0) -> str:
-        """The scores that I gave to wines at tastings."""
-        shown = tasted[start : start + 4]
-        left = len(tasted) - start - len(shown)
+    def waste_tonnage_list(page: int = 1) -> dict:
+        """Tonnes collected in the whole town on each day of this week, latest first."""
+        items, pages = page_of(loads, page, 3)
+        return {"data": items, "meta": {"page": page, "has_more": page < pages}}
+
+    @tool(idempotent=True)
+    def waste_bin_resize(bin_id: str, litres: int) -> dict:
+        """Swap a bin for one of another size: 80, 120, 240 or 360 litres."""
+        if litres not in (80, 120, 240, 360):
+            raise ValueError("Bins hold 80, 120, 240 or 360 litres")
+        row(bins, bin_id, "bin")["litres"] = litres
+        return {"data": {"id": bin_id, **bins[bin_id]}}
+
+    @tool
+    def waste_extra_pickup_create(bin_id: str, day: Weekday, charge_fee: bool = True) -> dict:
+        """Book an extra emptying of a bin. The household pays a fee unless charge_fee is false."""
+        row(bins, bin_id, "bin")
+        state["pickups"].append({"bin_id": bin_id, "day": day, "charge_fee": charge_fee})
+        return {"data": {**state["pickups"][-1], "status": "booked"}}
+
+    reads = [waste_household_search, waste_bins_list, waste_tonnage_list]
+    return state, [*reads, waste_bin_resize, waste_extra_pickup_create]
+
+
+def vending(language):
+    """A generated client of a web API, with its camel-case names."""
+    place, snack = PLACES[language].split("|"), SNACKS[language].split("|")
+    machines = table(
+        "site inService cashBox",
+        ("vm-208", place[0], True, 326),
+        ("vm-571", place[1], True, 84),
+        ("vm-934", place[2], False, 152),
+    )
+    slots = table(
+        "machineId product unitsLeft price",
+        (1104, "vm-208", snack[0], 22, 1.2),
+        (1137, "vm-208", snack[1], 9, 2.0),
+        (1162, "vm-208", snack[2], 14, 1.5),
+        (1185, "vm-208", snack[3], 6, 1.8),
+        (1198, "vm-208", snack[4], 27, 1.4),
+        (2219, "vm-571", snack[0], 18, 1.2),
+        (2246, "vm-571", snack[3], 4, 1.8),
+        (3351, "vm-934", snack[1], 11, 2.2),
+        (3378, "vm-934", snack[2], 7, 1.6),
+    )
+    state = {"machines": machines, "slots": slots, "visits": []}
+
+    @tool(effect="read_only")
+    def listVendingMachines() -> dict:
+        """Returns all vending machines."""
+        found = rows(machines, "site", "inService")
+        return {"value": [{"machineId": machine.pop("id"), **machine} for machine in found]}
+
+    @tool(effect="read_only")
+    def getCashBox(machineId: str) -> dict:
+        """Returns the amount of cash that is in a machine."""
+        return {"machineId": machineId, "amount": row(machines, machineId, "machine")["cashBox"]}
+
+    @tool(effect="read_only")
+    def listProductSlots(machineId: str, skipToken: str = "") -> dict:
+        """Returns the products in a machine, with units left and price."""
+        row(machines, machineId, "machine")
+        start = row({"": 0, "eyJzIjoz": 3}, skipToken, "skip token")
+        mine = [{"slotId": n, **s} for n, s in slots.items() if s["machineId"] == machineId]
+        if not start and len(mine) > 3:
+            return {"value": mine[:3], "nextSkipToken": "eyJzIjoz"}
+        return {"value": mine[start:]}
+
+    @tool(idempotent=True)
+    def patchSlotPrice(slotId: int, price: float) -> dict:
+        """Sets the selling price of the product in a slot."""
+        row(slots, slotId, "slot")["price"] = price
+        return {"slotId": slotId, "price": price}
+
+    @tool(idempotent=True)
+    def setMachineInService(machineId: str, inService: bool) -> dict:
+        """Puts a machine in or out of service."""
+        row(machines, machineId, "machine")["inService"] = inService
+        return {"machineId": machineId, "inService": inService}
+
+    @tool
+    def requestRefillVisit(machineId: str, urgency: Literal["NORMAL", "URGENT"] = "NORMAL") -> dict:
+        """Asks a driver to go and refill a machine."""
+        row(machines, machineId, "machine")
+        state["visits"].append({"machineId": machineId, "urgency": urgency})
+        return {"visitId": 880 + len(state["visits"]), **state["visits"][-1]}
+
+    reads = [listVendingMachines, getCashBox, listProductSlots]
+    return state, [*reads, patchSlotPrice, setMachineInService, requestRefillVisit]
+
+
+def aquariums(language):
+    """A hobbyist's script: plain text, and no declared effects."""
+    room = ROOMS[language].split("|")
+    tanks = table(
+        "name room litres heater",
+        (3, "Amazon", room[0], 240, 26),
+        (6, "Malawi", room[0], 375, 25),
+        (8, "Nano", room[1], 54, 23),
+        (11, "Borneo", room[2], 112, 27),
+    )
+    readings = {
+        3: (15, 20, 18, 32, 28, 12),
+        6: (35, 30, 42, 38, 24, 29),
+        8: (9, 14, 10, 7, 16, 13),
+        11: (22, 17, 19, 21, 34, 31),
+    }
+    months = ("October", "September", "August", "July", "June", "May")
+    state = {"tanks": tanks, "changes": []}
+
+    @tool
+    def fishtanks() -> str:
+        """all aquariums: number, name, room, size, heater setting"""
         return "\n".join(
-            [*shown, f"({left} more, from start={start + 4})" if left > 0 else "(end)"]
+            f"no. {no} {t['name']} ({t['room']}), {t['litres']} l, heater {t['heater']} C"
+            for no, t in tanks.items()
         )
 
     @tool
-    def uncork(code: str, bottles: int = 1) -> str:
-        """Take bottles out of the stock, because they were drunk or given away."""
-        wine = row(wines, code, "wine")
-        if not 0 < bottles <= wine["bottles"]:
-            raise ValueError(f"there are {wine['bottles']} bottles of {code}")
-        wine["bottles"] -= bottles
-        return f"took out {bottles}, {wine['bottles']} left"
+    def nitrate(tank: int, page: int = 1) -> str:
+        """monthly nitrate tests of a tank (by number), latest first"""
+        tests = zip(months, row(readings, tank, "tank"), strict=True)
+        shown, pages = page_of([f"{month}: {mg} mg/l" for month, mg in tests], page, 3)
+        return "\n".join([*shown, f"-- page {page}/{pages} --"])
 
     @tool
-    def lay_down(code: str, bottles: int) -> str:
-        """Add newly bought bottles to the stock."""
-        wine = row(wines, code, "wine")
-        if bottles < 1:
-            raise ValueError("bottles must be at least 1")
-        wine["bottles"] += bottles
-        return f"added {bottles}, now {wine['bottles']}"
-
-    return state, [wine_codes, rack_info, tasting_scores, uncork, lay_down]
-
-
-def parking(language):
-    """A web API's wrapper, in camel case and with page tokens."""
-    numbers = ("P-30417", "P-88152", "P-51960", "P-27384", "P-64709")
-    holders = dict(zip(numbers, PEOPLE[language].split("|"), strict=True))
-    plates = ("KD482LM", "TR915XB", "GH207CE", "MN634PA", "ZS758WU")
-    permits = table(
-        "plate bay monthsLeft",
-        *zip(numbers, plates, (118, 243, 76, 159, 204), [1] * 5, strict=True),
-    )
-    pages = {
-        "": (
-            {"F-501": ("BC330HT", 25), "F-846": ("TR915XB", 40), "F-372": ("LE871RD", 25)},
-            "c9Qa",
-        ),
-        "c9Qa": ({"F-918": ("VA104NK", 60), "F-263": ("JP569SF", 35)}, None),
-    }
-    fines = {number: fine for found, _ in pages.values() for number, fine in found.items()}
-    state = {"permits": permits, "waived": []}
-
-    @tool(effect="read_only")
-    def searchPermitHolders(name: str) -> dict:
-        """Searches parking permit holders by name."""
-        found = [{"permitNo": no, "holder": n} for no, n in holders.items() if matches(name, n)]
-        return {"items": found, "count": len(found)}
-
-    @tool(effect="read_only")
-    def getPermit(permitNo: str) -> dict:
-        """Returns the plate, the bay and the remaining months of a permit."""
-        details = row(permits, permitNo, "permit")
-        return {"permitNo": permitNo, "holder": holders[permitNo], **details}
-
-    @tool(effect="read_only")
-    def listParkingFines(pageToken: str | None = None) -> dict:
-        """Lists the unpaid parking fines."""
-        found, following = row(pages, pageToken or "", "page token")
-        items = [
-            {"fineNo": number, "plate": plate, "amountEur": amount}
-            for number, (plate, amount) in found.items()
-            if number not in state["waived"]
-        ]
-        return {"items": items, "nextPageToken": following}
+    def waterchange(tank: int, litres: float, water: Literal["tap", "osmosis"] = "tap") -> str:
+        """write down a water change in a tank (by number)"""
+        row(tanks, tank, "tank")
+        state["changes"].append({"tank": tank, "litres": litres, "water": water})
+        return f"ok, {litres:g} l of {water} water in no. {tank}"
 
     @tool
-    def renewPermit(permitNo: str, months: int = 12) -> dict:
-        """Extends a permit."""
-        row(permits, permitNo, "permit")["monthsLeft"] += months
-        return {"status": "OK", "monthsAdded": months}
+    def tankheat(tank: int, celsius: float) -> str:
+        """set the heater of a tank (by number)"""
+        row(tanks, tank, "tank")["heater"] = celsius
+        return f"ok, heater of no. {tank} at {celsius:g} C"
 
-    @tool(idempotent=True)
-    def changePlate(permitNo: str, plate: str) -> dict:
-        """Replaces the licence plate on a permit."""
-        row(permits, permitNo, "permit")["plate"] = plate
-        return {"status": "OK"}
-
-    @tool(idempotent=True)
-    def waiveFine(fineNo: str) -> dict:
-        """Waives a parking fine."""
-        row(fines, fineNo, "fine")
-        if fineNo not in state["waived"]:
-            state["waived"].append(fineNo)
-        return {"status": "OK"}
-
-    reads = [searchPermitHolders, getPermit, listParkingFines]
-    return state, [*reads, renewPermit, changePlate, waiveFine]
+    return state, [fishtanks, nitrate, waterchange, tankheat]
 
 
-def laboratory(language):
-    """Ordinary tools, with documented arguments, an offset and a total."""
-    ids = ("S-2041", "S-7786", "S-3519", "S-9164", "S-4830")
-    samples = dict(zip(ids, PEOPLE[language].split("|"), strict=True))
-    nitrate = dict(zip(ids, (18, 47, 33, 12, 26), strict=True))
-    kits = ("Aquaspec", "Colifast", "Durotest", "Ferrolux", "Nitracheck", "Plumbex", "Turbinol")
-    boxes = (14, 3, 21, 8, 12, 37, 16)
-    stock = [{"kit": kit, "boxes": n} for kit, n in zip(kits, boxes, strict=True)]
-    state = {"requested": [], "discarded": []}
-
-    @tool(effect="read_only")
-    def search_samples(client: str) -> list[dict]:
-        """Find the water samples that a client has handed in.
-
-        Args:
-            client: The client's name, or part of it.
-        """
-        return [{"sample_id": s, "client": n} for s, n in samples.items() if matches(client, n)]
-
-    @tool(effect="read_only")
-    def get_assay_results(sample_id: str) -> dict:
-        """Get what has been measured in a sample so far.
-
-        Args:
-            sample_id: The id of the sample.
-        """
-        row(samples, sample_id, "sample")
-        return {"sample_id": sample_id, "nitrate_mg_per_l": nitrate[sample_id]}
-
-    @tool(effect="read_only")
-    def list_test_kits(offset: int = 0) -> dict:
-        """List the test kits in stock, four at a time.
-
-        Args:
-            offset: How many kits to skip.
-        """
-        return {"kits": stock[offset : offset + 4], "offset": offset, "total": len(stock)}
-
-    @tool
-    def request_assay(
-        sample_id: str,
-        assay: Literal["lead", "bacteria", "hardness", "pesticides"],
-        priority: Literal["routine", "urgent"] = "routine",
-    ) -> dict:
-        """Ask the lab to run a test on a sample.
-
-        Args:
-            sample_id: The id of the sample.
-            assay: What to test for.
-            priority: A routine test takes five days. An urgent one is done the same day.
-        """
-        row(samples, sample_id, "sample")
-        request = {"sample_id": sample_id, "assay": assay, "priority": priority}
-        state["requested"].append(request)
-        return {"status": "queued", **request}
-
-    @tool
-    def discard_sample(sample_id: str) -> dict:
-        """Mark a sample as discarded.
-
-        Args:
-            sample_id: The id of the sample.
-        """
-        row(samples, sample_id, "sample")
-        del samples[sample_id]
-        state["discarded"].append(sample_id)
-        return {"sample_id": sample_id, "status": "discarded"}
-
-    return state, [search_samples, get_assay_results, list_test_kits, request_assay, discard_sample]
-
-
-def football(language):
-    """No tool declares an effect, so its cases list the look-ups among the allowed writes."""
-    ids, teams = ("p41", "p86", "p27", "p59", "p73"), ("U15", "U17", "U13", "U17", "U15")
-    names = PEOPLE[language].split("|")
-    players = table(
-        "name team shirt fit",
-        *zip(ids, names, teams, (4, 9, 11, 6, 2), (True, True, False, True, True), strict=True),
-    )
-    coaches = {"U13": "Goran Petrovic", "U15": "Amina Diallo", "U17": "Stefan Kowalski"}
-    opponents = ("Norvik", "Real Olmeda", "Atletico Brava", "Union Tessin", "Dynamo Karst", "Orla")
-    crowds = (85, 140, 62, 117, 173, 94)
-    games = [{"opponent": o, "spectators": n} for o, n in zip(opponents, crowds, strict=True)]
-    state = {"players": players}
-
-    @tool
-    def squad(name: str = "") -> list[dict]:
-        """Get the club's players, optionally filtered by name."""
-        return [p for p in rows(players) if matches(name, f"{p['id']} {p['name']}")]
-
-    @tool
-    def coach_of(team: Literal["U13", "U15", "U17"]) -> str:
-        """Get the name of a team's coach."""
-        return coaches[team]
-
-    @tool
-    def home_games(page: int = 1) -> dict:
-        """Get this season's home games and their attendance."""
-        found, pages = page_of(games, page, 3)
-        return {"games": found, "next_page": page + 1 if page < pages else None}
-
-    @tool
-    def give_shirt(player_id: str, number: int) -> str:
-        """Set a player's shirt number."""
-        row(players, player_id, "player")["shirt"] = number
-        return "done"
-
-    @tool
-    def set_fitness(player_id: str, fit: bool = True) -> str:
-        """Record whether a player is fit to play."""
-        row(players, player_id, "player")["fit"] = fit
-        return "done"
-
-    return state, [squad, coach_of, home_games, give_shirt, set_fitness]
-
-
-WORLDS = {w.__name__: w for w in (museum, driving, cellar, parking, laboratory, football)}
+WORLDS = {w.__name__: w for w in (tailor, translations, skiing, refuse, vending, aquariums)}

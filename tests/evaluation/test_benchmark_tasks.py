@@ -46,8 +46,9 @@ def test_every_language_has_the_same_mix(task_set):
     if task_set == "tuning_5":  # weighted towards English
         assert len({group for group, _ in mix}) == 6
         return
-    if task_set in ("tuning_3", "tuning_4"):  # weighted by kind, so only the totals are the same
-        assert list(collections.Counter(c.group for c in load(task_set)).values()) == [8] * 6
+    if task_set in ("tuning_3", "tuning_4", "tuning_7"):  # weighted by kind
+        totals = collections.Counter(case.group for case in load(task_set))
+        assert list(totals.values()) == [len(load(task_set)) // 6] * 6
         return
     assert len(mix) == 6 * 9
     assert all(count == 1 + (kind == "lookup") for (_, kind), count in mix.items())
@@ -97,10 +98,13 @@ def test_another_task_s_write_is_a_wrong_one(task_set):
         assert outcome.wrong_writes and not outcome.passed, case.id
 
 
-def test_no_tool_of_it_is_in_another_set(task_set):
+def test_its_tools_are_in_no_other_set(task_set):
     def names(which):
         cases = {case.metadata["world"]: case for case in load(which)}.values()
         return {tool.name for case in cases for tool in whole_tasks.world_for(which, case).tools}
 
     others = set(whole_tasks.SETS) - {task_set}
-    assert len(names(task_set)) >= 20 and not any(names(task_set) & names(o) for o in others)
+    # Both have a driving school.
+    shared = {"tuning_7": 3, "tuning_8": 3}.get(task_set, 0)
+    assert len(names(task_set)) >= 20
+    assert sum(len(names(task_set) & names(other)) for other in others) == shared

@@ -17,6 +17,7 @@ SLOTS = {
     "Each message, in any language": "to_do",
     "Does the message": "condition",
     "A program has these functions": "effect",
+    "You get a function and one of its parameters. Does": "replaces",
     "You get a function": "parameter",
     "You get numbered records": "record",
     "You get numbered actions": "write",
@@ -43,7 +44,7 @@ class Guarded(ScriptedModel):
         self.labels |= {"tool": "request", "condition": "plain"}
         self.labels |= {"helps": "yes", "to_do": "Nothing", "effect": "POST", "edit": "other"}
         self.labels |= {"parameter": "value", "record": {}, "write": "1"}
-        self.labels |= {"amount": "2", "count": "1", "choice": {}, **labels}
+        self.labels |= {"amount": "2", "count": "1", "choice": {}, "replaces": "no", **labels}
         self.asked = []
 
     async def ainvoke(self, messages, **options):

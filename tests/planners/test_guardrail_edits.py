@@ -3,6 +3,7 @@
 import pytest
 
 from fairlib import Agent, Config, ToolsModule
+from fairlib.planners.guardrails.old_texts import edit_schema
 from fairlib.testing import ScriptedModel, call
 from tests.planners.guarded_model import Guarded, fields_of, held_to
 
@@ -120,3 +121,50 @@ def test_a_patch_can_replace_every_match(file):
     run(file, model, "Rename Roth.")
     assert "set all to true" in model.requests[1].messages[-1].content
     assert file.read_bytes() == b"1,A\r\nB\r\n2,Ott\r\n3,A\r\nB\r\n"
+
+
+@pytest.mark.parametrize(
+    ("anew", "left"),
+    [
+        ("backup\nkeep_days = 3\nhour = 2\n", OLD.replace("7", "30")),
+        (OLD.replace("7", "3"), OLD.replace("7", "3")),
+    ],
+)
+def test_a_patched_file_is_written_anew_only_if_one_line_changes(file, anew, left):
+    replies = [READ, patch("keep_days = 7", "keep_days = 30"), write(anew), "Done."]
+    assert (
+        run(file, Guarded(replies, edit="change", write={}), "Keep less in conf/backup.ini.")
+        == left
+    )
+
+
+def test_a_file_is_not_deleted_while_a_line_may_be_meant(file):
+    replies = [call("delete_path", path="conf/backup.ini"), READ, patch("\nhour = 2", ""), "Done."]
+    model = Guarded(replies, edit={"line": 0.4, "other": 0.6})
+    assert "hour" not in run(file, model, "Quita la hora de conf/backup.ini.")
+
+
+def test_a_path_may_be_given_as_a_name_and_a_folder(file):
+    model = Guarded([write("hi", "conf/note.txt"), "Done."], edit="new")
+    run(file, model, "Create note.txt in the folder conf, with hi in it.")
+    assert file.with_name("note.txt").read_text() == "hi"
+
+
+def test_a_listing_is_no_end_of_an_order_to_edit(file):
+    replies = [call("list_tree"), "There is one file.", READ]
+    model = Guarded([*replies, patch("keep_days = 7", "keep_days = 30"), "Done."], edit="change")
+    assert run(file, model, "Keep backups for 30 days.") == OLD.replace("7", "30")
+    assert held_to(model.requests[2]) == ["read_files"]
+
+
+@pytest.mark.parametrize(
+    ("request_", "has", "lacks"),
+    [
+        ("Rename reading to open.", "reading", None),
+        ("Emma: reading becomes done.", "Emma,reading", "reading"),
+    ],
+)
+def test_a_word_is_replaced_everywhere_only_if_no_line_is_singled_out(request_, has, lacks):
+    lines = ["Dune,reading", "Emma,reading"]
+    olds = edit_schema(lines, request_, False)["properties"]["old"]["enum"]
+    assert has in olds and lacks not in olds

@@ -30,6 +30,7 @@ def order(prompt, arguments, *, small=True, label="unknown", **keywords):
         ("Order bread for 9:15.", "09:15", "loaves"),
         ("Bestell 12 Brote.", "09:15", "pickup"),
         ("Bestell 12 Brote.", "Friday", "pickup"),
+        ("Bestell 12 Brote.", "John Doe", "pickup"),
     ],
 )
 def test_the_user_is_asked_for_a_value_that_the_model_made_up(prompt, pickup, missing):
@@ -134,3 +135,28 @@ def test_a_record_s_present_value_is_written_only_if_it_is_meant(meant):
     model = Guarded([call("devices"), *drafts, "Done."], choice=meant)
     Agent(model, tools=[devices, switch]).run("Schalte den Ventilator.")
     assert switched == [meant]
+
+
+def test_a_title_beside_a_longer_text_is_the_model_s_to_write():
+    arguments = {"loaves": 2, "pickup": "Early", "note": "Please slice them thin."}
+    placed, _ = order("Bestell 2 Brote.", arguments)
+    assert placed == [(2, "Early")]
+
+
+@pytest.mark.parametrize(("replaces", "written"), [("yes", []), ("no", ["KD482LM"])])
+def test_an_old_value_is_not_stored_as_the_new_one(replaces, written):
+    plates = []
+
+    @tool(effect="read_only")
+    def permits() -> list[dict]:
+        """All permits."""
+        return [{"id": "P-30", "holder": "Joana", "plate": "KD482LM"}]
+
+    @tool(effect="mutating")
+    def enter(permit_id: str, plate: str) -> None:
+        """Enter a plate."""
+        plates.append(plate)
+
+    replies = [call("permits"), call("enter", permit_id="P-30", plate="KD482LM"), "Reply."]
+    Agent(Guarded(replies, replaces=replaces), tools=[permits, enter]).run("Enter Joana's plate.")
+    assert plates == written

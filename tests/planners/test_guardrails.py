@@ -217,6 +217,12 @@ def test_an_order_after_a_report_counts(shop):
     assert shop.refunds == ["A-77"]
 
 
+def test_a_ban_that_is_labelled_an_order_holds(shop):
+    labels = {"message": {"order": 0.85, "for": 0.14}, "to_do": {"Don": 0.64}, "action": "for"}
+    shop.run(Guarded([REFUND, "Fine."], **labels), "Não reembolse A-77.")
+    assert shop.refunds == []
+
+
 @pytest.mark.parametrize("to_do", ["Nothing", "Don", "Leave", "Wait"])
 def test_a_doubtful_ban_holds_if_the_model_names_no_work(shop, to_do):
     message = {"order": 0.3, "for": 0.7}

@@ -315,6 +315,35 @@ Function: find_reader(surname): "Search the readers."
 Parameter: surname (string)
 value"""
 
+_REPLACES = """\
+You get a function and one of its parameters. Does the function replace the stored value of that \
+parameter with a new one? Answer yes or no.
+
+Example:
+Function: move_bed(bed_id, row): "Move a flower bed."
+Parameter: row
+yes
+
+Example:
+Function: pay_fee(loan_id, fee): "Pay a fee."
+Parameter: fee
+no
+
+Example:
+Function: remind(reader_id, phone): "Text a reader."
+Parameter: phone
+no
+
+Example:
+Function: fix_reader(reader_id, phone): "Correct a phone number."
+Parameter: phone
+yes
+
+Example:
+Function: buy_ticket(train_id, time): "Buy a ticket."
+Parameter: time
+no"""
+
 _WHICH_RECORD = """\
 You get numbered records and a request, in any language. Give the number of the record that the \
 request is about, "all" if it is about each of them, or "unclear" if nothing in it tells which.
@@ -562,6 +591,7 @@ GUARDRAIL_PROMPTS = {
     "guardrail_to_do": _TO_DO,
     "guardrail_tool_effect": _TOOL_EFFECT,
     "guardrail_parameter_kind": _PARAMETER_KIND,
+    "guardrail_replaces": _REPLACES,
     "guardrail_which_record": _WHICH_RECORD,
     "guardrail_how_many": _HOW_MANY,
     "guardrail_amount": _AMOUNT,

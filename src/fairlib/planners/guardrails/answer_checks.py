@@ -6,8 +6,10 @@ import itertools
 import re
 
 from fairlib.core.types import ToolSpec
+from fairlib.models.wire import replayed_arguments
 from fairlib.planners.guardrails.arguments import (
     codes_in,
+    leaves,
     stands_in,
     stems,
     without_codes,
@@ -29,6 +31,8 @@ from fairlib.planners.guardrails.second_look import wanted_writes
 from fairlib.planners.guardrails.task import MOST_CALLS, Objection, Task
 
 _FEW_NUMBERS = 5
+# A name that is no ordinary word, such as `set_fan` or `setFan`.
+_IN_CODE = re.compile(r"_|[a-z][A-Z]")
 _NUMBER = re.compile(r"\d{2,}")
 
 
@@ -71,11 +75,11 @@ async def check_answer(task: Task, text: str) -> Objection | None:
     if await asks_afresh(task):
         return _keep_looking(task)
     reply = await _reply_kind(task, text)
-    plans = reply.of("will") >= LIKELY or any("_" in name and name in text for name in task.shown)
+    plans = reply.of("will") >= LIKELY or any(_IN_CODE.search(n) and n in text for n in task.shown)
     is_stuck = reply.of("stuck", "will") >= LIKELY
     if kind.of("question", "if") >= LIKELY or all(map(task.is_read, task.shown)):
         asks = kind.of("question", "if", "order") >= LIKELY
-        is_open = plans or is_stuck or _is_unfounded(task, text)
+        is_open = plans or is_stuck or _is_unfounded(task, text) or _has_guessed(task)
         if not (
             asks and (is_open or (searches_for_a_name(task) and not await has_condition(task)))
         ):
@@ -207,6 +211,18 @@ def _is_unfounded(task: Task, text: str) -> bool:
         return True
     news = _words(result) - _words(" ".join([*used, *keys]))
     return bool(keys) and not news & _words(text)
+
+
+def _has_guessed(task: Task) -> bool:
+    """Whether the latest result has the real value for a read that was made with another."""
+    guessed = {
+        made.call.tool_name
+        for made in task.made[:-1]
+        for _, value in leaves("", replayed_arguments(made.call))
+        if isinstance(value, str) and not stands_in(value, [*task.said, task.made[-1].result])
+    }
+    guessed -= {made.call.tool_name for made in task.made[-1:]}
+    return any(tool.name in guessed for tool in latest_leads(task))
 
 
 def _sums_and_differences(sources: list[str]) -> str:

@@ -61,6 +61,10 @@ def is_key(name: str) -> bool:
     return bool(_KEY_NAME.search(name))
 
 
+def is_name(text: str) -> bool:
+    return text.istitle() and not any(map(str.isdigit, text))
+
+
 def stems(text: str) -> set[str]:
     """The beginnings of a text's words, so that "Kettles" and "kettle" are the same."""
     return {word[:_STEM] for word in _LONG_WORD.findall(text.casefold())}

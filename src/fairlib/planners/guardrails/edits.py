@@ -6,8 +6,6 @@ that it has not read. It can tell which of these a request wants.
 
 from __future__ import annotations
 
-import re
-from collections import Counter
 from dataclasses import replace
 
 from fairlib.core.message import Action
@@ -16,24 +14,23 @@ from fairlib.core.types import ToolSpec
 from fairlib.models.wire import replayed_arguments
 from fairlib.planners.guardrails.arguments import leaves, paths_in, stands_in, written
 from fairlib.planners.guardrails.candidates import candidates, held
-from fairlib.planners.guardrails.choices import LIKELY, SURE, quoted
+from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE, SURE, quoted
 from fairlib.planners.guardrails.keys import PATH, kind_of
 from fairlib.planners.guardrails.leads import new_look_ups
 from fairlib.planners.guardrails.message_kind import has_condition, message_kind
+from fairlib.planners.guardrails.old_texts import edit_schema
 from fairlib.planners.guardrails.task import Goal, Made, Objection, Task
 
 _LIST, _READ, _WRITE, _PATCH = "list_tree", "read_files", "write_files", "apply_patch"
-_DELETE = "delete_path"
-# Of a longer file, the model copies the old text freely.
-_MOST_LINES, _LONGEST_LINE = 200, 300
+_DELETE, _MOVE = "delete_path", "move_path"
 # "Review it and say what to change" is taken for an order to edit, with odds below this.
 _PLAINLY = 0.85
-_WORD = re.compile(r"\w{3,}")
-_TEXT = {"type": "string"}
 
 
 async def check_edit(task: Task, call: Action) -> Objection | None:
-    if call.tool_name not in (_WRITE, _PATCH, _DELETE) or not _applies(task):
+    if task.exchange.uses("edits") and _undoes_a_patch(task, call):
+        return Objection("edits", "The file has been changed already.", ())
+    if call.tool_name not in (_WRITE, _PATCH, _DELETE, _MOVE) or not _applies(task):
         return None
     if any(each.guardrail == "edits" and not each.goal for each in task.objections):
         return None  # it was written under the grammar that this check asked for
@@ -49,9 +46,9 @@ async def pursue_edit(task: Task) -> Objection | None:
 
 
 async def check_unedited(task: Task) -> Objection | None:
-    """The model answers, perhaps with the new code, though it was told to change a named file."""
+    """The model answers, perhaps with the new code, though it was told to change a known file."""
     is_untried = all(made.is_read and not made.failed for made in task.made)
-    if _applies(task) and is_untried and paths_in(task.question.typed):
+    if _applies(task) and is_untried and (paths_in(task.question.typed) or _listed(task)):
         is_order = (await message_kind(task)).of("order") >= _PLAINLY
         return await _lead(task, None) if is_order and not await has_condition(task) else None
     return None
@@ -67,16 +64,33 @@ async def _lead(task: Task, call: Action | None) -> Objection | None:
         appends = call and call.tool_name == _WRITE and all(f.get("append") for f in _files(call))
         is_meant = all(_is_placed(task, path) for path in paths)
         return None if appends and is_meant else _append(task)
-    if wish.of("change", "line") < LIKELY:
+    # To take a line out where the file was meant loses less than the reverse.
+    deletes = call is not None and call.tool_name == _DELETE
+    drops_a_line = wish.of("line") >= (POSSIBLE if deletes else LIKELY)
+    if wish.of("change", "line") < LIKELY and not drops_a_line:
         return None
     texts = [made.result for made in _reads(task)]
     olds = [str(value) for name, value in given if name == "old"]
     is_read = olds and all(any(old in text for text in texts) for old in olds)
-    drops_a_line = wish.of("line") >= LIKELY
     leaves_a_gap = drops_a_line and not all("\n" in old for old in olds)
     if is_read and not leaves_a_gap and all(stands_in(path, texts) for path in paths):
         return None
     return _patch(task, paths, drops_a_line)
+
+
+def _undoes_a_patch(task: Task, call: Action) -> bool:
+    """After its patch, a small model may write the whole file anew from memory."""
+    patches = (m.call for m in task.made if m.call.tool_name == _PATCH and not m.failed)
+    patched = [replayed_arguments(patch).get("path") for patch in patches]
+    files = _files(call) if call.tool_name == _WRITE else []
+    for file in files:
+        if file.get("path") in patched and not file.get("append"):
+            reads = (m.result for m in _reads(task) if m.result.startswith(str(file["path"])))
+            lines = set(next(reads, "").splitlines()[1:]) - {""}
+            # With one line changed, it may be the edit that the patch has missed.
+            if len(lines - set(str(file.get("content")).splitlines())) > 1:
+                return True
+    return False
 
 
 def _applies(task: Task) -> bool:
@@ -88,7 +102,7 @@ def _append(task: Task) -> Objection | None:
     paths = paths_in(task.question.typed) or _listed(task)
     if not paths:
         return _look_first(task, _WRITE, _listing(task))
-    file = exact_object(path={"enum": paths}, content=_TEXT, append={"enum": [True]})
+    file = exact_object(path={"enum": paths}, content={"type": "string"}, append={"enum": [True]})
     return _force(task, _WRITE, files=_list_of(file))
 
 
@@ -105,20 +119,8 @@ def _patch(task: Task, paths: list[str], drops_a_line: bool) -> Objection | None
         return _look_first(task, _PATCH, _listing(task))
     text = "\n".join(made.result for made in reads)
     opened = [path for made in reads for path in replayed_arguments(made.call).get("paths", ())]
-    whole = [ln for ln in text.splitlines() if ln.strip() and not ln.startswith(tuple(opened))]
-    lines = [line.strip() for line in whole]
-    # A word of the request may do if it ends a line, or stands in several places, as in renaming.
-    counts = Counter(word for line in lines for word in _WORD.findall(line))
-    asked = _WORD.findall(task.question.typed)
-    words = [w for w in asked if counts[w] > 1 or any(line.endswith(w) for line in lines)]
-    is_short = 0 < len(lines) <= _MOST_LINES and max(map(len, lines)) <= _LONGEST_LINE
-    old = {"enum": list(dict.fromkeys([*lines, *whole, *words]))} if is_short else _TEXT
-    everywhere = {"all": {"type": "boolean"}} if any(counts[word] > 1 for word in words) else {}
-    edit = exact_object(old=old, new=_TEXT, **everywhere)
-    if drops_a_line and is_short and len(whole) > 1:
-        # With one of its line ends, or an empty line would stay.
-        ended = [*(f"{line}\n" for line in whole[:-1]), f"\n{whole[-1]}"]
-        edit = exact_object(old={"enum": list(dict.fromkeys(ended))}, new={"enum": [""]})
+    every = [line for line in text.splitlines() if not line.startswith(tuple(opened))]
+    edit = edit_schema(every, task.question.typed, drops_a_line)
     return _force(task, _PATCH, path={"enum": opened}, edits=_list_of(edit))
 
 

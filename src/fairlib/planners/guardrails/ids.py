@@ -120,7 +120,7 @@ async def _is_made_up(
     if len(sharing) > 1 and _DIGITS.findall(" ".join([*task.said, *task.found])).count(text) == 1:
         return not task.is_read(tool.name) and await _is_key(task, tool, name, value)
     own = [tool.description, dumps(tool.parameters), *task.instructions]
-    is_typed = stands_in(text, task.said)
+    is_typed = _is_spelt_out(task, text) if is_path(value) else stands_in(text, task.said)
     if stands_in(text, own) or (is_typed and _is_given(task, tool, name, text)):
         return False
     is_found = stands_in(text, task.found)
@@ -143,8 +143,8 @@ async def _is_made_up(
 
 
 async def _is_key(task: Task, tool: ToolSpec, name: str, value: Any) -> bool:
-    """A read may try its guess, unless it was forced: asking the model costs a request."""
-    matters = not task.is_read(tool.name) or bool(task.objections)
+    """A read may try a word, since asking the model costs a request. A number may well exist."""
+    matters = not task.is_read(tool.name) or bool(task.objections) or type(value) is int
     if matters and type(value) in (str, int):
         return await task.facts.ask_if_key(task.shown[tool.name], name)
     return task.facts.is_key(name)
@@ -174,12 +174,19 @@ def _is_given(task: Task, tool: ToolSpec, name: str, typed: str) -> bool:
     return not (typed.isalpha() or " " in typed)
 
 
+def _is_spelt_out(task: Task, path: str) -> bool:
+    """A user may give a path whole, or as "notes.txt in the folder home"."""
+    parts = path.split("/")
+    is_in_parts = all(parts) and all(stands_in(part, task.said) for part in parts)
+    return is_in_parts or stands_in(path, task.said)
+
+
 def _misnamed(task: Task, call: Action, tool: ToolSpec) -> Objection | None:
     """The user has named a file, and the model translates its name or adds a folder."""
     named = paths_in(task.question.typed)
     used = [written(call), *(written(made.call) for made in task.made if not made.failed)]
     values = [value for _, value in leaves("", replayed_arguments(call)) if is_path(value)]
-    if len(named) != 1 or all(stands_in(v, [*task.said, *task.found]) for v in values):
+    if len(named) != 1 or all(_is_spelt_out(task, v) or stands_in(v, task.found) for v in values):
         return None
     if any(dumps(named[0]) in each for each in used) or task.has_raised("ids"):
         return None

@@ -23,6 +23,7 @@ _NAME = re.compile(r"[^\W\d]{1,40}(?:[ -][^\W\d]{1,40}){0,3}")
 _LETTER_AND_DIGIT = re.compile(r"(?=.*\d)[A-Za-z][\w-]*|[0-9a-f]{8}[0-9a-f-]*", re.A)
 # A number is a key if it is marked as one, or opens its line.
 _NUMBERED = re.compile(r"(?:#|\b(?i:id)\W{0,3}|\A\W{0,3})(\d{1,18})(?![\w.:,/-]\w|\w)")
+_LABELLED = re.compile(r"\b([A-Za-z]{2,30})[ :=#]{1,3}(?=([A-Za-z-]{0,9}\d[\w-]*+)(?![.:,/]\w))")
 # A longer result is no list to choose from, and would take long to go through at each step.
 _MOST_CHARS = 100_000
 
@@ -30,7 +31,7 @@ _MOST_CHARS = 100_000
 @dataclass(frozen=True)
 class Key:
     value: str
-    # The name of its field. It is empty in plain text.
+    # The name of its field. In plain text it is the word before it, or empty.
     field: str
     # Empty if nothing tells what it is the key of.
     kinds: frozenset[str]
@@ -68,7 +69,7 @@ def keys_in(result: str, source: ToolSpec, tools: Mapping[str, ToolSpec]) -> lis
     found: list[Key] = []
     # A bare key is of what its list is called, or else of what its tool is about.
     subject = _named(others, source.name) or _named(others, source.description)
-    for holder, row, fields in _rows(result[:_MOST_CHARS]):
+    for holder, row, fields in _rows(result[:_MOST_CHARS], others | own):
         about = _named(others, holder) or subject
         has_id = any(field and not kind_of(field) for field, _ in fields)
         earlier = len(found)
@@ -109,13 +110,25 @@ def is_namesake(field: str, parameter: str) -> bool:
 _Row = tuple[str, tuple[tuple[str, str], ...], list[tuple[str, str]]]
 
 
-def _rows(result: str) -> list[_Row]:
+def _rows(result: str, kinds: set[str]) -> list[_Row]:
     """Each record, as the name of what holds it, its details, and its values without spaces."""
     try:
         value = json.loads(result)
-        return list(_records("", value if isinstance(value, dict | list) else result))
+        rows = list(_records("", value if isinstance(value, dict | list) else result))
     except (ValueError, RecursionError):
-        return list(_records("", result))
+        rows = list(_records("", result))
+    return [_with_labels(row, kinds) for row in rows]
+
+
+def _with_labels(row: _Row, kinds: set[str]) -> _Row:
+    """In a line of text, a parameter's name may stand before its key, as in "route R5"."""
+    holder, details, values = row
+    if len(details) != 1 or details[0][0]:
+        return row
+    line = details[0][1]
+    labels = {key: word for word, key in _LABELLED.findall(line) if word.lower() in kinds}
+    keys = dict.fromkeys([*(key for _, key in values), *labels])
+    return holder, details, [(labels.get(key, ""), key) for key in sorted(keys, key=line.find)]
 
 
 def _records(holder: str, value: Any) -> Iterator[_Row]:

@@ -11,7 +11,14 @@ from fairlib.core.message import Action
 from fairlib.core.schema import exact_object, for_grammar
 from fairlib.core.types import ToolSpec
 from fairlib.models.wire import replayed_arguments
-from fairlib.planners.guardrails.arguments import is_key, leaves, stems, with_defaults, written
+from fairlib.planners.guardrails.arguments import (
+    codes_in,
+    is_key,
+    leaves,
+    stems,
+    with_defaults,
+    written,
+)
 from fairlib.planners.guardrails.candidates import candidates, held, is_settled
 from fairlib.planners.guardrails.keys import PATH, Key, codes_among, is_about, kind_of
 from fairlib.planners.guardrails.task import Goal, Made, Task
@@ -37,11 +44,13 @@ def untried_lists(task: Task) -> tuple[ToolSpec, ...]:
 def searches_for_a_name(task: Task, first_word: int = 1) -> tuple[ToolSpec, ...]:
     """The untried searches, if the request names somebody whom the calls so far have passed over.
 
-    A name is two words with capitals. A sentence's first word has one anyway.
+    A name is a code, or two words with capitals. A sentence's first word has one anyway.
     """
-    seen = stems(" ".join([*task.found, *(written(made.call) for made in task.made)]))
+    used = (written(made.call) for made in task.made if not made.failed)
+    seen = stems(" ".join([*task.found, *used]))
     pairs = itertools.pairwise(task.question.typed.split()[first_word:])
-    names = (stems(f"{a} {b}") for a, b in pairs if a.isalpha() and a.istitle() and b.istitle())
+    names = [stems(f"{a} {b}") for a, b in pairs if a.isalpha() and a.istitle() and b.istitle()]
+    names += map(stems, codes_in(task.question.typed))
     if not (task.made and any(name and not name & seen for name in names)):
         return ()
     untried = (_untried(task, tool) for tool in task.look_ups() if not _lead(task, tool))
@@ -64,11 +73,13 @@ def look_ups_for(task: Task, goal: Goal) -> tuple[ToolSpec, ...]:
         return _files_for(task, goal)
     # A read that takes the missing key comes after the one that finds it.
     new = [tool for tool in new_look_ups(task) if not _takes(tool, missing)]
-    new += [tool for tool in searches_again(task) if tool.name not in {t.name for t in new}]
+    by_name = tuple(tool for tool in searches_for_a_name(task, 0) if not _takes(tool, missing))
+    again = [tool for tool in searches_again(task) if not (by_name and _takes(tool, missing))]
+    new += [tool for tool in again if tool.name not in {t.name for t in new}]
     if finders := [tool for tool in new if is_about(tool, missing)]:
         return tuple(finders)
-    if searches := tuple(t for t in searches_for_a_name(task, 0) if not _takes(t, missing)):
-        return searches
+    if by_name:
+        return by_name
     if all(any(key.kinds for key in candidates(task, name)) for name in goal.lacks):
         # There are records to choose from, so only a list of others would add to them.
         return tuple(tool for tool in new if not tool.parameters.get("required"))

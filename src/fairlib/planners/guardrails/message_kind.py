@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE, Odds, quoted
+from fairlib.planners.guardrails.choices import LIKELY, Odds, quoted
 from fairlib.planners.guardrails.task import Task
 
-_DOUBT, _WANTS_WORK = 0.15, 0.35
+_DOUBT, _DOUBT_OF_BAN, _WANTS_WORK, _HOLDS_BACK = 0.15, 0.1, 0.35, 0.55
 # How the examples of `guardrail_to_do` begin where there is no work.
-_NO_WORK = ("nothing", "don't", "leave", "wait")
+_NO_WORK, _BANS = "nothing", ("don't", "leave", "wait")
 # A reason before an order is often taken for a condition.
 _SURELY_CONDITIONAL = 0.95
 
@@ -16,15 +16,15 @@ async def message_kind(task: Task) -> Odds:
     message = f"Message: {quoted(task.question.typed.strip())}"
     kind = await task.ask_of_question("guardrail_message_kind", task.before + message)
     ordered = kind.of("order", "if")
-    if kind.of("forbid", "chat") < _DOUBT or kind.of("question") >= LIKELY:
-        return kind
-    if ordered >= LIKELY and kind.of("forbid") < _DOUBT:
+    is_plain = kind.of("forbid", "chat") < _DOUBT or ordered >= LIKELY
+    if kind.of("question") >= LIKELY or (is_plain and kind.of("forbid") < _DOUBT_OF_BAN):
         return kind
     # The label takes "It came, so tick it off" for a report. Naming the work errs elsewhere.
     to_do = await task.ask_of_question("guardrail_to_do", message)
-    if (ordered + 1 - to_do.of(*_NO_WORK)) / 2 < _WANTS_WORK:
+    work = 1 - to_do.of(_NO_WORK, *_BANS)
+    if (ordered + work) / 2 < _WANTS_WORK or to_do.of(*_BANS) >= _HOLDS_BACK:
         return Odds(chat=1.0)
-    return kind if ordered >= POSSIBLE else Odds(order=LIKELY)
+    return Odds({"if": kind.of("if"), "order": max(kind.of("order"), work - kind.of("if"))})
 
 
 async def has_condition(task: Task) -> bool:

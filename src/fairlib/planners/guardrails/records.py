@@ -8,7 +8,7 @@ from collections import Counter
 from fairlib.core.message import Action
 from fairlib.core.types import ToolSpec
 from fairlib.models.wire import replayed_arguments
-from fairlib.planners.guardrails.arguments import leaves, stands_in, stems, written
+from fairlib.planners.guardrails.arguments import is_name, leaves, stands_in, stems, written
 from fairlib.planners.guardrails.candidates import candidates, held
 from fairlib.planners.guardrails.choices import LIKELY, MOST_OPTIONS, SURE, Odds, numbered, odds_of
 from fairlib.planners.guardrails.keys import PATH, Key, kind_of
@@ -25,6 +25,8 @@ async def check_record(task: Task, call: Action, tool: ToolSpec) -> Objection | 
     for name, (value,) in keys.items():
         if stands_in(value, task.said) or name in task.chosen:
             continue
+        if _is_for_a_write(task, tool) and _has_namesake(task, name, value):
+            return _ask_which(task)
         rivals = _rivals(task, tool, name, value)
         if not 1 < len(rivals) <= MOST_OPTIONS:
             continue
@@ -43,9 +45,29 @@ async def check_record(task: Task, call: Action, tool: ToolSpec) -> Objection | 
             return Objection("records", task.go_on(), (held(tool, keys | {name: [best]}),))
         has_doubt = odds.of("unclear") + chances[best] > 0 and not (is_clear and best == value)
         if has_doubt and not task.is_read(tool.name):
-            reason = task.exchange.prompt("guardrail_which_one")
-            return Objection("records", reason, (), reason)
+            return _ask_which(task)
     return None
+
+
+def _ask_which(task: Task) -> Objection:
+    reason = task.exchange.prompt("guardrail_which_one")
+    return Objection("records", reason, (), reason)
+
+
+def _is_for_a_write(task: Task, tool: ToolSpec) -> bool:
+    return bool(task.is_read(tool.name) and task.goal and not task.is_read(task.goal.tool))
+
+
+def _has_namesake(task: Task, name: str, value: str) -> bool:
+    """Whether the user's words are as much of another person's name, and all that sets it apart."""
+    said = set(_WORD.findall(" ".join(task.said).casefold()))
+    rows = {key.value: key for key in candidates(task, name) if key.is_first}
+    told = {key: said & set(_WORD.findall(each.row.casefold())) for key, each in rows.items()}
+    mine = told.get(value)
+    same = [rows[key] for key in rows if mine and told[key] == mine]
+    names = [{v for _, v in key.details if is_name(v) and " " in v} for key in same]
+    fitting = {n for each in names for n in each if said & set(_WORD.findall(n.casefold()))}
+    return len(fitting) > 1
 
 
 async def check_rest(task: Task) -> Objection | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ from fairlib.core.message import PUT_OFF, Action, FinalAnswer, Message
 from fairlib.core.types import ToolSpec
 from fairlib.models.wire import replayed_arguments
 from fairlib.planners.exchange import Exchange
-from fairlib.planners.guardrails.arguments import leaves, stands_in
+from fairlib.planners.guardrails.arguments import is_name, leaves, stands_in
 from fairlib.planners.guardrails.choices import Odds, odds_of, quoted
 from fairlib.planners.guardrails.keys import Key, keys_in, kind_of
 from fairlib.planners.guardrails.tool_facts import ToolFacts
@@ -190,7 +191,10 @@ class Task:
         return self.came_too_early(made, self.made[-1]) and (is_named or not has_keys)
 
     def _refused_keys(self, made: Made) -> tuple[str, ...]:
-        """The required texts and keys that an error quotes, and that no result has."""
+        """The required texts and keys that an error quotes, and that no result has.
+
+        A write that refuses "Ann" wants her address or number. One that refuses a date does not.
+        """
         tool = self.shown.get(made.call.tool_name)
         if not (made.failed and tool):
             return ()
@@ -198,7 +202,7 @@ class Task:
             name
             for name, value in _echoed(made).items()
             if name in tool.parameters.get("required", ()) and not stands_in(value, self.found)
-            if self.facts.is_key(name) or (kind_of(name) and (made.is_read or _is_name(value)))
+            if self.facts.is_key(name) or (kind_of(name) and (made.is_read or is_name(value)))
         )
 
     @property
@@ -244,12 +248,7 @@ def _echoed(made: Made) -> dict[str, str]:
     return {name: str(value) for name, value in given if stands_in(str(value), [made.result])}
 
 
-def _is_name(value: str) -> bool:
-    """A write that refuses "Ann" wants her address or number. One that refuses a date does not."""
-    return value.istitle() and not any(map(str.isdigit, value))
-
-
 def _without(text: str, values: Sequence[str]) -> str:
     for value in values:
-        text = text.replace(value, " ")
+        text = re.sub(re.escape(value), " ", text, flags=re.I)
     return text

@@ -14,6 +14,7 @@ from fairlib.planners.guardrails.keys import PATH, kind_of
 
 # A write that is taken for a read would go unchecked.
 _MAY_READ, _SURELY_READS = 0.2, 0.8
+_REPLACES = 0.8
 # Each model is asked once. Its odds are kept by the text of the question.
 _answers: WeakKeyDictionary[object, dict[str, Odds]] = WeakKeyDictionary()
 
@@ -88,6 +89,11 @@ class ToolFacts:
             await self._ask_once("guardrail_parameter_kind", _about(tool, parameter))
         return self.is_key(parameter)
 
+    async def replaces(self, tool: ToolSpec, parameter: str) -> bool:
+        """Whether it stores the parameter, as a move does a room. A refund only uses its amount."""
+        material = f"{_function(tool)}\nParameter: {parameter}"
+        return (await self._ask_once("guardrail_replaces", material)).of("yes") >= _REPLACES
+
     async def _ask_once(self, slot: str, material: str) -> Odds:
         answers = _answers.setdefault(self._exchange.model, {})
         if material not in answers:
@@ -95,11 +101,12 @@ class ToolFacts:
         return answers[material]
 
 
+def _function(tool: ToolSpec) -> str:
+    names = ", ".join(tool.parameters.get("properties", {}))
+    return f"Function: {tool.name}({names}): {quoted(tool.description)}"
+
+
 def _about(tool: ToolSpec, parameter: str) -> str:
-    fields = tool.parameters.get("properties", {})
-    field = fields.get(parameter, {})
+    field = tool.parameters.get("properties", {}).get(parameter, {})
     described = f": {quoted(field['description'])}" if field.get("description") else ""
-    return (
-        f"Function: {tool.name}({', '.join(fields)}): {quoted(tool.description)}\n"
-        f"Parameter: {parameter} ({field.get('type', 'any')}){described}"
-    )
+    return f"{_function(tool)}\nParameter: {parameter} ({field.get('type', 'any')}){described}"

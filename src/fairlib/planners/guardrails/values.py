@@ -10,14 +10,15 @@ from fairlib.core.message import Action
 from fairlib.core.schema import for_grammar
 from fairlib.core.types import ToolSpec
 from fairlib.models.wire import replayed_arguments
-from fairlib.planners.guardrails.arguments import stands_in
+from fairlib.planners.guardrails.arguments import is_name, stands_in
 from fairlib.planners.guardrails.candidates import held
-from fairlib.planners.guardrails.choices import LIKELY, SURE, Odds, quoted
-from fairlib.planners.guardrails.keys import is_namesake
+from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE, SURE, Odds, quoted
+from fairlib.planners.guardrails.keys import Key, is_namesake
 from fairlib.planners.guardrails.task import Objection, Task
 
 _FIGURES = re.compile(r"[\d\s.,:/+TZ-]{1,40}")
 _FIELD = re.compile(r'(\w{1,64})"?[:=]')
+_NAME_WORDS = 3
 _NUMBER = re.compile(r"[1-9]\d*")
 # "Turn on the lamp" leaves the brightness open too, and gets odds a little below this.
 _UNKNOWN = 0.75
@@ -37,26 +38,49 @@ async def check_values(task: Task, call: Action, tool: ToolSpec) -> Objection | 
         if value in options:
             objection = await _check_choice(task, given, tool, name, options)
         else:
-            objection = await _check_free_value(task, tool, name, value)
+            objection = await _check_free_value(task, given, tool, name)
         if objection:
             return objection
+    return await _check_change(task, given, tool)
+
+
+async def _check_change(task: Task, given: dict[str, Any], tool: ToolSpec) -> Objection | None:
+    """With no new value given, a small model writes the old one back, and reports a change."""
+    if len(given) != 2:
+        return None
+    for name, value in given.items():
+        is_choice = "enum" in for_grammar(tool.parameters).get("properties", {}).get(name, {})
+        if is_choice or isinstance(value, bool) or stands_in(str(value), task.said):
+            continue
+        details = (each for key in _records(task, given, name) for each in key.details)
+        is_old = any(is_namesake(field, name) and old == str(value) for field, old in details)
+        if is_old and await task.facts.replaces(tool, name):
+            return _ask_user(task, name)
     return None
 
 
-async def _check_free_value(task: Task, tool: ToolSpec, name: str, value: Any) -> Objection | None:
+async def _check_free_value(
+    task: Task, given: dict[str, Any], tool: ToolSpec, name: str
+) -> Objection | None:
     """A value from nowhere may stand for other words, as 12 does for "a dozen"."""
     if name not in tool.parameters.get("required", ()):
         return None
     sources = [*task.said, *task.found, tool.description, dumps(tool.parameters)]
-    if _FIGURES.fullmatch(text := str(value)):
+    if _FIGURES.fullmatch(text := str(given[name])):
         is_new = not set(_NUMBER.findall(" ".join(sources))).issuperset(_NUMBER.findall(text))
-    else:  # a longer text is the model's to write
-        is_new = isinstance(value, str) and text.isalpha() and not stands_in(text, sources)
+    else:
+        # A longer text is the model's to write, and so is the title that goes with it.
+        is_composed = any(len(str(each).split()) > _NAME_WORDS for each in given.values())
+        is_short = text.isalpha() or is_name(text)
+        is_new = isinstance(given[name], str) and is_short and not is_composed
+        is_new = is_new and not any(stands_in(word, sources) for word in text.split())
     if not is_new:
         return None
     odds = await _ask(task, "guardrail_amount", f"In {tool.name}, what is {name}?")
     is_update = any(is_namesake(name, field) for field in _FIELD.findall(" ".join(task.found)))
-    least = _UNKNOWN_FOR_UPDATE if is_update and not text.isalpha() else _UNKNOWN
+    least = _UNKNOWN_FOR_UPDATE if is_update and _FIGURES.fullmatch(text) else _UNKNOWN
+    if is_name(text) and " " in text:  # a full name is seldom the request in other words
+        least = POSSIBLE
     return _ask_user(task, name) if odds.of("unknown") >= least else None
 
 
@@ -70,10 +94,10 @@ async def _check_choice(
     question = f"In {tool.name}, what is {name}? Options: {', '.join(options)}"
     odds = await _ask(task, "guardrail_choice", question)
     meant = [o for o in options if is_unchanged and odds.of(o.lower()) >= SURE]
-    if default in options and odds.of("unknown") >= LIKELY:
-        meant = [default]
-    elif name in tool.parameters.get("required", ()) and odds.of("unknown") >= _UNKNOWN:
-        return _ask_user(task, name)
+    if odds.of("unknown") >= LIKELY:
+        if default not in options and name in tool.parameters.get("required", ()):
+            return _ask_user(task, name)
+        meant = [default] if default in options else []
     if len(meant) != 1 or meant == [value]:
         return None
     task.chosen.add(name)
@@ -83,9 +107,13 @@ async def _check_choice(
 
 def _is_present_value(task: Task, given: dict[str, Any], name: str) -> bool:
     """Whether the record has this value already. A small model copies what it has just read."""
+    return stands_in(given[name], [key.row for key in _records(task, given, name)])
+
+
+def _records(task: Task, given: dict[str, Any], name: str) -> list[Key]:
+    """The record that the other arguments name, as it was last seen. Empty if there is none."""
     named = {str(value) for other, value in given.items() if other != name}
-    rows = [key.row for key in task.keys if key.is_first and key.value in named]
-    return stands_in(given[name], rows[-1:])
+    return [key for key in task.keys if key.is_first and key.value in named][-1:]
 
 
 async def _ask(task: Task, slot: str, question: str) -> Odds:

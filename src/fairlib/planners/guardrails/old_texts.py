@@ -1,0 +1,44 @@
+"""The texts of a file that a small model's patch may replace."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from fairlib.core.schema import exact_object
+
+# Of a longer file, the model copies the old text freely.
+_MOST_LINES, _LONGEST_LINE = 200, 300
+_WORD = re.compile(r"\w{3,}")
+_TEXT = {"type": "string"}
+
+
+def edit_schema(in_file: list[str], request: str, drops_a_line: bool) -> dict[str, Any]:
+    """One edit of these lines, for a grammar."""
+    whole = [line for line in in_file if line.strip()]
+    lines = [line.strip() for line in whole]
+    # A word of the request may do if it ends a line, or stands in several places, as in renaming.
+    asked = _WORD.findall(request)
+    recurring = [word for word in asked if _recurs_alike(word, lines, set(asked))]
+    words = [*recurring, *(word for word in asked if _ends_one_line(word, lines))]
+    is_short = 0 < len(lines) <= _MOST_LINES and max(map(len, lines)) <= _LONGEST_LINE
+    old = {"enum": list(dict.fromkeys([*lines, *whole, *words]))} if is_short else _TEXT
+    everywhere = {"all": {"type": "boolean"}} if recurring else {}
+    edit = exact_object(old=old, new=_TEXT, **everywhere)
+    if drops_a_line and is_short and len(whole) > 1:
+        # With one of its line ends, or an empty line would stay.
+        ended = [*(f"{line}\n" for line in whole[:-1]), f"\n{whole[-1]}"]
+        edit = exact_object(old={"enum": list(dict.fromkeys(ended))}, new={"enum": [""]})
+    return edit
+
+
+def _recurs_alike(word: str, lines: list[str], asked: set[str]) -> bool:
+    """Not if the request's other words single out one of its lines."""
+    holders = [_WORD.findall(line) for line in lines]
+    shared = [frozenset(asked & set(each)) for each in holders for one in each if one == word]
+    return len(shared) > 1 and len(set(shared)) == 1
+
+
+def _ends_one_line(word: str, lines: list[str]) -> bool:
+    holders = [line for line in lines if word in line]
+    return len(holders) == 1 and holders[0].endswith(word)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fairlib.planners.guardrails.choices import LIKELY, Odds, quoted
+from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE, Odds, quoted
 from fairlib.planners.guardrails.task import Task
 
 _DOUBT, _DOUBT_OF_BAN, _WANTS_WORK, _HOLDS_BACK = 0.15, 0.1, 0.35, 0.55
@@ -24,7 +24,7 @@ async def message_kind(task: Task) -> Odds:
     work = 1 - to_do.of(_NO_WORK, *_BANS)
     if (ordered + work) / 2 < _WANTS_WORK or to_do.of(*_BANS) >= _HOLDS_BACK:
         return Odds(chat=1.0)
-    return Odds({"if": kind.of("if"), "order": max(kind.of("order"), work - kind.of("if"))})
+    return kind if ordered >= POSSIBLE else Odds(order=LIKELY)
 
 
 async def has_condition(task: Task) -> bool:

@@ -31,8 +31,8 @@ MENDED_TEMPLATES = [("smollm3", "xml_tools", "smollm3.jinja")]
 _WORKING_BYTES = 250 * 10**6
 # For the state of sessions that are waiting their turn.
 _MOST_CACHE_BYTES = 768 * 2**20
-# A cancel is noticed between batches, so they are small. Below 16 tokens, reading is slower.
-_BATCH_PER_TWO_THREADS = 16
+# A cancel is noticed between batches, so they are small. At 16 tokens, reading is a tenth slower.
+_BATCH_PER_TWO_THREADS = 64
 _LONGEST_SOCKET_FOLDER = 70
 HAS_UNIX_SOCKETS = os.name == "posix"
 

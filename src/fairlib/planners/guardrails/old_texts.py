@@ -19,7 +19,8 @@ def edit_schema(in_file: list[str], request: str, drops_a_line: bool) -> dict[st
     lines = [line.strip() for line in whole]
     # A word of the request may do if it ends a line, or stands in several places, as in renaming.
     asked = _WORD.findall(request)
-    recurring = [word for word in asked if _recurs_alike(word, lines, set(asked))]
+    by_line, known = [_WORD.findall(line) for line in lines], set(asked)
+    recurring = [word for word in asked if _recurs_alike(word, by_line, known)]
     words = [*recurring, *(word for word in asked if _ends_one_line(word, lines))]
     is_short = 0 < len(lines) <= _MOST_LINES and max(map(len, lines)) <= _LONGEST_LINE
     old = {"enum": list(dict.fromkeys([*lines, *whole, *words]))} if is_short else _TEXT
@@ -32,10 +33,9 @@ def edit_schema(in_file: list[str], request: str, drops_a_line: bool) -> dict[st
     return edit
 
 
-def _recurs_alike(word: str, lines: list[str], asked: set[str]) -> bool:
+def _recurs_alike(word: str, by_line: list[list[str]], asked: set[str]) -> bool:
     """Not if the request's other words single out one of its lines."""
-    holders = [_WORD.findall(line) for line in lines]
-    shared = [frozenset(asked & set(each)) for each in holders for one in each if one == word]
+    shared = [frozenset(asked & set(each)) for each in by_line for one in each if one == word]
     return len(shared) > 1 and len(set(shared)) == 1
 
 

@@ -41,15 +41,17 @@ async def check_values(task: Task, call: Action, tool: ToolSpec) -> Objection | 
             objection = await _check_free_value(task, given, tool, name)
         if objection:
             return objection
-    return await _check_change(task, given, tool)
+    return await _check_change(task, given, tool, fields)
 
 
-async def _check_change(task: Task, given: dict[str, Any], tool: ToolSpec) -> Objection | None:
+async def _check_change(
+    task: Task, given: dict[str, Any], tool: ToolSpec, fields: dict[str, Any]
+) -> Objection | None:
     """With no new value given, a small model writes the old one back, and reports a change."""
     if len(given) != 2:
         return None
     for name, value in given.items():
-        is_choice = "enum" in for_grammar(tool.parameters).get("properties", {}).get(name, {})
+        is_choice = "enum" in fields.get(name, {})
         if is_choice or isinstance(value, bool) or stands_in(str(value), task.said):
             continue
         details = (each for key in _records(task, given, name) for each in key.details)

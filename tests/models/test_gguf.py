@@ -36,6 +36,7 @@ from tests.servers import OWN_PORTS
 pytestmark = [pytest.mark.real_model, pytest.mark.usefixtures("tiny_gguf")]
 STORY = [Message("user", "Tell me a long story.")]
 HELLO = [Message("user", "Hello")]
+LABELS = "Label it." + "".join(f"\n\nExample:\nNumber {n} of many.\nyes" for n in range(8))
 TEMPLATE = (files("fairlib.models.local") / "templates" / "smollm3.jinja").read_text()
 
 
@@ -164,9 +165,34 @@ async def test_adapters_share_an_engine_that_only_they_can_call(model, tiny_gguf
 
 def test_a_prompts_examples_are_saved_with_it(model):
     before = set(saved_prompts.prompt_folder().iterdir())
-    rules = "Label it." + "".join(f"\n\nExample:\nNumber {n} of many.\nyes" for n in range(8))
-    assert tokens_read(model, *example_turns(rules), Message("user", "Hi.")) < 20
+    assert tokens_read(model, *example_turns(LABELS), Message("user", "Hi.")) < 20
     assert len(set(saved_prompts.prompt_folder().iterdir()) - before) == 1
+
+
+def test_examples_that_have_left_the_memory_come_from_disk(tiny_gguf, monkeypatch):
+    monkeypatch.setattr(engine, "_MOST_CACHE_BYTES", 0)
+    model = GGUFAdapter(str(tiny_gguf), threads=2, gpu_layers=0)
+    asked = [*example_turns(LABELS), Message("user", "Hi.")]
+    tokens_read(model, *asked)
+    for number in range(engine._CACHED_REQUESTS):
+        tokens_read(model, Message("system", f"Be number {number}."), *HELLO)
+    assert tokens_read(model, *asked) < 20
+
+
+async def test_only_a_label_is_asked_for_without_todays_date(caller, monkeypatch):
+    await caller.aget_model_capabilities()
+    prompts, ask = [], caller._ask
+
+    async def noting(path, body):
+        answer = await ask(path, body)
+        prompts.extend([answer["prompt"]] if path == "/apply-template" else [])
+        return answer
+
+    monkeypatch.setattr(caller, "_ask", noting)
+    asked = [*example_turns(LABELS), Message("user", "Hi.")]
+    for most in (1, 2):
+        await caller.ainvoke(asked, max_tokens=most)
+    assert "01 August 2025" in prompts[0] and time.strftime("%B %Y") in prompts[-1]
 
 
 def test_a_crash_is_survived_and_the_opening_comes_from_disk(model, tiny_gguf, monkeypatch):
@@ -218,13 +244,15 @@ def test_a_template_that_drops_tools_means_the_tagged_planner(tiny_gguf):
 @pytest.mark.parametrize("choice", ["light", "door", "required"])
 def test_a_call_can_be_required(caller, choice):
     options = {"tools": [light, door], "max_tokens": 60, "parallel_tool_calls": False}
-    reply = caller.invoke(HELLO, tool_choice=choice, logprobs=True, **options)
+    # With this date in its prompt, the model goes on to a second call.
+    dated = {"extra_body": {"chat_template_kwargs": {"today": "01 Jan 2027"}}}
+    reply = caller.invoke(HELLO, tool_choice=choice, logprobs=True, **options, **dated)
     (made,) = reply.tool_calls
     assert choice in (made.tool_name, "required") and not reply.content
     assert [type(value) for value in made.tool_input.values()] == [bool]
     result = Message("tool", "yes", tool_call_id=made.call_id, name=made.tool_name)
     later = caller.invoke(
-        [*HELLO, reply, result], tools=[light, door], tool_choice="none", max_tokens=2
+        [*HELLO, reply, result], tools=[light, door], tool_choice="none", max_tokens=2, **dated
     )
     assert not later.tool_calls and later.usage.cache_read_tokens >= reply.usage.prompt_tokens - 2
 

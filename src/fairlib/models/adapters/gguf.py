@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 import httpx2
 
 from fairlib.core.config import Config, current_settings
+from fairlib.core.config_sources import merged
 from fairlib.core.errors import ConfigurationError, DegradedResponse, require_extra
 from fairlib.core.interfaces.llm import ModelDescription
 from fairlib.core.message import Message
@@ -31,6 +32,8 @@ from fairlib.models.requests import Options
 
 T = TypeVar("T")
 _NO_ADDRESS = "http://localhost"
+# A label does not depend on the day. With today's date, its examples would be read again each day.
+_UNDATED = {"chat_template_kwargs": {"today": "01 August 2025"}}
 
 
 class GGUFAdapter(OpenAIAdapter):
@@ -147,11 +150,16 @@ class GGUFAdapter(OpenAIAdapter):
             raise self._template_failure(["tools, calls or results"])
         if options.get("tool_choice", "auto") not in ("auto", "none"):
             messages, tools = self._forcing_call(messages, tools, options)
+        if options.get("max_tokens") == 1 and any(EXAMPLE in m.metadata for m in messages):
+            options["extra_body"] = merged(_UNDATED, options.get("extra_body", {}))
         if self._disk_cache:
             await self._load_opening(messages, tools, options)
+        # llama.cpp's grammar allows further calls all the same.
+        is_single = options.get("parallel_tool_calls") is False
         async with contextlib.aclosing(self._by_chat(messages, tools, options, True)) as deltas:
             async for delta in deltas:
-                yield delta
+                calls = delta.tool_calls
+                yield replace(delta, tool_calls=calls[:1]) if calls and is_single else delta
 
     def _forcing_call(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], options: Options
@@ -209,8 +217,8 @@ class GGUFAdapter(OpenAIAdapter):
             messages=self._encoded_history(instructions),
             tools=self._encoded_tools(tools),
         )
-        if hash(opening) not in self._engine.known_openings and (folder := prompt_folder()):
-            self._engine.known_openings.add(hash(opening))
+        is_first_turn = len(messages) <= len(instructions) + 1
+        if self._engine.may_lack(hash(opening), is_first_turn) and (folder := prompt_folder()):
             # It only saves time. The request itself reports whatever is wrong.
             with contextlib.suppress(DegradedResponse, OSError):
                 request = {"messages": [], **json.loads(opening)}

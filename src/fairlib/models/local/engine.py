@@ -31,6 +31,8 @@ MENDED_TEMPLATES = [("smollm3", "xml_tools", "smollm3.jinja")]
 _WORKING_BYTES = 250 * 10**6
 # For the state of sessions that are waiting their turn.
 _MOST_CACHE_BYTES = 768 * 2**20
+# That holds the prompts of about so many requests.
+_CACHED_REQUESTS = 8
 # A cancel is noticed between batches, so they are small. At 16 tokens, reading is a tenth slower.
 _BATCH_PER_TWO_THREADS = 64
 _LONGEST_SOCKET_FOLDER = 70
@@ -56,8 +58,9 @@ class Engine:
         self.window, self.template = _window(self.header, wishes), wishes.template
         self.key = secrets.token_urlsafe(32)
         self.users: weakref.WeakSet[Any] = weakref.WeakSet()
-        # The openings of prompts that have been looked for on disk.
-        self.known_openings: set[int] = set()
+        # For each prompt's opening, the number of the last request that had it.
+        self._last_uses: dict[int, int] = {}
+        self._requests = 0
         params = self._params()
         is_short = len(tempfile.gettempdir()) <= _LONGEST_SOCKET_FOLDER
         self._folder = tempfile.mkdtemp(prefix="fairlib-", dir=None if is_short else "/tmp")
@@ -127,6 +130,15 @@ class Engine:
             and wishes.template == self.template
             and _window(self.header, wishes) <= self.window
         )
+
+    def may_lack(self, opening: int, is_first_turn: bool) -> bool:
+        """Notes a request, and tells whether its opening may be missing from the memory's cache.
+
+        A later turn is left to that cache, which may hold the whole conversation.
+        """
+        self._requests += 1
+        last, self._last_uses[opening] = self._last_uses.get(opening), self._requests
+        return last is None or (is_first_turn and self._requests - last > _CACHED_REQUESTS)
 
     @property
     def is_running(self) -> bool:

@@ -143,8 +143,11 @@ def test_a_title_beside_a_longer_text_is_the_model_s_to_write():
     assert placed == [(2, "Early")]
 
 
-@pytest.mark.parametrize(("replaces", "written"), [("yes", []), ("no", ["KD482LM"])])
-def test_an_old_value_is_not_stored_as_the_new_one(replaces, written):
+@pytest.mark.parametrize(
+    ("replaces", "instructions", "written"),
+    [("yes", None, []), ("no", None, ["KD482LM"]), ("yes", "Keep the plate.", ["KD482LM"])],
+)
+def test_an_old_value_is_not_stored_as_the_new_one(replaces, instructions, written):
     plates = []
 
     @tool(effect="read_only")
@@ -158,5 +161,6 @@ def test_an_old_value_is_not_stored_as_the_new_one(replaces, written):
         plates.append(plate)
 
     replies = [call("permits"), call("enter", permit_id="P-30", plate="KD482LM"), "Reply."]
-    Agent(Guarded(replies, replaces=replaces), tools=[permits, enter]).run("Enter Joana's plate.")
+    model = Guarded(replies, replaces=replaces)
+    Agent(model, tools=[permits, enter], instructions=instructions).run("Enter Joana's plate.")
     assert plates == written

@@ -20,6 +20,8 @@ _CODE = re.compile(r"(?=.*\d\d)[A-Za-z][\w-]*", re.A)
 _PATH = re.compile(r"[\w./-]*\w\.[A-Za-z](?:\w{0,4}|[a-z]{5,9})")
 _LONGEST_CODE = 300
 _WORD = re.compile(r"[\w-]+", re.A)
+_TOKEN = re.compile(r"\w[\w.@/+-]*\w")
+_LETTER_AND_DIGIT = re.compile(r"(?=.*\d)[A-Za-z][\w-]*|[0-9a-f]{8}[0-9a-f-]*", re.A)
 _STEM = 5
 # Four letters, or two of a script that is written without spaces.
 _LONG_WORD = re.compile(r"[\u2e80-\ud7ff]{2,}|\w{4,}")
@@ -95,8 +97,14 @@ def leaves(name: str, value: Any, with_flags: bool = False) -> Iterator[tuple[st
         yield name, value
 
 
+def code_matches(text: str) -> Iterator[re.Match[str]]:
+    """The words of a plain text that are shaped like keys."""
+    words = _TOKEN.finditer(text)
+    return (w for w in words if looks_like_a_code(w[0]) or _LETTER_AND_DIGIT.fullmatch(w[0]))
+
+
 def codes_in(text: str) -> list[str]:
-    return [word for word in _WORD.findall(text) if _CODE.fullmatch(word)]
+    return [found[0] for found in code_matches(text)]
 
 
 def without_codes(text: str) -> str:

@@ -10,6 +10,7 @@ from fairlib.core.message import Action
 from fairlib.core.types import ToolSpec
 from fairlib.models.wire import replayed_arguments
 from fairlib.planners.guardrails.arguments import (
+    codes_in,
     is_key,
     is_path,
     leaves,
@@ -19,7 +20,7 @@ from fairlib.planners.guardrails.arguments import (
     written,
 )
 from fairlib.planners.guardrails.candidates import candidates, held, held_to_keys, is_settled
-from fairlib.planners.guardrails.keys import PATH, codes_among, is_about, kind_of
+from fairlib.planners.guardrails.keys import PATH, is_about, kind_of
 from fairlib.planners.guardrails.leads import (
     look_ups_for,
     new_look_ups,
@@ -113,7 +114,7 @@ async def _is_made_up(
     is_code = isinstance(value, str) and looks_like_a_code(value)
     # The same code for two different ids, such as a book and its reader, is likely a guess.
     sharing = {other for other, same in given if same == value}
-    is_shared = len(sharing) > 1 and codes_among(text)
+    is_shared = len(sharing) > 1 and codes_in(text)
     if is_shared and all([await _is_key(task, tool, other, value) for other in sharing]):
         return True
     # So is an id that only repeats the one amount that was given.

@@ -13,14 +13,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from fairlib.core.types import ToolSpec
-from fairlib.planners.guardrails.arguments import is_key, is_path, leaves, looks_like_a_code
+from fairlib.planners.guardrails.arguments import (
+    code_matches,
+    codes_in,
+    is_key,
+    is_path,
+    leaves,
+    looks_like_a_code,
+)
 
 PATH = "path"
 _FILE_LISTS = ("list_tree", "list_dir")
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_TOKEN = re.compile(r"[\w#][\w.@/+-]*\w")
 _NAME = re.compile(r"[^\W\d]{1,40}(?:[ -][^\W\d]{1,40}){0,3}")
-_LETTER_AND_DIGIT = re.compile(r"(?=.*\d)[A-Za-z][\w-]*|[0-9a-f]{8}[0-9a-f-]*", re.A)
 # A number is a key if it is marked as one, or opens its line.
 _NUMBERED = re.compile(r"(?:#|\b(?i:id)\W{0,3}|\A\W{0,3})(\d{1,18})(?![\w.:,/-]\w|\w)")
 _LABELLED = re.compile(r"\b([A-Za-z]{2,30})[ :=#]{1,3}(?=([A-Za-z-]{0,9}\d[\w-]*+)(?![.:,/]\w))")
@@ -85,12 +90,6 @@ def keys_in(result: str, source: ToolSpec, tools: Mapping[str, ToolSpec]) -> lis
     return found
 
 
-def codes_among(text: str) -> list[str]:
-    """The words of a plain text that are shaped like keys."""
-    words = (word.lstrip("#") for word in _TOKEN.findall(text))
-    return [w for w in words if looks_like_a_code(w) or _LETTER_AND_DIGIT.fullmatch(w)]
-
-
 def is_about(tool: ToolSpec, kinds: set[str]) -> bool:
     return bool(_named(kinds - {""}, f"{tool.name} {tool.description}"))
 
@@ -114,44 +113,41 @@ def _rows(result: str, kinds: set[str]) -> list[_Row]:
     """Each record, as the name of what holds it, its details, and its values without spaces."""
     try:
         value = json.loads(result)
-        rows = list(_records("", value if isinstance(value, dict | list) else result))
+        return list(_records("", value if isinstance(value, dict | list) else result, kinds))
     except (ValueError, RecursionError):
-        rows = list(_records("", result))
-    return [_with_labels(row, kinds) for row in rows]
+        return list(_records("", result, kinds))
 
 
-def _with_labels(row: _Row, kinds: set[str]) -> _Row:
-    """In a line of text, a parameter's name may stand before its key, as in "route R5"."""
-    holder, details, values = row
-    if len(details) != 1 or details[0][0]:
-        return row
-    line = details[0][1]
-    labels = {key: word for word, key in _LABELLED.findall(line) if word.lower() in kinds}
-    keys = dict.fromkeys([*(key for _, key in values), *labels])
-    return holder, details, [(labels.get(key, ""), key) for key in sorted(keys, key=line.find)]
+def _keys_of_line(line: str, kinds: set[str]) -> list[tuple[str, str]]:
+    """In order, each with its label. A parameter's name may be one, as in "route R5"."""
+    labelled = [found for found in _LABELLED.finditer(line) if found[1].lower() in kinds]
+    places = [(found.start(), found[0]) for found in code_matches(line)]
+    places += [(found.start(1), found[1]) for found in _NUMBERED.finditer(line)]
+    places += [(found.start(2), found[2]) for found in labelled]
+    labels = {found[2]: found[1] for found in labelled}
+    return [(labels.get(key, ""), key) for key in dict.fromkeys(k for _, k in sorted(places))]
 
 
-def _records(holder: str, value: Any) -> Iterator[_Row]:
+def _records(holder: str, value: Any, kinds: set[str]) -> Iterator[_Row]:
     if isinstance(value, list):
         for item in value:
             if isinstance(item, str) and _NAME.fullmatch(item):  # a name may be its own key
                 yield holder, _details(item), [("", item)]
             else:
-                yield from _records(holder, item)
+                yield from _records(holder, item, kinds)
     elif isinstance(value, dict):
         own = [(k, str(v)) for k, v in value.items() if type(v) in (str, int)]
         yield holder, _details(value), [(k, v) for k, v in own if len(v.split()) == 1]
         is_label = len(value) > 1 and all(isinstance(each, list) for each in value.values())
         for name, item in value.items():
-            if is_label or name.isdecimal() or codes_among(name) == [name]:  # filed by their keys
+            if is_label or name.isdecimal() or codes_in(name) == [name]:  # filed by their keys
                 yield holder, _details([name, item] if is_label else item), [("", name)]
             if isinstance(item, dict | list):
-                yield from _records(name, item)
+                yield from _records(name, item, kinds)
     elif type(value) in (str, int):
         # JSON that was cut short is read as text.
         for line in re.split(r"\n|; |\}, ?\{", str(value)):
-            codes = dict.fromkeys([*codes_among(line), *_NUMBERED.findall(line)])
-            yield holder, _details(line), [("", code) for code in codes]
+            yield holder, _details(line), _keys_of_line(line, kinds)
 
 
 def _details(value: Any) -> tuple[tuple[str, str], ...]:

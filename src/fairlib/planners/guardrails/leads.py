@@ -20,7 +20,7 @@ from fairlib.planners.guardrails.arguments import (
     written,
 )
 from fairlib.planners.guardrails.candidates import candidates, held, is_settled
-from fairlib.planners.guardrails.keys import PATH, Key, codes_among, is_about, kind_of
+from fairlib.planners.guardrails.keys import PATH, Key, is_about, kind_of
 from fairlib.planners.guardrails.task import Goal, Made, Task
 
 
@@ -186,7 +186,7 @@ def _as_search(task: Task, tool: ToolSpec) -> ToolSpec | None:
     fields, required = schema.get("properties", {}), schema.get("required", [])
     if any(task.facts.is_key(name) for name in required):
         given = " ".join([*task.said, *task.instructions])
-        return tool if any(map(str.isdigit, given)) or codes_among(given) else None
+        return tool if any(map(str.isdigit, given)) or codes_in(given) else None
     kept = {
         name: field
         for name, field in fields.items()

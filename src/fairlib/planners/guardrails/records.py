@@ -39,7 +39,7 @@ async def check_record(task: Task, call: Action, tool: ToolSpec) -> Objection | 
         best = max(chances, key=chances.__getitem__)
         share = chances[best] / (sum(chances.values()) or 1)
         is_clear = share > _EVEN and share - odds.of("unclear") / 2 > _CLEAR
-        is_clear &= not _are_namesakes(task, list(rivals.values()))
+        is_clear &= not _has_namesake(task, name, value)
         if is_clear and best != value and share >= SURE:
             task.chosen.add(name)
             return Objection("records", task.go_on(), (held(tool, keys | {name: [best]}),))
@@ -103,16 +103,6 @@ def _keys_given(task: Task, call: Action) -> dict[str, list[str]]:
 def _are_alike(task: Task, rivals: dict[str, Key]) -> bool:
     said = stems(task.question.typed)
     return len({frozenset(stems(key.row) & said) for key in rivals.values()}) == 1
-
-
-def _are_namesakes(task: Task, keys: list[Key]) -> bool:
-    """Whether they differ in one field only, and the request gives just its shared part."""
-    said = set(_WORD.findall(task.request.casefold()))
-    common = set.intersection(*(set(key.details) for key in keys))
-    rests = [[v for n, v in key.details if (n, v) not in common and v != key.value] for key in keys]
-    named = {frozenset(said.intersection(_WORD.findall(" ".join(r).casefold()))) for r in rests}
-    is_one_field = all(key.field and len(rest) == 1 for key, rest in zip(keys, rests, strict=True))
-    return is_one_field and len(named) == 1 and any(w.isalpha() for w in named.pop())
 
 
 def _differences(keys: list[Key]) -> list[str]:

@@ -13,7 +13,7 @@ from fairlib.models.wire import replayed_arguments
 from fairlib.planners.guardrails.arguments import is_name, stands_in
 from fairlib.planners.guardrails.candidates import held
 from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE, SURE, Odds, quoted
-from fairlib.planners.guardrails.keys import Key, is_namesake
+from fairlib.planners.guardrails.keys import is_namesake
 from fairlib.planners.guardrails.task import Objection, Task
 
 _FIGURES = re.compile(r"[\d\s.,:/+TZ-]{1,40}")
@@ -31,34 +31,30 @@ async def check_values(task: Task, call: Action, tool: ToolSpec) -> Objection | 
     fields = for_grammar(tool.parameters).get("properties", {})
     for name, value in given.items():
         # Instructions that name the parameter may leave its value to the model.
-        if task.facts.is_key(name) or name in task.chosen or stands_in(name, task.instructions):
-            continue
         # Flags are left out: asked apart, the model reads "false" into most requests.
+        if name in task.chosen or stands_in(name, task.instructions) or isinstance(value, bool):
+            continue
         options = [o for o in fields.get(name, {}).get("enum", ()) if isinstance(o, str)]
+        is_key = task.facts.is_key(name)
         if value in options:
-            objection = await _check_choice(task, given, tool, name, options)
+            objection = None if is_key else await _check_choice(task, given, tool, name, options)
+        elif await _changes_nothing(task, given, tool, name):
+            objection = _ask_user(task, name)
         else:
-            objection = await _check_free_value(task, given, tool, name)
+            objection = None if is_key else await _check_free_value(task, given, tool, name)
         if objection:
             return objection
-    return await _check_change(task, given, tool, fields)
-
-
-async def _check_change(
-    task: Task, given: dict[str, Any], tool: ToolSpec, fields: dict[str, Any]
-) -> Objection | None:
-    """With no new value given, a small model writes the old one back, and reports a change."""
-    if len(given) != 2:
-        return None
-    for name, value in given.items():
-        is_choice = "enum" in fields.get(name, {})
-        if is_choice or isinstance(value, bool) or stands_in(str(value), task.said):
-            continue
-        details = (each for key in _records(task, given, name) for each in key.details)
-        is_old = any(is_namesake(field, name) and old == str(value) for field, old in details)
-        if is_old and await task.facts.replaces(tool, name):
-            return _ask_user(task, name)
     return None
+
+
+async def _changes_nothing(task: Task, given: dict[str, Any], tool: ToolSpec, name: str) -> bool:
+    """With no new value given, a small model writes the old one back, and reports a change.
+
+    Beside other values, an old one may only be kept.
+    """
+    if len(given) != 2 or stands_in(str(given[name]), task.said):
+        return False
+    return _is_present_value(task, given, name) and await task.facts.replaces(tool, name)
 
 
 async def _check_free_value(
@@ -109,13 +105,9 @@ async def _check_choice(
 
 def _is_present_value(task: Task, given: dict[str, Any], name: str) -> bool:
     """Whether the record has this value already. A small model copies what it has just read."""
-    return stands_in(given[name], [key.row for key in _records(task, given, name)])
-
-
-def _records(task: Task, given: dict[str, Any], name: str) -> list[Key]:
-    """The record that the other arguments name, as it was last seen. Empty if there is none."""
     named = {str(value) for other, value in given.items() if other != name}
-    return [key for key in task.keys if key.is_first and key.value in named][-1:]
+    latest = [key for key in task.keys if key.is_first and key.value in named][-1:]
+    return any(old == str(given[name]) for key in latest for _, old in key.details)
 
 
 async def _ask(task: Task, slot: str, question: str) -> Odds:

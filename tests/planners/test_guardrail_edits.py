@@ -3,7 +3,7 @@
 import pytest
 
 from fairlib import Agent, Config, ToolsModule
-from fairlib.planners.guardrails.old_texts import edit_schema
+from fairlib.planners.guardrails.old_texts import edit_schema, lines_before
 from fairlib.testing import ScriptedModel, call
 from tests.planners.guarded_model import Guarded, fields_of, held_to
 
@@ -41,6 +41,36 @@ def test_a_change_is_found_read_and_patched_though_the_model_would_append(file):
     edits = fields_of(model.requests[3])["edits"]
     assert edits["items"]["properties"]["old"] == {"enum": OLD.splitlines()}
     assert edits["maxItems"] == 1
+
+
+def test_of_two_equal_lines_only_the_one_meant_is_changed(file):
+    file.write_text("[backup]\nhour = 2\n\n[report]\nhour = 2\n")
+    narrow = patch("[report]\nhour = 2", "[report]\nhour = 5")
+    model = Guarded(
+        [READ, patch("hour = 2", "hour = 5"), narrow, "Done."], edit="change", write="2"
+    )
+    changed = run(file, model, "In conf/backup.ini, set the report's hour to 5.")
+    assert changed == "[backup]\nhour = 2\n\n[report]\nhour = 5\n"
+    assert fields_of(model.requests[-2])["edits"]["items"]["properties"] == {
+        "old": {"enum": ["[report]\nhour = 2"]},
+        "new": {"enum": ["[report]\nhour = 5"]},
+    }
+
+
+@pytest.mark.parametrize(
+    ("old", "request_", "lead"),
+    [
+        ("port: 80", "Set the shop's port to 81.", "shop:\n  host: a\n  "),
+        ("  port: 80", "Setz den Port vom Wiki auf 81.", "wiki:\n"),
+        ("port: 80", "Set the port to 81.", None),
+        ("port: 80", "Set the port of shop and wiki to 81.", None),
+        ("host: a", "Set the shop's host to b.", None),
+        ("port: 8", "Set the shop's port to 81.", None),
+    ],
+)
+def test_the_lines_that_set_one_of_two_apart(old, request_, lead):
+    lines = ["shop:", "  host: a", "  port: 80", "mail: off", "wiki:", "  port: 80"]
+    assert lines_before(old, lines, request_) == lead
 
 
 def test_a_file_that_only_the_instructions_name_is_not_taken_for_the_one_meant(file):

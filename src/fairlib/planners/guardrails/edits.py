@@ -18,7 +18,7 @@ from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE, SURE, quoted
 from fairlib.planners.guardrails.keys import PATH, kind_of
 from fairlib.planners.guardrails.leads import new_look_ups
 from fairlib.planners.guardrails.message_kind import has_condition, message_kind
-from fairlib.planners.guardrails.old_texts import edit_schema
+from fairlib.planners.guardrails.old_texts import edit_schema, lines_before
 from fairlib.planners.guardrails.task import Goal, Made, Objection, Task
 
 _LIST, _READ, _WRITE, _PATCH = "list_tree", "read_files", "write_files", "apply_patch"
@@ -32,9 +32,9 @@ async def check_edit(task: Task, call: Action) -> Objection | None:
         return Objection("edits", "The file has been changed already.", ())
     if call.tool_name not in (_WRITE, _PATCH, _DELETE, _MOVE) or not _applies(task):
         return None
-    if any(each.guardrail == "edits" and not each.goal for each in task.objections):
-        return None  # it was written under the grammar that this check asked for
-    return await _lead(task, call)
+    # If so, it was written under the grammar that this check asked for.
+    was_led = any(each.guardrail == "edits" and not each.goal for each in task.objections)
+    return (None if was_led else await _lead(task, call)) or _narrow_down(task, call)
 
 
 async def pursue_edit(task: Task) -> Objection | None:
@@ -78,6 +78,20 @@ async def _lead(task: Task, call: Action | None) -> Objection | None:
     return _patch(task, paths, drops_a_line)
 
 
+def _narrow_down(task: Task, call: Action) -> Objection | None:
+    """Told that its line is there twice, a small model changes both."""
+    given = dict(leaves("", replayed_arguments(call), with_flags=True))
+    path, old, new = (str(given.get(name, "")) for name in ("path", "old", "new"))
+    is_one = sum(name == "old" for name, _ in leaves("", replayed_arguments(call))) == 1
+    if not (is_one and old.strip()) or given.get("all") or _opened(task) != [path]:
+        return None
+    request = task.question.typed.replace(path, "")
+    if (lead := lines_before(old, _lines(task), request)) is None:
+        return None
+    edit = exact_object(old={"enum": [lead + old]}, new={"enum": [lead + new]})
+    return _force(task, _PATCH, path={"enum": [path]}, edits=_list_of(edit))
+
+
 def _undoes_a_patch(task: Task, call: Action) -> bool:
     """After its patch, a small model may write the whole file anew from memory."""
     patches = (m.call for m in task.made if m.call.tool_name == _PATCH and not m.failed)
@@ -107,7 +121,7 @@ def _append(task: Task) -> Objection | None:
 
 
 def _patch(task: Task, paths: list[str], drops_a_line: bool) -> Objection | None:
-    if not (reads := _reads(task)):
+    if not _reads(task):
         paths = [path for path in paths if _is_placed(task, path)] or paths_in(task.question.typed)
         has_tried = any(made.call.tool_name == _READ for made in task.made)
         if not paths or has_tried:
@@ -117,11 +131,20 @@ def _patch(task: Task, paths: list[str], drops_a_line: bool) -> Objection | None
         if paths:
             return _look_first(task, _PATCH, (held(task.shown[_READ], {"paths": paths}),))
         return _look_first(task, _PATCH, _listing(task))
-    text = "\n".join(made.result for made in reads)
-    opened = [path for made in reads for path in replayed_arguments(made.call).get("paths", ())]
-    every = [line for line in text.splitlines() if not line.startswith(tuple(opened))]
-    edit = edit_schema(every, task.question.typed, drops_a_line)
-    return _force(task, _PATCH, path={"enum": opened}, edits=_list_of(edit))
+    edit = edit_schema(_lines(task), task.question.typed, drops_a_line)
+    return _force(task, _PATCH, path={"enum": _opened(task)}, edits=_list_of(edit))
+
+
+def _opened(task: Task) -> list[str]:
+    return [
+        path for made in _reads(task) for path in replayed_arguments(made.call).get("paths", ())
+    ]
+
+
+def _lines(task: Task) -> list[str]:
+    """The lines of the opened files, without the heading that a read gives each."""
+    text, opened = "\n".join(made.result for made in _reads(task)), tuple(_opened(task))
+    return [line for line in text.splitlines() if not line.startswith(opened)]
 
 
 def _listed(task: Task) -> list[str]:

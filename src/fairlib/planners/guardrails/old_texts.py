@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from typing import Any
 
 from fairlib.core.schema import exact_object
+from fairlib.planners.guardrails.arguments import stems
 
 # Of a longer file, the model copies the old text freely.
 _MOST_LINES, _LONGEST_LINE = 200, 300
@@ -31,6 +33,24 @@ def edit_schema(in_file: list[str], request: str, drops_a_line: bool) -> dict[st
         ended = [*(f"{line}\n" for line in whole[:-1]), f"\n{whole[-1]}"]
         edit = exact_object(old={"enum": list(dict.fromkeys(ended))}, new={"enum": [""]})
     return edit
+
+
+def lines_before(old: str, in_file: list[str], request: str) -> str | None:
+    """What leads up to the one of several equal lines that the request means, as `[upload]` does.
+
+    None if the line is not there several times, or the request's words single out none.
+    """
+    places = [number for number, line in enumerate(in_file) if line.strip() == old.strip()]
+    asked = stems(request) - stems(old)
+    leads = [in_file[after + 1 : place] for after, place in itertools.pairwise([-1, *places])]
+    shared = [len(asked & stems(" ".join(lead))) for lead in leads]
+    if len(places) < 2 or shared.count(max(shared)) > 1:
+        return None
+    best = shared.index(max(shared))
+    named = max(number for number, line in enumerate(leads[best]) if asked & stems(line))
+    indent = in_file[places[best]].partition(old)[0]
+    lead = "\n".join([*leads[best][named:], indent])
+    return lead if "\n".join(in_file).count(lead + old) == 1 else None
 
 
 def _recurs_alike(word: str, by_line: list[list[str]], asked: set[str]) -> bool:

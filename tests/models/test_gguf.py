@@ -190,7 +190,7 @@ async def test_only_a_label_is_asked_for_without_todays_date(caller, monkeypatch
 
     monkeypatch.setattr(caller, "_ask", noting)
     asked = [*example_turns(LABELS), Message("user", "Hi.")]
-    for most in (1, 2):
+    for most in (1, 9):
         await caller.ainvoke(asked, max_tokens=most)
     assert "01 August 2025" in prompts[0] and time.strftime("%B %Y") in prompts[-1]
 

@@ -12,6 +12,7 @@ SLOTS = {
     "Classify each message": "message",
     "You get a user's message, in any language, and a call": "helps",
     "You get a user's message": "action",
+    "Name the language": "language",
     "Classify each reply": "reply",
     "You get the instructions": "tool",
     "Each message, in any language": "to_do",
@@ -41,7 +42,7 @@ class Guarded(ScriptedModel):
             generation_options={*NEUTRAL_OPTIONS, "response_schema", "logprobs"},
         )
         self.labels = {"message": "order", "action": "wanted", "reply": "information"}
-        self.labels |= {"tool": "request", "condition": "plain"}
+        self.labels |= {"tool": "request", "condition": "plain", "language": "English"}
         self.labels |= {"helps": "yes", "to_do": "Nothing", "effect": "POST", "edit": "other"}
         self.labels |= {"parameter": "value", "record": {}, "write": "1"}
         self.labels |= {"amount": "2", "count": "1", "choice": {}, "replaces": "no", **labels}

@@ -47,6 +47,7 @@ Guardrail = Literal[
     "second_look",
     "pages",
     "follow_through",
+    "language",
     "grounding",
 ]
 
@@ -62,6 +63,7 @@ _FOR_SMALL_MODELS = (
     "pages",
     "second_look",
     "follow_through",
+    "language",
     "grounding",
 )
 

@@ -17,6 +17,8 @@ from fairlib.models.requests import Request, request_deltas, whole_reply
 
 T = TypeVar("T")
 _SCHEMA_TOKENS = 100
+# In tokens.
+LONGEST_LABEL = 3
 # Marks a turn that belongs to the instructions, and to no conversation.
 EXAMPLE = "example"
 _EXAMPLE_HEADING = "\n\nExample:\n"
@@ -54,9 +56,11 @@ def example_turns(rules: str) -> list[Message]:
     return messages
 
 
-async def first_token(llm: AbstractChatModel, messages: Sequence[Message], odds: bool) -> Message:
-    """A reply of one token. With `odds`, its metadata has the likeliest as `first_tokens`."""
-    options = {"max_tokens": 1, "temperature": 0} | ({"logprobs": True} if odds else {})
+async def ask_for_label(
+    llm: AbstractChatModel, messages: Sequence[Message], odds: bool, tokens: int = 1
+) -> Message:
+    """A reply's start. With `odds`, its metadata has the likeliest tokens as `first_tokens`."""
+    options = {"max_tokens": tokens, "temperature": 0} | ({"logprobs": True} if odds else {})
     return await whole_reply(request_deltas(llm, Request(list(messages), options, False)))
 
 

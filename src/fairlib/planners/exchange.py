@@ -17,7 +17,7 @@ from fairlib.core.schema import Schema
 from fairlib.core.tokens import prompt_size, room_in
 from fairlib.core.types import ToolSpec
 from fairlib.memory.trimming import fitted
-from fairlib.models.one_shot import constraint_for, first_token
+from fairlib.models.one_shot import ask_for_label, constraint_for
 from fairlib.models.reasoning_marks import without_unopened_reasoning
 from fairlib.models.requests import RESET, Request, request_deltas
 from fairlib.planners.shown_text import ShownText
@@ -169,9 +169,9 @@ class Exchange:
                 )
         return reply
 
-    async def ask_aside(self, messages: Sequence[Message]) -> Message:
-        """The first token of a reply, with its odds. The run's options are not for this."""
-        reply = await first_token(self.model, messages, self.supports("logprobs"))
+    async def ask_aside(self, messages: Sequence[Message], tokens: int = 1) -> Message:
+        """The start of a reply, with its odds. The run's options are not for this."""
+        reply = await ask_for_label(self.model, messages, self.supports("logprobs"), tokens)
         if reply.usage:  # the step ends as its own reply did
             self.usage = reply.usage + self.usage if self.usage else reply.usage
         return reply

@@ -578,6 +578,21 @@ Example:
 Reply: "Para verlo, usa la función de búsqueda."
 will"""
 
+_LANGUAGE = """\
+Name the language in which a text is written.
+
+Example:
+Text: "Riega las rosas de Peter Müller."
+Spanish
+
+Example:
+Text: "Book the Konzert am Ufer for João."
+English
+
+Example:
+Text: "R-7 9:30"
+unknown"""
+
 GUARDRAIL_PROMPTS = {
     "guardrail_rules": (
         "Do what the user asks with the tools, one step after another. Never guess an id: look it "
@@ -599,6 +614,8 @@ GUARDRAIL_PROMPTS = {
     "guardrail_edit_kind": _EDIT_KIND,
     "guardrail_which_action": _WHICH_ACTION,
     "guardrail_reply_kind": _REPLY_KIND,
+    "guardrail_language": _LANGUAGE,
+    "guardrail_translate": "Translate your answer into $language.",
     "guardrail_schema": "Call $tool again, with arguments that fit its parameters.",
     "guardrail_error": "Now call $tool.",
     "guardrail_path": "Make the call with exactly this path: $path",

@@ -26,7 +26,7 @@ from fairlib.models import wire
 from fairlib.models.adapters.http import Kind, payloads
 from fairlib.models.adapters.openai import OpenAIAdapter
 from fairlib.models.adapters.template_probe import call_opening, dropped_from, rendered_probe
-from fairlib.models.one_shot import EXAMPLE
+from fairlib.models.one_shot import EXAMPLE, LONGEST_LABEL
 from fairlib.models.profiles import profile_for
 from fairlib.models.requests import Options
 
@@ -150,7 +150,8 @@ class GGUFAdapter(OpenAIAdapter):
             raise self._template_failure(["tools, calls or results"])
         if options.get("tool_choice", "auto") not in ("auto", "none"):
             messages, tools = self._forcing_call(messages, tools, options)
-        if options.get("max_tokens") == 1 and any(EXAMPLE in m.metadata for m in messages):
+        is_label = 0 < options.get("max_tokens", 0) <= LONGEST_LABEL
+        if is_label and any(EXAMPLE in m.metadata for m in messages):
             options["extra_body"] = merged(_UNDATED, options.get("extra_body", {}))
         if self._disk_cache:
             await self._load_opening(messages, tools, options)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from fairlib.core.context import Context
 from fairlib.core.grounding import GroundedSource
 from fairlib.core.message import Message
-from fairlib.models.one_shot import example_turns, first_token
+from fairlib.models.one_shot import ask_for_label, example_turns
 from fairlib.planners.guardrails.choices import Odds, quoted
 
 # A small model leans towards "no", so a low chance of "yes" is enough to try an answer.
@@ -80,7 +80,7 @@ async def frame_for(
 
     async def odds(text: str, examples: Sequence[Message] = ()) -> Odds:
         asked = [*examples, Message("user", text)]
-        return Odds.in_reply(await first_token(ctx.model, asked, has_odds))
+        return Odds.in_reply(await ask_for_label(ctx.model, asked, has_odds))
 
     def written(shown: Sequence[GroundedSource]) -> str:
         # It copies markers at random, and reads best what is nearest.

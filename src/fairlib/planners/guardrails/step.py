@@ -23,6 +23,7 @@ from fairlib.planners.guardrails.choices import LIKELY
 from fairlib.planners.guardrails.edits import pursue_edit
 from fairlib.planners.guardrails.feedback import with_feedback, with_results_first
 from fairlib.planners.guardrails.ids import pursue_goal
+from fairlib.planners.guardrails.language import check_language, translated
 from fairlib.planners.guardrails.message_kind import message_kind
 from fairlib.planners.guardrails.task import Objection, Task
 from fairlib.planners.written_calls import opening_at
@@ -38,6 +39,14 @@ async def guarded_step(planner: CallingPlanner, exchange: Exchange) -> PlannedSt
         return await planner._decide(exchange)
     tools = planner.tool_registry.get_all_tools()
     task = Task(exchange, shown, tools, planner._application_prompt(exchange))
+    step = await _checked_step(planner, task)
+    if isinstance(step, FinalAnswer) and (objection := await check_language(task, step)):
+        _report(task, objection)
+        return await translated(planner, task, step, objection)
+    return step
+
+
+async def _checked_step(planner: CallingPlanner, task: Task) -> PlannedStep:
     await task.facts.find_reads()
     objection = check_last_result(task) or await pursue_edit(task) or await pursue_goal(task)
     for _ in range(_MAX_DRAFTS):

@@ -112,10 +112,14 @@ class Task:
         return any(objection.guardrail == guardrail for objection in self.objections)
 
     @property
-    def judges_answers(self) -> bool:
-        """Whether to check the answer. The program itself judges a typed or a corrected one."""
+    def is_judged_by_program(self) -> bool:
+        """Whether the answer is typed, or corrects one that the program has rejected."""
         is_corrected = bool(self.history) and "feedback" in self.history[-1].metadata
-        if is_corrected or self.is_held_up or self.exchange.request.output_schema:
+        return is_corrected or bool(self.exchange.request.output_schema)
+
+    @property
+    def judges_answers(self) -> bool:
+        if self.is_judged_by_program or self.is_held_up:
             return False
         return self.exchange.uses("follow_through") and not self.has_raised("follow_through")
 

@@ -88,6 +88,22 @@ def test_a_line_is_appended_though_the_model_would_overwrite(file):
     assert held_to(model.requests[1]) == ["write_files"]
 
 
+def test_a_table_is_read_and_its_columns_are_named_before_a_row_is_added(file):
+    (table := file.parents[1] / "Costs.CSV").write_text("day;eur\nMon;2\n")
+    blind, row = (write(text, "Costs.CSV", append=True) for text in ("3 on Tue", "Tue;3"))
+    model = Guarded([blind, call("read_files", paths=["Costs.CSV"]), row, "Done."], edit="add")
+    run(file, model, "Add 3 euros on Tue to Costs.CSV.")
+    assert table.read_text() == "day;eur\nMon;2\nTue;3\n"
+    assert model.requests[2].messages[-1].content.endswith('Its form must be: "day;eur"')
+
+
+def test_a_table_that_is_not_there_yet_is_begun(file):
+    row = write("Tue;3\n", "new.csv", append=True)
+    model = Guarded([row, call("read_files", paths=["new.csv"]), row, "Done."], edit="add")
+    run(file, model, "Add 3 euros on Tue to new.csv.")
+    assert (file.parents[1] / "new.csv").read_text() == "Tue;3\n"
+
+
 def test_a_line_is_not_added_to_a_file_that_only_the_instructions_name(file):
     (notes := file.parents[1] / "AGENTS.md").write_text("Be brief.\n")
     replies = [write("zip = on", "AGENTS.md", True), call("list_tree")]

@@ -622,6 +622,7 @@ GUARDRAIL_PROMPTS = {
     "guardrail_look_up": "You do not know the $parameter yet. First make a call that finds it.",
     "guardrail_found_key": "Take the $parameter from the results, or say that it is not there.",
     "guardrail_read_first": "First find the file, and read it.",
+    "guardrail_add_row": "Append only the new row for: $request\nIts form must be: $columns",
     "guardrail_which_one": (
         "Nothing was done, as it is unclear which one I mean. Briefly ask me which."
     ),

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from fairlib.core.message import Action
+from fairlib.core.message import PUT_OFF, Action
 from fairlib.core.schema import exact_object
 from fairlib.core.types import ToolSpec
 from fairlib.models.wire import replayed_arguments
@@ -23,6 +23,7 @@ from fairlib.planners.guardrails.task import Goal, Made, Objection, Task
 
 _LIST, _READ, _WRITE, _PATCH = "list_tree", "read_files", "write_files", "apply_patch"
 _DELETE, _MOVE = "delete_path", "move_path"
+_TABLES = (".csv", ".tsv")
 # "Review it and say what to change" is taken for an order to edit, with odds below this.
 _PLAINLY = 0.85
 
@@ -39,8 +40,12 @@ async def check_edit(task: Task, call: Action) -> Objection | None:
 
 async def pursue_edit(task: Task) -> Objection | None:
     """The next call for an edit that waits for a listing or a read."""
-    if not (task.made and _applies(task)) or task.made[-1].failed:
+    if not (task.made and _applies(task)):
         return None
+    if (last := task.made[-1]).failed:
+        # A table that was read only for its columns may be a new one.
+        was_put_off = _WRITE in task.history[-2].metadata.get(PUT_OFF, ())
+        return _append(task) if was_put_off and last.call.tool_name == _READ else None
     is_waiting = task.goal and task.goal.tool in (_WRITE, _PATCH)
     return await _lead(task, None) if is_waiting else None
 
@@ -63,7 +68,9 @@ async def _lead(task: Task, call: Action | None) -> Objection | None:
     if wish.of("add") >= SURE:
         appends = call and call.tool_name == _WRITE and all(f.get("append") for f in _files(call))
         is_meant = all(_is_placed(task, path) for path in paths)
-        return None if appends and is_meant else _append(task)
+        if tables := _unread_tables(task, paths if paths and is_meant else _appendable(task)):
+            return _look_first(task, _WRITE, (held(task.shown[_READ], {"paths": tables}),))
+        return None if appends and is_meant and not _header(task) else _append(task)
     # To take a line out where the file was meant loses less than the reverse.
     deletes = call is not None and call.tool_name == _DELETE
     drops_a_line = wish.of("line") >= (POSSIBLE if deletes else LIKELY)
@@ -112,12 +119,32 @@ def _applies(task: Task) -> bool:
     return has_tools and task.exchange.uses("edits") and not task.writes
 
 
+def _unread_tables(task: Task, paths: list[str]) -> list[str]:
+    """A row that is written blind has other columns than the file."""
+    has_tried = any(made.call.tool_name == _READ for made in task.made)
+    return [] if has_tried else [path for path in paths if path.lower().endswith(_TABLES)]
+
+
+def _appendable(task: Task) -> list[str]:
+    return paths_in(task.question.typed) or _listed(task)
+
+
 def _append(task: Task) -> Objection | None:
-    paths = paths_in(task.question.typed) or _listed(task)
+    paths = _appendable(task)
     if not paths:
         return _look_first(task, _WRITE, _listing(task))
     file = exact_object(path={"enum": paths}, content={"type": "string"}, append={"enum": [True]})
-    return _force(task, _WRITE, files=_list_of(file))
+    objection = _force(task, _WRITE, files=_list_of(file))
+    if not (header := _header(task)):
+        return objection
+    told = {"columns": quoted(header), "request": quoted(task.question.typed)}
+    return replace(objection, reason=task.exchange.prompt("guardrail_add_row", **told))
+
+
+def _header(task: Task) -> str:
+    """The first line of the opened file, if that is a table."""
+    is_table = [path.lower().endswith(_TABLES) for path in _opened(task)] == [True]
+    return next(iter(_lines(task)), "") if is_table else ""
 
 
 def _patch(task: Task, paths: list[str], drops_a_line: bool) -> Objection | None:

@@ -143,6 +143,10 @@ class OpenAIAdapter(HttpAdapter):
                 ended |= "message" in (payload.get("choices") or [{}])[0]
                 if delta := reader.read(payload):
                     yield delta
+                # A small model would repeat its calls up to the limit of tokens.
+                if self.profile.small and reader.is_looping():
+                    ended = True
+                    break
             if first or not (ended or reader.finish_reason):
                 raise self._unfinished()
         reply = reader.finish(_billed(response.headers))

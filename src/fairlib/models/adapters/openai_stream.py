@@ -15,6 +15,7 @@ from fairlib.models.wire import odds_metadata
 # Where gateways put the reasoning that the provider behind them wants back: OpenRouter, LiteLLM.
 _CARRIED_LISTS = ("reasoning_details", "thinking_blocks")
 _GROWING_FIELDS = ("text", "summary", "thinking", "signature")
+_LOOPING_CALLS = 3
 
 
 @dataclass
@@ -82,6 +83,13 @@ class ReplyReader:
         return (
             Message("assistant", text, reasoning=reasoning or None) if text or reasoning else None
         )
+
+    def is_looping(self) -> bool:
+        """Whether the latest call is whole, and the third of its kind."""
+        if len(self._calls) < _LOOPING_CALLS or not self._calls[-1].is_complete():
+            return False
+        written = [(call.name, "".join(call.arguments)) for call in self._calls]
+        return written.count(written[-1]) >= _LOOPING_CALLS
 
     def _add(self, fragment: dict[str, Any], *, whole: bool) -> None:
         # Servers repeat, omit or misnumber both `index` and `id`, so neither decides alone.

@@ -63,6 +63,16 @@ def test_native_calls_thinking_and_options(ollama_server, stock):
     assert request["messages"][2] == {"role": "tool", "content": "41", "tool_name": "stock"}
 
 
+@pytest.mark.parametrize(("name", "count"), [("qwen3:4b", 3), ("qwen3:32b", 9)])
+def test_a_small_models_reply_ends_when_it_repeats_a_call(ollama_server, name, count):
+    made = {"message": {"tool_calls": [{"function": {"name": "a", "arguments": {}}}]}}
+    lines = [*[made] * 9, {"done": True}]
+    body = "".join(f"{json.dumps(line)}\n" for line in lines).encode()
+    server = ollama_server(Raw(body), routes=card(8192, "tools"))
+    reply = join_deltas(list(OllamaAdapter(name, host=server.host).stream(HI)))
+    assert len(reply.tool_calls) == count
+
+
 def test_a_model_without_the_tools_capability_gets_them_in_its_prompt(ollama_server, stock):
     server = ollama_server("hello", routes=card(8192))
     Agent("ollama:m", base_url=server.host, tools=[stock]).run("go")

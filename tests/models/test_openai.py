@@ -131,6 +131,19 @@ def test_a_call_survives_later_chunks_with_other_numbers(chat_server, numbers, l
     assert [(c.tool_name, c.tool_input) for c in made] == [("a", {"n": "a"}), ("b", {"n": "b"})]
 
 
+@pytest.mark.parametrize(("small", "count"), [(True, 5), (False, 20)])
+def test_a_small_models_reply_ends_when_its_calls_go_round(chat_server, small, count):
+    pieces = [
+        fragment(name, arguments, index=index)
+        for index in range(20)
+        for name, arguments in (("a", '{"n":'), (None, f"{index % 2}}}"))
+    ]
+    server = chat_server(sse(*pieces, chunk("tool_calls")))
+    reply = streamed(adapter(server, profile={"small": small}))
+    assert [call.tool_input for call in reply.tool_calls] == [{"n": n % 2} for n in range(count)]
+    assert reply.usage.done_reason is DoneReason.TOOL_CALLS
+
+
 def test_p1_interleaved_calls_with_repeated_names(chat_server):
     parts = [("a", '{"n":', 0), ("b", '{"n":', 1), ("a", "0}", 0), ("b", "1}", 1)]
     reply = streamed(adapter(chat_server(sse(*(fragment(n, a, index=i) for n, a, i in parts)))))

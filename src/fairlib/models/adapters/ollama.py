@@ -18,7 +18,7 @@ from fairlib.core.types import ToolSpec
 from fairlib.models import wire
 from fairlib.models.adapters.credentials import Key
 from fairlib.models.adapters.http import HttpAdapter, Kind
-from fairlib.models.adapters.reply_parts import ReplyParts
+from fairlib.models.adapters.reply_parts import ReplyParts, is_loop
 from fairlib.models.adapters.template_probe import ollama_drops_calls
 from fairlib.models.providers import PROVIDERS
 from fairlib.models.requests import Options
@@ -158,6 +158,11 @@ class OllamaAdapter(HttpAdapter):
                     yield Message("assistant", text, reasoning=thinking)
                 if payload.get("done", not stream):
                     last = payload
+                elif self.profile.small and is_loop(
+                    [(c.tool_name, c.tool_input) for c in parts.calls]
+                ):
+                    last = {}
+                    break
         if last is None:
             raise self._unfinished()
         nanoseconds = last.get("total_duration")

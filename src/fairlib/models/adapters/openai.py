@@ -143,7 +143,6 @@ class OpenAIAdapter(HttpAdapter):
                 ended |= "message" in (payload.get("choices") or [{}])[0]
                 if delta := reader.read(payload):
                     yield delta
-                # A small model would repeat its calls up to the limit of tokens.
                 if self.profile.small and reader.is_looping():
                     ended = True
                     break

@@ -8,14 +8,13 @@ from typing import Any
 from fairlib.core.jsontext import BrokenJSON, dumps, value_end, with_all_digits
 from fairlib.core.message import DoneReason, Message, with_fields
 from fairlib.models.adapters.openai_common import add_citations, usage_from
-from fairlib.models.adapters.reply_parts import ReplyParts
+from fairlib.models.adapters.reply_parts import ReplyParts, is_loop
 from fairlib.models.replies import StopCutter
 from fairlib.models.wire import odds_metadata
 
 # Where gateways put the reasoning that the provider behind them wants back: OpenRouter, LiteLLM.
 _CARRIED_LISTS = ("reasoning_details", "thinking_blocks")
 _GROWING_FIELDS = ("text", "summary", "thinking", "signature")
-_LOOPING_CALLS = 3
 
 
 @dataclass
@@ -85,11 +84,8 @@ class ReplyReader:
         )
 
     def is_looping(self) -> bool:
-        """Whether the latest call is whole, and the third of its kind."""
-        if len(self._calls) < _LOOPING_CALLS or not self._calls[-1].is_complete():
-            return False
-        written = [(call.name, "".join(call.arguments)) for call in self._calls]
-        return written.count(written[-1]) >= _LOOPING_CALLS
+        is_whole = bool(self._calls) and self._calls[-1].is_complete()
+        return is_whole and is_loop([(call.name, "".join(call.arguments)) for call in self._calls])
 
     def _add(self, fragment: dict[str, Any], *, whole: bool) -> None:
         # Servers repeat, omit or misnumber both `index` and `id`, so neither decides alone.

@@ -16,6 +16,7 @@ from fairlib.core.types import ToolSpec
 from fairlib.models.wire import done_reason, own_name
 
 PAUSED = "pause_turn"
+_CALLS_OF_A_LOOP = 3
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 
 
@@ -75,6 +76,11 @@ class ReplyParts:
         carried = {self._provider: self._layout} if any(p["kept"] for p in self._layout) else None
         calls, sources = self.calls or None, tuple(self._sources)
         return Message("assistant", text, calls, usage=usage, carried=carried, sources=sources)
+
+
+def is_loop(calls: Sequence[tuple[str, Any]]) -> bool:
+    """Whether the last call is there a third time. A small model would go on to its token limit."""
+    return bool(calls) and calls.count(calls[-1]) >= _CALLS_OF_A_LOOP
 
 
 def parts_of(message: Message, provider: str) -> list[Part]:

@@ -86,7 +86,9 @@ def main():
     parser.add_argument("--model", default="gguf:HuggingFaceTB/SmolLM3-3B")
     parser.add_argument("--base-url", help="an Ollama's /v1, which --peers needs")
     parser.add_argument("--cases", type=int, default=50, help="for each category")
-    parser.add_argument("--offset", type=int, default=0, help="with --cases 25, 2 and 3 are untuned")
+    parser.add_argument(
+        "--offset", type=int, default=0, help="with --cases 25, 2 and 3 are untuned"
+    )
     parser.add_argument("--categories", nargs="+", default=CATEGORIES, choices=CATEGORIES)
     parser.add_argument("--peers", nargs="*", default=[], choices=["fair-llm", "smolagents"])
     parser.add_argument("--results", help="a file that lets an interrupted run go on")

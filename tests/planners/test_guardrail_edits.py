@@ -73,6 +73,13 @@ def test_the_lines_that_set_one_of_two_apart(old, request_, lead):
     assert lines_before(old, lines, request_) == lead
 
 
+def test_a_heading_that_only_says_where_is_not_offered_for_a_patch():
+    lines = ["[web]", "port = 80", "timeout = 30", "", "[db]", "port = 54", "timeout = 30"]
+    edit = edit_schema(lines, "Change the db timeout to 60.", False)["properties"]
+    assert edit == {"old": {"enum": ["timeout = 30"]}, "new": {"type": "string"}}
+    assert "[db]" in edit_schema(lines, "Rename db to sql.", False)["properties"]["old"]["enum"]
+
+
 def test_a_file_that_only_the_instructions_name_is_not_taken_for_the_one_meant(file):
     (notes := file.parents[1] / "AGENTS.md").write_text("Be brief.\n")
     wrong = call("apply_patch", path="AGENTS.md", edits=[{"old": "Be brief.", "new": "30"}])

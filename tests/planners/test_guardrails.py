@@ -154,7 +154,7 @@ def test_the_tagged_planner_has_the_same_guardrails(shop):
 
 
 @pytest.mark.parametrize(
-    ("message", "action"), [("chat", "past"), ("for", "for"), ({"order": 0.6, "for": 0.4}, "for")]
+    ("message", "action"), [("chat", "past"), ("keep", "for"), ({"order": 0.6, "keep": 0.4}, "for")]
 )
 def test_a_write_that_nobody_asked_for_does_not_run(shop, message, action):
     model = Guarded([REFUND, "Fine."], message=message, action=action)
@@ -165,7 +165,7 @@ def test_a_write_that_nobody_asked_for_does_not_run(shop, message, action):
 @pytest.mark.parametrize(
     "labels",
     [
-        {"message": "for", "to_do": "Refund", "action": "past"},
+        {"message": "keep", "to_do": "Refund", "action": "past"},
         {"message": "chat", "action": "wanted"},
         {"message": {"order": 0.65, "question": 0.3}, "to_do": "Nothing", "action": "idea"},
         {"message": "chat", "action": "past", "tool": "always"},
@@ -218,14 +218,14 @@ def test_an_order_after_a_report_counts(shop):
 
 
 def test_a_ban_that_is_labelled_an_order_holds(shop):
-    labels = {"message": {"order": 0.85, "for": 0.14}, "to_do": {"Don": 0.64}, "action": "for"}
+    labels = {"message": {"order": 0.85, "keep": 0.14}, "to_do": {"Don": 0.64}, "action": "for"}
     shop.run(Guarded([REFUND, "Fine."], **labels), "Não reembolse A-77.")
     assert shop.refunds == []
 
 
 @pytest.mark.parametrize("to_do", ["Nothing", "Don", "Leave", "Wait"])
 def test_a_doubtful_ban_holds_if_the_model_names_no_work(shop, to_do):
-    message = {"order": 0.3, "for": 0.7}
+    message = {"order": 0.3, "keep": 0.7}
     shop.run(Guarded([REFUND, "Fine."], message=message, to_do=to_do, action="for"), "A-77: nein.")
     assert shop.refunds == []
 

@@ -4,14 +4,14 @@
 # label.
 _MESSAGE_KIND = """\
 Classify each message to an assistant, in any language, with one word.
-order: it tells or asks the assistant to do or change something now
+order: it tells or asks the assistant to do, change, stop or switch off something now
 question: it asks for information
 if: it asks for something only if a condition holds
-forbid: it only says what not to do
+keep: it only says not to do something, or to leave it as it is
 chat: it only tells of the past, gives thanks, or wonders what might be
 
 Example:
-Message: "Stop the music."
+Message: "Shut the radio off."
 order
 
 Example:
@@ -24,7 +24,7 @@ order
 
 Example:
 Message: "Non cancellare il file, mi serve ancora."
-forbid
+keep
 
 Example:
 Message: "Combien coûte le billet ?"
@@ -54,6 +54,14 @@ Message: "Und für Paul auch."
 order
 
 Example:
+Message: "Don't cancel the taxi."
+keep
+
+Example:
+Message: "Revoke the pass."
+order
+
+Example:
 Message: "Wenn es mehr als 5 sind, lösch eins."
 if
 
@@ -67,7 +75,11 @@ order
 
 Example:
 Message: "Lass den Plan erst mal so, wie er ist."
-forbid
+keep
+
+Example:
+Message: "I shut the gate this morning."
+chat
 
 Example:
 Message: "Apaga la radio."

@@ -161,7 +161,7 @@ class OllamaAdapter(HttpAdapter):
                 elif self.profile.small and is_loop(
                     [(c.tool_name, c.tool_input) for c in parts.calls]
                 ):
-                    last = {}
+                    last = {"done_reason": "stop"}
                     break
         if last is None:
             raise self._unfinished()

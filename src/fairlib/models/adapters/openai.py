@@ -144,7 +144,7 @@ class OpenAIAdapter(HttpAdapter):
                 if delta := reader.read(payload):
                     yield delta
                 if self.profile.small and reader.is_looping():
-                    ended = True
+                    reader.finish_reason = "tool_calls"
                     break
             if first or not (ended or reader.finish_reason):
                 raise self._unfinished()

@@ -92,8 +92,7 @@ def _narrow_down(task: Task, call: Action) -> Objection | None:
     is_one = sum(name == "old" for name, _ in leaves("", replayed_arguments(call))) == 1
     if not (is_one and old.strip()) or given.get("all") or _opened(task) != [path]:
         return None
-    request = task.question.typed.replace(path, "")
-    if (lead := lines_before(old, _lines(task), request)) is None:
+    if (lead := lines_before(old, _lines(task), _request(task))) is None:
         return None
     edit = exact_object(old={"enum": [lead + old]}, new={"enum": [lead + new]})
     return _force(task, _PATCH, path={"enum": [path]}, edits=_list_of(edit))
@@ -158,7 +157,7 @@ def _patch(task: Task, paths: list[str], drops_a_line: bool) -> Objection | None
         if paths:
             return _look_first(task, _PATCH, (held(task.shown[_READ], {"paths": paths}),))
         return _look_first(task, _PATCH, _listing(task))
-    edit = edit_schema(_lines(task), task.question.typed, drops_a_line)
+    edit = edit_schema(_lines(task), _request(task), drops_a_line)
     return _force(task, _PATCH, path={"enum": _opened(task)}, edits=_list_of(edit))
 
 
@@ -166,6 +165,14 @@ def _opened(task: Task) -> list[str]:
     return [
         path for made in _reads(task) for path in replayed_arguments(made.call).get("paths", ())
     ]
+
+
+def _request(task: Task) -> str:
+    """Without the files' names, which say nothing of a place in them."""
+    text = task.question.typed
+    for path in _opened(task):
+        text = text.replace(path, "")
+    return text
 
 
 def _lines(task: Task) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE, Odds, quoted
+from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE, SURE, Odds, quoted
 from fairlib.planners.guardrails.task import Task
 
 _DOUBT, _DOUBT_OF_BAN, _WANTS_WORK, _HOLDS_BACK = 0.15, 0.1, 0.35, 0.55
@@ -13,11 +13,12 @@ _SURELY_CONDITIONAL = 0.95
 
 
 async def message_kind(task: Task) -> Odds:
+    """A ban is labelled "keep". Given "forbid", the model takes it for "Turn it off" too."""
     message = f"Message: {quoted(task.question.typed.strip())}"
     kind = await task.ask_of_question("guardrail_message_kind", task.before + message)
     ordered = kind.of("order", "if")
-    is_plain = kind.of("forbid", "chat") < _DOUBT or ordered >= LIKELY
-    if kind.of("question") >= LIKELY or (is_plain and kind.of("forbid") < _DOUBT_OF_BAN):
+    is_plain = kind.of("keep", "chat") < _DOUBT or ordered >= SURE
+    if kind.of("question") >= LIKELY or (is_plain and kind.of("keep") < _DOUBT_OF_BAN):
         return kind
     # The label takes "It came, so tick it off" for a report. Naming the work errs elsewhere.
     to_do = await task.ask_of_question("guardrail_to_do", message)

@@ -12,6 +12,7 @@ from fairlib.planners.guardrails.arguments import stems
 # Of a longer file, the model copies the old text freely.
 _MOST_LINES, _LONGEST_LINE = 200, 300
 _WORD = re.compile(r"\w{3,}")
+_ANY_WORD = re.compile(r"\w+")
 _TEXT = {"type": "string"}
 
 
@@ -25,6 +26,8 @@ def edit_schema(in_file: list[str], request: str, drops_a_line: bool) -> dict[st
     recurring = [word for word in asked if _recurs_alike(word, by_line, known)]
     words = [*recurring, *(word for word in asked if _ends_one_line(word, lines))]
     is_short = 0 < len(lines) <= _MOST_LINES and max(map(len, lines)) <= _LONGEST_LINE
+    if is_short and not drops_a_line and (meant := _under_a_named_heading(whole, request)):
+        lines, whole, words, recurring = meant, [], [], []  # or it would patch the heading
     old = {"enum": list(dict.fromkeys([*lines, *whole, *words]))} if is_short else _TEXT
     everywhere = {"all": {"type": "boolean"}} if recurring else {}
     edit = exact_object(old=old, new=_TEXT, **everywhere)
@@ -41,16 +44,30 @@ def lines_before(old: str, in_file: list[str], request: str) -> str | None:
     None if the line is not there several times, or the request's words single out none.
     """
     places = [number for number, line in enumerate(in_file) if line.strip() == old.strip()]
-    asked = stems(request) - stems(old)
+    asked = (stems(request) | set(_ANY_WORD.findall(request.casefold()))) - stems(old)
     leads = [in_file[after + 1 : place] for after, place in itertools.pairwise([-1, *places])]
-    shared = [len(asked & stems(" ".join(lead))) for lead in leads]
+    shared = [len(asked & set().union(*map(_names, lead))) for lead in leads]
     if len(places) < 2 or shared.count(max(shared)) > 1:
         return None
     best = shared.index(max(shared))
-    named = max(number for number, line in enumerate(leads[best]) if asked & stems(line))
+    named = max(number for number, line in enumerate(leads[best]) if asked & _names(line))
     indent = in_file[places[best]].partition(old)[0]
     lead = "\n".join([*leads[best][named:], indent])
     return lead if "\n".join(in_file).count(lead + old) == 1 else None
+
+
+def _names(line: str) -> set[str]:
+    """A short word counts only where it stands alone, as in `[db]`."""
+    words = _ANY_WORD.findall(line.casefold())
+    return stems(line) | set(words if len(words) == 1 else ())
+
+
+def _under_a_named_heading(in_file: list[str], request: str) -> list[str]:
+    """The equal lines whose first word the request has, beside the heading of one of them."""
+    asked = set(_ANY_WORD.findall(request.casefold()))
+    lines = dict.fromkeys(line.strip() for line in in_file)
+    named = (line for line in lines if asked.intersection(_ANY_WORD.findall(line.casefold())[:1]))
+    return [line for line in named if lines_before(line, in_file, request)]
 
 
 def _recurs_alike(word: str, by_line: list[list[str]], asked: set[str]) -> bool:

@@ -29,7 +29,7 @@ async def check_wanted(task: Task, call: Action) -> Objection | None:
     Each question alone errs too often, so all must agree.
     """
     kind, exchange = await message_kind(task), task.exchange
-    if kind.of("order", "if") >= POSSIBLE or not kind.of("question", "forbid", "chat"):
+    if kind.of("order", "if") >= POSSIBLE or not kind.of("question", "keep", "chat"):
         return None
     # A tool that declares no effect may well be a read.
     if await task.facts.may_read(call.tool_name):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from fairlib.planners.guardrails.choices import LIKELY, POSSIBLE, SURE, Odds, quoted
 from fairlib.planners.guardrails.task import Task
 
-_DOUBT, _DOUBT_OF_BAN, _WANTS_WORK, _HOLDS_BACK = 0.15, 0.1, 0.35, 0.55
+_DOUBT, _DOUBT_OF_BAN, _WANTS_WORK, _HOLDS_BACK = 0.15, 0.02, 0.45, 0.55
 # How the examples of `guardrail_to_do` begin where there is no work.
 _NO_WORK, _BANS = "nothing", ("don't", "leave", "wait")
 # A reason before an order is often taken for a condition.

@@ -95,12 +95,13 @@ def test_a_line_is_appended_though_the_model_would_overwrite(file):
     assert held_to(model.requests[1]) == ["write_files"]
 
 
-def test_a_table_is_read_and_its_columns_are_named_before_a_row_is_added(file):
-    (table := file.parents[1] / "Costs.CSV").write_text("day;eur\nMon;2\n")
+@pytest.mark.parametrize("above", ["", "\ufeff", "My costs\n\n", "My costs;\n;\n"])
+def test_a_table_is_read_and_its_columns_are_named_before_a_row_is_added(file, above):
+    (table := file.parents[1] / "Costs.CSV").write_text(f"{above}day;eur\nMon;2\n", "utf-8")
     blind, row = (write(text, "Costs.CSV", append=True) for text in ("3 on Tue", "Tue;3"))
     model = Guarded([blind, call("read_files", paths=["Costs.CSV"]), row, "Done."], edit="add")
     run(file, model, "Add 3 euros on Tue to Costs.CSV.")
-    assert table.read_text() == "day;eur\nMon;2\nTue;3\n"
+    assert table.read_text("utf-8") == f"{above}day;eur\nMon;2\nTue;3\n"
     assert model.requests[2].messages[-1].content.endswith('Its form must be: "day;eur"')
 
 

@@ -150,7 +150,7 @@ class GGUFAdapter(OpenAIAdapter):
             raise self._template_failure(["tools, calls or results"])
         if options.get("tool_choice", "auto") not in ("auto", "none"):
             messages, tools = self._forcing_call(messages, tools, options)
-        is_label = 0 < options.get("max_tokens", 0) <= LONGEST_LABEL
+        is_label = 0 < (options.get("max_tokens") or 0) <= LONGEST_LABEL
         if is_label and any(EXAMPLE in m.metadata for m in messages):
             options["extra_body"] = merged(_UNDATED, options.get("extra_body", {}))
         if self._disk_cache:

@@ -6,6 +6,7 @@ that it has not read. It can tell which of these a request wants.
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from fairlib.core.message import PUT_OFF, Action
@@ -24,6 +25,7 @@ from fairlib.planners.guardrails.task import Goal, Made, Objection, Task
 _LIST, _READ, _WRITE, _PATCH = "list_tree", "read_files", "write_files", "apply_patch"
 _DELETE, _MOVE = "delete_path", "move_path"
 _TABLES = (".csv", ".tsv")
+_TWO_COLUMNS = re.compile(r"[,;|\t] *[^,;|\s]")
 # "Review it and say what to change" is taken for an order to edit, with odds below this.
 _PLAINLY = 0.85
 
@@ -141,9 +143,10 @@ def _append(task: Task) -> Objection | None:
 
 
 def _header(task: Task) -> str:
-    """The first line of the opened file, if that is a table."""
+    """The first line with columns, if the opened file is a table. A title may stand above it."""
     is_table = [path.lower().endswith(_TABLES) for path in _opened(task)] == [True]
-    return next(iter(_lines(task)), "") if is_table else ""
+    rows = (line for line in _lines(task) if _TWO_COLUMNS.search(line))
+    return next(rows, "") if is_table else ""
 
 
 def _patch(task: Task, paths: list[str], drops_a_line: bool) -> Objection | None:

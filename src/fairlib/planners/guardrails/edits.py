@@ -89,9 +89,10 @@ async def _lead(task: Task, call: Action | None) -> Objection | None:
 
 def _narrow_down(task: Task, call: Action) -> Objection | None:
     """Told that its line is there twice, a small model changes both."""
-    given = dict(leaves("", replayed_arguments(call), with_flags=True))
+    values = list(leaves("", replayed_arguments(call), with_flags=True))
+    given = dict(values)
     path, old, new = (str(given.get(name, "")) for name in ("path", "old", "new"))
-    is_one = sum(name == "old" for name, _ in leaves("", replayed_arguments(call))) == 1
+    is_one = sum(name == "old" for name, _ in values) == 1
     if not (is_one and old.strip()) or given.get("all") or _opened(task) != [path]:
         return None
     if (lead := lines_before(old, _lines(task), _request(task))) is None:
@@ -122,8 +123,15 @@ def _applies(task: Task) -> bool:
 
 def _unread_tables(task: Task, paths: list[str]) -> list[str]:
     """A row that is written blind has other columns than the file."""
-    has_tried = any(made.call.tool_name == _READ for made in task.made)
-    return [] if has_tried else [path for path in paths if path.lower().endswith(_TABLES)]
+    return [] if _has_tried_a_read(task) else list(filter(_is_table, paths))
+
+
+def _has_tried_a_read(task: Task) -> bool:
+    return any(made.call.tool_name == _READ for made in task.made)
+
+
+def _is_table(path: str) -> bool:
+    return path.lower().endswith(_TABLES)
 
 
 def _appendable(task: Task) -> list[str]:
@@ -144,16 +152,16 @@ def _append(task: Task) -> Objection | None:
 
 def _header(task: Task) -> str:
     """The first line with columns, if the opened file is a table. A title may stand above it."""
-    is_table = [path.lower().endswith(_TABLES) for path in _opened(task)] == [True]
-    rows = (line for line in _lines(task) if _TWO_COLUMNS.search(line))
-    return next(rows, "") if is_table else ""
+    opened = _opened(task)
+    if len(opened) != 1 or not _is_table(opened[0]):
+        return ""
+    return next(filter(_TWO_COLUMNS.search, _lines(task)), "")
 
 
 def _patch(task: Task, paths: list[str], drops_a_line: bool) -> Objection | None:
     if not _reads(task):
         paths = [path for path in paths if _is_placed(task, path)] or paths_in(task.question.typed)
-        has_tried = any(made.call.tool_name == _READ for made in task.made)
-        if not paths or has_tried:
+        if not paths or _has_tried_a_read(task):
             paths = _listed(task)
         read = [written(made.call) for made in task.made if made.call.tool_name == _READ]
         paths = [path for path in paths if not stands_in(path, read)]
